@@ -1,0 +1,55 @@
+"""One level of threads at a time: while our pool runs BLAS calls, BLAS itself stays serial."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+
+class _Limit:
+    """The limit is process-wide, so the first caller in sets it and the last one out restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.callers = 0
+        self.undo: dict[Any, Any] = {}
+
+    def restore(self) -> None:
+        while self.undo:
+            self.undo.popitem()[1].restore_original_limits()
+
+    def forget_parent(self) -> None:
+        self.restore()
+        self.lock, self.callers = threading.Lock(), 0
+
+
+_limit = _Limit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.forget_parent)
+
+
+@cache
+def _libraries(scipy_is_loaded: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the slow search is repeated once it has loaded."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    with _limit.lock:
+        libraries = _libraries("scipy.linalg" in sys.modules)
+        if libraries not in _limit.undo:
+            _limit.undo[libraries] = libraries.limit(limits=1)
+        _limit.callers += 1
+    try:
+        yield
+    finally:
+        with _limit.lock:
+            _limit.callers -= 1
+            if not _limit.callers:
+                _limit.restore()

@@ -1,0 +1,78 @@
+"""Products that score each pair on its own: small inputs, few queries, and rows with missing values."""
+
+from typing import Any
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.engine.driver import Fill, Product
+from likewise.engine.run import Run, slices
+from likewise.engine.sparse import count_work
+from likewise.kernels import incomplete, matrices, pairs
+from likewise.kernels.formulas import Formula
+from likewise.kernels.jit import Array, Csr
+
+
+class PairwiseProduct(Product):
+    splits_targets = True
+
+    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any) -> None:
+        self.queries, self.targets, self.formula, self.dtype = queries, targets, formula, dtype
+        self.shape = (len(queries), len(targets))
+        self.met_unusual_targets = False
+
+    def work(self) -> float:
+        return self.shape[1] * (10 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
+
+    def filler(self) -> Fill:
+        width = self.targets.shape[1]
+        if self.formula.ranked:
+            scratch = (np.empty((2, width + 1)), np.zeros(2 * width + 2, np.int64))
+            return lambda rows, part, out: incomplete.score_reranked(
+                self.queries[rows], self.targets[part], self.formula, *scratch, out
+            )
+
+        def fill(rows: slice, part: slice, out: Array) -> None:
+            if pairs.score_pairs(self.queries[rows], self.targets[part], self.formula, out):
+                self.met_unusual_targets = True
+
+        return fill
+
+    def fill(self, out: Array, run: Run) -> None:
+        if self.queries is not self.targets or self.formula.alpha != self.formula.beta or len(out) <= 64:
+            return super().fill(out, run)
+        fill = self.filler
+
+        def fill_twice(tile: tuple[slice, slice]) -> None:
+            fill()(*tile, block := np.empty_like(out[tile]))
+            out[tile] = block
+            matrices.mirror_tile(out, tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
+
+        spans = slices(len(out), 64)
+        return run.each([(rows, part) for at, rows in enumerate(spans) for part in spans[at:]], fill_twice)
+
+
+class CoratedTargets:
+    """Sparse rows in which an absent entry is missing, not zero."""
+
+    def __init__(self, rows: Csr) -> None:
+        self.by_column = csr.transpose(rows)
+
+    def against(self, queries: Csr, formula: Formula, dtype: Any) -> Product:
+        return CoratedProduct(queries, self.by_column, formula, dtype)
+
+
+class CoratedProduct(Product):
+    def __init__(self, queries: Csr, by_column: Csr, formula: Formula, dtype: Any) -> None:
+        self.queries, self.by_column, self.formula, self.dtype = queries, by_column, formula, dtype
+        self.shape = (csr.height(queries), by_column.width)
+        self.products = count_work(queries, by_column)
+
+    def work(self) -> Array:
+        return 4 * self.products + 8 * self.shape[1]
+
+    def filler(self) -> Fill:
+        ends, shared = np.empty(self.shape[1], np.int64), np.empty((2, self.products.max(initial=0)))
+        tally = np.zeros(2 * self.queries.width + 2, np.int64)
+        operands = (self.by_column, self.formula, ends, shared, tally)
+        return lambda rows, _, out: incomplete.score_corated(self.queries, rows.start, *operands, out)

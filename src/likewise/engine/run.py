@@ -1,0 +1,118 @@
+"""The threads, memory and progress of one call."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from likewise.engine.memory import SEARCH_MEMORY, parse_size
+from likewise.engine.progress import Meter, Progress
+from likewise.errors import whole_number
+from likewise.kernels.jit import Array
+
+Task = TypeVar("Task")
+Memory = int | float | str | None
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Work is counted in rough nanoseconds. A block is worth a hand-off, and short enough for Ctrl-C to be answered.
+SHORTEST_BLOCK, LONGEST_BLOCK = 200_000, 60_000_000
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A forked child inherits no threads, so it gets a pool of its own."""
+    return ThreadPoolExecutor(max(4 * CORES, 32), thread_name_prefix="likewise")
+
+
+def slices(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, max(step, 1))]
+
+
+class Run:
+    def __init__(
+        self, threads: int | None = None, memory: Memory = None, progress: Progress = False, label: str = "Working"
+    ) -> None:
+        self.threads = CORES if threads is None else whole_number("threads", threads)
+        self.stated_memory = None if memory is None else parse_size(memory)
+        self.memory = self.stated_memory or SEARCH_MEMORY
+        self.meter = Meter(progress, label)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: Any, *_: Any) -> None:
+        self.meter.close(finished=failure is None)
+
+    def quiet(self, threads: int | None = None) -> "Run":
+        """For inner loops, whose many short passes say nothing of the whole."""
+        return Run(threads or self.threads, self.stated_memory)
+
+    def rows_within(self, row_size: float) -> int:
+        """How many rows of this many bytes each thread may hold at once."""
+        return max(1, int(self.memory / (2 * self.threads * max(row_size, 1))))
+
+    def blocks(self, count: int, work: float | Array, most: int | None = None) -> list[slice]:
+        """Split rows into blocks of about equal work, given each row's or the same for all."""
+        total = float(work.sum()) if isinstance(work, np.ndarray) else work * count
+        each = min(max(total / (8 * self.threads), SHORTEST_BLOCK), LONGEST_BLOCK)
+        if total <= each or not isinstance(work, np.ndarray):
+            return slices(count, min(max(1, int(count * each / max(total, 1))), most or count))
+        ends = np.searchsorted(np.cumsum(work), np.arange(each, total, each)) + 1
+        edges = np.unique(np.concatenate([np.arange(0, count, most or count), np.minimum(ends, count), [count]]))
+        return [slice(*pair) for pair in itertools.pairwise(edges.tolist())]
+
+    def steps(self, items: Sequence[Task], weights: Sequence[float] | None = None) -> Iterator[Task]:
+        """Iterate on this thread, giving each step its share of the progress bar."""
+        low, high = self.meter.window
+        weights = weights or [1.0] * len(items)
+        unit, start = (high - low) / (sum(weights) or 1), low
+        try:
+            for item, weight in zip(items, weights, strict=True):
+                self.meter.window = (start, start := start + unit * weight)
+                yield item
+                self.meter.report(1.0)
+        finally:
+            self.meter.window = (low, high)
+
+    def share(self, tasks: Sequence[Task], worker: Callable[[Iterator[Task]], None]) -> None:
+        """Call `worker` once on each thread; it sets up its scratch space and takes tasks until none is left.
+
+        This thread works too, and so sees Ctrl-C between two tasks. Any failure stops the others at their next task.
+        """
+        if len(tasks) <= 1:
+            return worker(iter(tasks))
+        turns, stopped = itertools.count(), False
+
+        def take() -> Iterator[Task]:
+            while not stopped and (turn := next(turns)) < len(tasks):
+                self.meter.report(turn / len(tasks))
+                yield tasks[turn]
+
+        def work() -> None:
+            nonlocal stopped
+            try:
+                worker(take())
+            finally:
+                stopped = True
+
+        helpers = [_pool(os.getpid()).submit(work) for _ in range(min(self.threads, len(tasks)) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+        for helper in started:
+            helper.result()
+        return None
+
+    def each(self, tasks: Sequence[Task], action: Callable[[Task], Any]) -> None:
+        """`share`, for tasks that need no scratch space."""
+
+        def worker(queue: Iterator[Task]) -> None:
+            for task in queue:
+                action(task)
+
+        self.share(tasks, worker)

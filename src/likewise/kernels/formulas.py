@@ -1,0 +1,101 @@
+"""The closing formulas that turn an inner product into a score. Dense, sparse and incomplete rows share them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.kernels.intrinsics import float_bits
+from likewise.kernels.jit import Array, helper, inline
+
+DOT, COSINE, CORRELATION, TVERSKY, DISTANCE = range(5)
+# No sum of products is ever -0, so it marks a pair that shares no column, even where real sums cancel.
+UNTOUCHED = -0.0
+
+
+class Formula(NamedTuple):
+    kind: int = DOT
+    alpha: float = 0.5  # the weight of the query's own size: Tversky's alpha, or the asymmetric cosine's exponent
+    beta: float = 0.5  # the same for the target
+    shrink: float = 0.0
+    absolute: bool = False
+    disjoint: float = math.nan  # the score of rows with no non-zero column in common
+    min_overlap: int = 0
+    gaps: bool = False  # whether NaN, for a missing value, is expected
+    ranked: bool = False  # whether each pair is ranked anew on the columns it shares
+
+
+@inline
+def needs_common_column(formula: Formula) -> bool:
+    return formula.kind != CORRELATION and formula.kind != DISTANCE
+
+
+@inline
+def size(formula: Formula, square: float, weight: float) -> float:
+    """What a row with this sum of squares brings to `close`."""
+    return square ** (2 * weight) if formula.kind == COSINE and weight != 0.5 else square
+
+
+@inline
+def centred(product: float, sum_a: float, sum_b: float, width: float) -> float:
+    """The product of two rows less their means, times their width: exact for whole numbers."""
+    return width * product - sum_a * sum_b
+
+
+@inline
+def clip(score: float, limit: float) -> float:
+    return limit if score > limit else -limit if score < -limit else score
+
+
+@inline
+def _close(kind: int, formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
+    if kind == DOT:
+        score = product + 0.0 * size_b
+    elif kind == COSINE:
+        # One root of the product makes equal rows score exactly 1.
+        score = product / (math.sqrt(size_a * size_b) + formula.shrink)
+        score = clip(score, 1.0 if formula.alpha == 0.5 else math.inf)
+    elif kind == CORRELATION:
+        score = clip(product / math.sqrt(size_a * size_b), 1.0) * (width / (width + formula.shrink))
+    elif kind == TVERSKY:
+        apart = formula.alpha * (size_a - product) + formula.beta * (size_b - product)
+        score = product / (product + apart + formula.shrink)
+    else:
+        square = size_a + size_b - 2 * product
+        score = -math.sqrt(0.0 if square < 0 else square)
+    return abs(score) if formula.absolute else score
+
+
+@inline
+def close(formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
+    """The score of a pair. A size of NaN rules its row out."""
+    return _close(formula.kind, formula, product, size_a, size_b, width)
+
+
+@inline
+def is_untouched(product: float) -> bool:
+    return float_bits(product) == -(1 << 63)
+
+
+@inline
+def _close_each(kind: int, formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array) -> None:
+    spares_disjoint = needs_common_column(formula)
+    for at in range(count):
+        product = products[at]
+        score = _close(kind, formula, product, size_a, sizes[at], width)
+        products[at] = formula.disjoint if spares_disjoint & is_untouched(product) else score
+
+
+@helper
+def close_all(formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array) -> None:
+    """Replace one query's products with scores. A loop vectorises only where its kind is a constant."""
+    if formula.kind == DOT:
+        _close_each(np.int64(DOT), formula, count, size_a, sizes, width, products)
+    elif formula.kind == COSINE:
+        _close_each(np.int64(COSINE), formula, count, size_a, sizes, width, products)
+    elif formula.kind == CORRELATION:
+        _close_each(np.int64(CORRELATION), formula, count, size_a, sizes, width, products)
+    elif formula.kind == TVERSKY:
+        _close_each(np.int64(TVERSKY), formula, count, size_a, sizes, width, products)
+    else:
+        _close_each(np.int64(DISTANCE), formula, count, size_a, sizes, width, products)

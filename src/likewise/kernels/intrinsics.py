@@ -1,0 +1,167 @@
+"""Single operations that Numba does not offer."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def add_product(typing: Any, total: Any, a: Any, b: Any) -> Any:
+    """total + a * b, in a sum that may be split into vector lanes. Nothing else in the loop is reordered."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[1], args[2], flags=["contract"])
+        return builder.fadd(args[0], product, flags=["contract", "reassoc"])
+
+    return total(total, total, total), generate
+
+
+def _flip_negatives(builder: Any, bits: Any) -> Any:
+    sign = builder.ashr(bits, bits.type(bits.type.width - 1))
+    return builder.xor(bits, builder.lshr(sign, bits.type(1)))
+
+
+@intrinsic
+def to_key(typing: Any, score: Any) -> Any:
+    """An integer of the same width that sorts as the float does. NaN sorts first, and -0 as 0."""
+    key = types.int32 if score == types.float32 else types.int64
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, integer = args[0], context.get_value_type(key)
+        bits = builder.bitcast(builder.fadd(value, value.type(0)), integer)
+        is_nan = builder.fcmp_unordered("uno", value, value)
+        return builder.select(is_nan, integer(key.minval), _flip_negatives(builder, bits))
+
+    return key(score), generate
+
+
+@intrinsic
+def from_key(typing: Any, key: Any) -> Any:
+    score = types.float32 if key == types.int32 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(_flip_negatives(builder, args[0]), context.get_value_type(score))
+
+    return score(key), generate
+
+
+@intrinsic
+def float_bits(typing: Any, value: Any) -> Any:
+    bits = types.int32 if value == types.float32 else types.int64
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(bits))
+
+    return bits(value), generate
+
+
+@intrinsic
+def like(typing: Any, array: Any, value: Any) -> Any:
+    """The value, converted to the array's element type."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.cast(builder, args[1], signature.args[1], array.dtype)
+
+    return array.dtype(array, value), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+def first_element(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def load_vector(builder: Any, base: Any, position: Any, lanes: int) -> Any:
+    address = builder.bitcast(builder.gep(base, [position]), ir.VectorType(base.type.pointee, lanes).as_pointer())
+    return builder.load(address, align=4)
+
+
+def splat(builder: Any, value: Any, lanes: int) -> Any:
+    vector = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call one of LLVM's own functions."""
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start loading the cache line at a flat position."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.gep(first_element(context, builder, array, args[0]), [args[1]])
+        read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(address, cgutils.voidptr_t), read, keep, data)
+
+    return types.void(array, types.intp), generate
+
+
+def _row_view(matrix: Any, field: str) -> Any:
+    """One row's part of a `Csr` field. A helper could not return it, and a slice would test its bounds."""
+    position = matrix.fields.index(field)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        indptr = first_element(context, builder, matrix[0], builder.extract_value(args[0], 0))
+        start, stop = (builder.load(builder.gep(indptr, [builder.add(args[1], args[1].type(i))])) for i in (0, 1))
+        view = context.make_array(matrix[position])(context, builder, builder.extract_value(args[0], position))
+        view.data, view.nitems = builder.gep(view.data, [start]), builder.sub(stop, start)
+        view.shape = cgutils.pack_array(builder, [view.nitems])
+        return view._getvalue()
+
+    return matrix[position](matrix, types.intp), generate
+
+
+@intrinsic
+def indices_of(typing: Any, matrix: Any, row: Any) -> Any:
+    return _row_view(matrix, "indices")
+
+
+@intrinsic
+def values_of(typing: Any, matrix: Any, row: Any) -> Any:
+    return _row_view(matrix, "data")
+
+
+@intrinsic
+def keep_reaching(typing: Any, keys: Any, ids: Any, start: Any, kept: Any, cut: Any) -> Any:
+    """Move those of 16 keys from `start` that reach `cut`, and their ids, to position `kept`; return the next one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bases = [first_element(context, builder, signature.args[i], args[i]) for i in (0, 1)]
+        vectors = [load_vector(builder, base, args[2], 16) for base in bases]
+        mask = builder.icmp_signed(">=", vectors[0], splat(builder, args[4], 16))
+        for base, vector in zip(bases, vectors, strict=True):
+            name = f"llvm.masked.compressstore.v16i{vector.type.element.width}"
+            call(builder, name, ir.VoidType(), vector, builder.gep(base, [args[3]]), mask)
+        return builder.add(args[3], builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(16))), args[3].type))
+
+    return types.int64(keys, ids, types.int64, types.int64, keys.dtype), generate
+
+
+@intrinsic
+def count_ahead(typing: Any, keys: Any, ids: Any, count: Any, start: Any, ranks: Any) -> Any:
+    """For 32 entries from `start`, count those of the first `count` with a greater key, or an equal key and a lower id."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        key_data, id_data, out = (first_element(context, builder, signature.args[i], args[i]) for i in (0, 1, 4))
+        own_keys, own_ids = (load_vector(builder, base, args[3], 32) for base in (key_data, id_data))
+        ahead = cgutils.alloca_once_value(builder, own_ids.type(None))
+        with cgutils.for_range(builder, args[2]) as loop:
+            key, other = (splat(builder, builder.load(builder.gep(base, [loop.index])), 32) for base in (key_data, id_data))
+            to_beat = builder.add(own_keys, builder.sext(builder.icmp_signed("<", other, own_ids), key.type))
+            beats = builder.zext(builder.icmp_signed(">", key, to_beat), own_ids.type)
+            builder.store(builder.add(builder.load(ahead), beats), ahead)
+        builder.store(builder.load(ahead), builder.bitcast(out, ahead.type), align=4)
+
+    return types.void(keys, ids, types.int64, types.int64, ranks), generate

@@ -1,0 +1,52 @@
+"""All compilation policy, and the two array conventions that keep compiled versions few."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+Array = np.ndarray[Any, Any]
+
+# Without Numba's runtime, slicing costs no reference counts and allocating is a compile error.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_EDITION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile an entry point on first use, and cache it where something is writable."""
+    # Numba's cache watches only the kernel's own file. The name it files it under covers the helpers too.
+    function.__qualname__ += f"_{_EDITION}"
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS)(function)
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that is pasted into its callers, so that their loops vectorise."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def frozen(array: Any, dtype: Any = None) -> Array:
+    """A contiguous read-only view: the one form in which kernels take their input."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+class Csr(NamedTuple):
+    """Sparse rows with sorted, distinct indices. Unsigned ones spare Numba its test for a negative index."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+    width: int

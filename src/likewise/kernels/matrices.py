@@ -1,0 +1,53 @@
+"""The last step of a full dense matrix: a tile of products from BLAS becomes scores while it is still in cache."""
+
+import numpy as np
+
+from likewise.kernels.bounds import LENGTH, SIZE
+from likewise.kernels.formulas import DISTANCE, TVERSKY, Formula, close_all
+from likewise.kernels.intrinsics import like
+from likewise.kernels.jit import Array, kernel
+from likewise.kernels.pairs import pair_score, peak
+
+
+@kernel
+def clip_tile(out: Array, top: int, bottom: int, left: int, right: int, absolute: bool) -> None:
+    """Cosines need only be kept within 1, and few rows stray, so most are only read."""
+    one = like(out, 1)
+    for row in range(top, bottom):
+        line = out[row, left:right]
+        if absolute or not peak(line) <= 1:
+            for at in range(len(line)):
+                value = abs(line[at]) if absolute else line[at]
+                line[at] = one if value > one else -one if value < -one else value
+
+
+@kernel
+def close_tile(
+    out: Array, top: int, bottom: int, left: int, right: int, formula: Formula, a: Array, facts_a: Array, b: Array, facts_b: Array, scores: Array
+) -> None:
+    """Close cosines under any formula. Facts come by column: (fact, row). `scores` is scratch for one line."""
+    lengths, sizes, width = facts_b[LENGTH, left:right], facts_b[SIZE, left:right], a.shape[1]
+    # A distance this small beside the rows' lengths has lost digits to cancellation.
+    cancelled = 1 / 16 if out.itemsize == 4 else 1e-3
+    for row in range(top, bottom):
+        line, length_a, size_a = out[row, left:right], facts_a[LENGTH, row], facts_a[SIZE, row]
+        for at in range(len(line)):
+            product = line[at] * length_a * lengths[at]
+            scores[at] = (np.rint(product) if formula.kind == TVERSKY else product) + 0.0
+        close_all(formula, len(line), size_a, sizes, float(width), scores)
+        for at in range(len(line)):
+            line[at] = formula.disjoint if scores[at] != scores[at] else scores[at]
+        if formula.kind == DISTANCE:
+            for at in range(len(line)):
+                if np.float64(line[at]) ** 2 < cancelled * (size_a + sizes[at]):
+                    line[at] = pair_score(formula, a[row], b[left + at], width)
+
+
+@kernel
+def mirror_tile(out: Array, top: int, bottom: int, left: int, right: int) -> None:
+    """Copy what a tile holds above the diagonal to its place below."""
+    for first in range(top, bottom, 32):
+        for column in range(max(left, first), right):
+            line = out[column, first : min(first + 32, bottom, column)]
+            for at in range(len(line)):
+                line[at] = out[np.uint64(first + at), np.uint64(column)]

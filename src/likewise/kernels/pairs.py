@@ -1,0 +1,122 @@
+"""The one fixed-order routine that scores two dense rows, in float64.
+
+Every dense ranking takes its scores from here, so they do not depend on k, threads or block size.
+"""
+
+import math
+
+import numpy as np
+
+from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula, centred, close, needs_common_column, size
+from likewise.kernels.intrinsics import add_product, float_bits, from_key, like
+from likewise.kernels.jit import Array, helper, inline, kernel
+
+# Within these magnitudes a product of two sums of squares stays inside float64.
+SMALLEST, LARGEST = 1e-60, 1e60
+
+
+@helper
+def _products(a: Array, b: Array) -> tuple[float, float, float]:
+    ab = aa = bb = 0.0
+    for at in range(len(a)):
+        x, y = np.float64(a[at]), np.float64(b[at])
+        ab, aa, bb = add_product(ab, x, y), add_product(aa, x, x), add_product(bb, y, y)
+    return ab, aa, bb
+
+
+@helper
+def _shared_moments(a: Array, b: Array, origin_a: float, origin_b: float) -> tuple[float, ...]:
+    """Sums over the columns that both rows have."""
+    shared, sum_a, sum_b, ab, aa, bb = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for at in range(len(a)):
+        present = (a[at] == a[at]) & (b[at] == b[at])
+        x, y = a[at] - origin_a if present else 0.0, b[at] - origin_b if present else 0.0
+        shared += present
+        sum_a, sum_b = add_product(sum_a, x, 1.0), add_product(sum_b, y, 1.0)
+        ab, aa, bb = add_product(ab, x, y), add_product(aa, x, x), add_product(bb, y, y)
+    return float(shared), sum_a, sum_b, ab, aa, bb
+
+
+@helper
+def _shared_distance(a: Array, b: Array) -> tuple[float, float]:
+    shared, square = 0, 0.0
+    for at in range(len(a)):
+        difference = np.float64(a[at]) - np.float64(b[at])
+        present = difference == difference
+        difference = difference if present else 0.0
+        shared += present
+        square = add_product(square, difference, difference)
+    return float(shared), square
+
+
+@helper
+def _are_disjoint(a: Array, b: Array) -> bool:
+    common = 0
+    for at in range(len(a)):
+        common += (abs(a[at]) > 0) & (abs(b[at]) > 0)
+    return common == 0
+
+
+@helper
+def pair_score(formula: Formula, a: Array, b: Array, full_width: int) -> float:
+    """Score two rows on the columns where neither is NaN, out of `full_width` columns in all."""
+    if formula.kind == DISTANCE:
+        shared, square = _shared_distance(a, b)
+        distance = math.sqrt(square * (full_width / shared)) if shared >= formula.min_overlap else np.nan
+        return distance if formula.absolute else -distance
+    if formula.kind == CORRELATION:
+        # Measured from one of its own values, a row loses any large offset, and a constant row is exactly zero.
+        first = 0
+        while first < len(a) - 1 and (a[first] != a[first] or b[first] != b[first]):
+            first += 1
+        shared, sum_a, sum_b, ab, aa, bb = _shared_moments(a, b, np.float64(a[first]), np.float64(b[first]))
+        ab, aa, bb = centred(ab, sum_a, sum_b, shared), centred(aa, sum_a, sum_a, shared), centred(bb, sum_b, sum_b, shared)
+    elif formula.gaps:
+        shared, _, _, ab, aa, bb = _shared_moments(a, b, 0.0, 0.0)
+    else:
+        shared = float(len(a))
+        ab, aa, bb = _products(a, b)
+    if shared < formula.min_overlap:
+        return np.nan
+    if ab == 0 and needs_common_column(formula) and _are_disjoint(a, b):
+        return formula.disjoint
+    return close(formula, ab, size(formula, aa, formula.alpha), size(formula, bb, formula.beta), shared)
+
+
+@helper
+def peak(row: Array) -> float:
+    """The largest magnitude in a row, or NaN if it holds one. Comparing bit patterns vectorises."""
+    top = float_bits(like(row, 0))
+    for at in range(len(row)):
+        top = max(top, float_bits(abs(row[at])))
+    return np.float64(from_key(top))
+
+
+@inline
+def _is_plain(row: Array) -> bool:
+    top = peak(row)
+    return top == 0 or SMALLEST <= top <= LARGEST
+
+
+@kernel
+def count_unusual(rows: Array) -> int:
+    """How many rows hold NaN, infinity or an extreme magnitude."""
+    unusual = 0
+    for row in range(len(rows)):
+        unusual += not _is_plain(rows[row])
+    return unusual
+
+
+@kernel
+def score_pairs(queries: Array, targets: Array, formula: Formula, out: Array) -> int:
+    """Score every pair, and count unusual targets on the way: with few queries, reading them is the whole cost."""
+    unusual, width = 0, targets.shape[1]
+    step = 1 + 2048 // (width + 1)  # targets that stay in the nearest cache while every query passes
+    for first in range(0, len(targets), step):
+        last = min(first + step, len(targets))
+        for row in range(len(queries)):
+            for target in range(first, last):
+                out[row, target] = pair_score(formula, queries[row], targets[target], width)
+        for target in range(first, last):
+            unusual += not _is_plain(targets[target])
+    return unusual
