@@ -1,5 +1,6 @@
 """The one exception and the one warning that likewise raises, and checks for arguments."""
 
+import importlib
 import math
 import numbers
 import os
@@ -52,3 +53,10 @@ def real_number(name: str, value: Any, least: float = -math.inf, most: float = m
 def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
     if not isinstance(value, str | None) or value not in choices:
         raise LikewiseError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.")
+
+
+def optional_import(module: str, command: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise LikewiseError(f"This needs {module.partition('.')[0]}. Install it with: {command}") from None

@@ -36,6 +36,18 @@ def from_dense(rows: Array, present: Array | None = None) -> Csr:
     return csr(starts(present.sum(axis=1)), np.flatnonzero(present) % rows.shape[1], rows[present], rows.shape[1])
 
 
+def to_dense(rows: Csr, absent: float = 0) -> Array:
+    dense = np.full((height(rows), rows.width), absent, rows.data.dtype)
+    dense[row_numbers(rows.indptr), rows.indices] = rows.data
+    return dense
+
+
+def move_columns(rows: Csr, places: Array, width: int) -> Csr:
+    """Column j becomes column places[j]. No two may share a place."""
+    moved = csr(rows.indptr, places[rows.indices], rows.data, width)
+    return moved if (np.diff(places) > 0).all() else transpose(transpose(moved))
+
+
 def pattern(indptr: Any, indices: Any, width: int) -> Csr:
     """Positions without values, such as exclusions."""
     return csr(indptr, indices, NO_VALUES, width)
@@ -75,6 +87,12 @@ def take(rows: Any, chosen: slice | Array) -> Any:
     else:
         indptr, where = positions(rows.indptr, chosen)
     return csr(indptr, rows.indices[where], rows.data[where] if len(rows.data) else rows.data, rows.width)
+
+
+def stack(parts: list[Csr]) -> Csr:
+    indptr = starts(np.concatenate([np.diff(part.indptr) for part in parts]))
+    indices, data = np.concatenate([part.indices for part in parts]), np.concatenate([part.data for part in parts])
+    return csr(indptr, indices, data, parts[0].width)
 
 
 def keep(rows: Csr, kept: Array) -> Csr:

@@ -43,8 +43,9 @@ def no_exclusions(rows: int, width: int) -> Csr:
 
 
 def one_exclusion_each(targets: Array, width: int) -> Csr:
-    """A negative target stands for none."""
-    return csr.pattern(csr.starts(targets >= 0), targets[targets >= 0], width)
+    """A target out of range stands for none."""
+    is_here = (targets >= 0) & (targets < width)
+    return csr.pattern(csr.starts(is_here), targets[is_here], width)
 
 
 class Product(ABC):

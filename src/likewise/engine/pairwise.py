@@ -19,7 +19,7 @@ class PairwiseProduct(Product):
     def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any) -> None:
         self.queries, self.targets, self.formula, self.dtype = queries, targets, formula, dtype
         self.shape = (len(queries), len(targets))
-        self.met_unusual_targets = False
+        self.met_unusual_rows = False
 
     def work(self) -> float:
         return self.shape[1] * (10 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
@@ -34,7 +34,7 @@ class PairwiseProduct(Product):
 
         def fill(rows: slice, part: slice, out: Array) -> None:
             if pairs.score_pairs(self.queries[rows], self.targets[part], self.formula, out):
-                self.met_unusual_targets = True
+                self.met_unusual_rows = True
 
         return fill
 

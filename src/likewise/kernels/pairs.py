@@ -92,24 +92,22 @@ def peak(row: Array) -> float:
     return np.float64(from_key(top))
 
 
+@kernel
+def row_peaks(rows: Array, peaks: Array) -> None:
+    for row in range(len(rows)):
+        peaks[row] = peak(rows[row])
+
+
 @inline
 def _is_plain(row: Array) -> bool:
+    """Free of NaN, of infinity, and of magnitudes that need care."""
     top = peak(row)
-    return top == 0 or SMALLEST <= top <= LARGEST
-
-
-@kernel
-def count_unusual(rows: Array) -> int:
-    """How many rows hold NaN, infinity or an extreme magnitude."""
-    unusual = 0
-    for row in range(len(rows)):
-        unusual += not _is_plain(rows[row])
-    return unusual
+    return top == 0 or SMALLEST <= top <= 1e14
 
 
 @kernel
 def score_pairs(queries: Array, targets: Array, formula: Formula, out: Array) -> int:
-    """Score every pair, and count unusual targets on the way: with few queries, reading them is the whole cost."""
+    """Score every pair, and count unusual rows on the way: with few queries, reading them is the whole cost."""
     unusual, width = 0, targets.shape[1]
     step = 1 + 2048 // (width + 1)  # targets that stay in the nearest cache while every query passes
     for first in range(0, len(targets), step):
@@ -119,4 +117,6 @@ def score_pairs(queries: Array, targets: Array, formula: Formula, out: Array) ->
                 out[row, target] = pair_score(formula, queries[row], targets[target], width)
         for target in range(first, last):
             unusual += not _is_plain(targets[target])
+    for row in range(len(queries)):
+        unusual += not _is_plain(queries[row])
     return unusual

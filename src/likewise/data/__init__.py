@@ -1,0 +1,1 @@
+"""Labels, relations and rankings, and the reading and writing of tables."""

@@ -1,0 +1,92 @@
+"""The lines of a log before they are merged, and the rules that merge them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.errors import LikewiseError, real_number
+from likewise.kernels.jit import Array, Csr
+
+
+class Events(NamedTuple):
+    rows: Array
+    columns: Array
+    values: Array
+    times: Array | None = None  # seconds since 1970
+
+    def take(self, chosen: Array) -> "Events":
+        times = None if self.times is None else self.times[chosen]
+        return Events(self.rows[chosen], self.columns[chosen], self.values[chosen], times)
+
+
+class Scale(NamedTuple):
+    """The range of a rating, and the least rating that is a liking."""
+
+    low: float
+    high: float
+    liked: float
+
+
+class Merged(NamedTuple):
+    entries: Csr
+    times: Array | None  # of each entry's last event
+    repeats: int
+    cancelled: int
+
+
+def merge(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type = np.float32) -> Merged:
+    """Weights add up, and a sum of zero is no entry. Of ratings the latest stands, else the last."""
+    pairs = events.rows.astype(np.int64) * shape[1] + events.columns
+    by_time = are_ratings and events.times is not None
+    order = np.lexsort((events.times, pairs)) if by_time else np.argsort(pairs, kind="stable")  # type: ignore[arg-type]
+    pairs, values = pairs[order], events.values[order]
+    times = None if events.times is None else events.times[order]
+    firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+    repeats, gross = len(pairs) - len(firsts), np.abs(values)
+    if repeats:
+        lasts = np.append(firsts[1:], len(pairs)) - 1
+        values = values[lasts] if are_ratings else np.add.reduceat(values, firsts, dtype=np.float64)
+        gross, pairs = np.add.reduceat(gross, firsts, dtype=np.float64), pairs[firsts]
+        times = None if times is None else np.maximum.reduceat(times, firsts)
+    # Returns of 0.1 and 0.2 cancel a purchase of 0.3, though their floats do not.
+    kept = np.ones(len(values), bool) if are_ratings else np.abs(values) > 1e-12 * gross
+    if len(values) and np.abs(values).max() > np.finfo(dtype).max:
+        raise LikewiseError(f"A pair's value of {np.abs(values).max():g} is too large to store. Rescale the column.")
+    rows, columns = np.divmod(pairs[kept], max(shape[1], 1))
+    entries = csr.csr(csr.starts(np.bincount(rows, minlength=shape[0])), columns, values[kept].astype(dtype), shape[1])
+    return Merged(entries, None if times is None else times[kept], repeats, len(kept) - len(rows))
+
+
+def rating_scale(ratings: Array, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
+    """The stated scale, checked, or the usual one that holds the ratings. With `asks`, a likely code is an error."""
+    if not len(ratings):
+        raise LikewiseError("There are no ratings: every value is missing.")
+    least, most = float(ratings.min()), float(ratings.max())
+    if stated is None:
+        if asks:
+            _refuse_code(ratings)
+        # Few people use the whole range, so a file of 4s and 5s is still out of five.
+        high = next((top for top in (1, 5, 6, 7, 10, 20, 100) if most <= top), most)
+        low, high = (min(least, -most), max(-least, most)) if least < 0 else (0 if high == 1 else min(least, 1), high)
+    else:
+        if np.shape(stated) != (2,) or real_number("scale", stated[0]) >= real_number("scale", stated[1]):
+            raise LikewiseError(f"scale must be (low, high), not {stated!r}.")
+        low, high = stated
+        if least < low or most > high:
+            raise LikewiseError(
+                f"The rating {least if least < low else most:g} lies outside the scale {low:g} to {high:g}. "
+                "If it means unrated, pass it as missing=."
+            )
+    return Scale(float(low), float(high), (low + high) / 2 if liked is None else real_number("liked", liked))
+
+
+def _refuse_code(ratings: Array) -> None:
+    values, counts = np.unique(ratings, return_counts=True)
+    commonest, others = values[counts.argmax()], np.delete(values, counts.argmax())
+    is_far = len(others) > 0 and np.abs(others - commonest).min() > max(2 * np.ptp(others), 10)
+    if is_far or (commonest == 0 and 2 * counts.max() > len(ratings)):
+        raise LikewiseError(
+            f"The commonest rating, {commonest:g}, looks like a code for unrated. If it is, pass missing={commonest:g}; "
+            "if it is a real rating, state the scale with scale=(low, high)."
+        )

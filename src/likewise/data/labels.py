@@ -1,0 +1,161 @@
+"""Labels go in and come out; positions stay inside."""
+
+import numbers
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likewise.errors import LikewiseError, listing
+from likewise.kernels.jit import Array
+
+PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,18}"
+
+
+def label_array(values: Any) -> Array:
+    """int64 where every value is a whole number, and otherwise Python objects, with whole floats as integers."""
+    if getattr(getattr(values, "dtype", None), "kind", "") == "i":
+        return np.asarray(values, np.int64)
+    values = values.tolist() if hasattr(values, "tolist") else list(values)
+    kinds = set(map(type, values))
+    if not kinds <= {str} and not kinds <= {int}:
+        values = [_plain(value) for value in values]
+        kinds = set(map(type, values))
+    if kinds <= {int} and -(2**63) <= min(values, default=0) and max(values, default=0) < 2**63:
+        return np.array(values, np.int64)
+    return np.fromiter(values, object, len(values))
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.number | np.str_ | np.bool_) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _twin(label: Any) -> Any:
+    """7 for "7" and the reverse."""
+    if isinstance(label, str):
+        return int(label) if re.fullmatch(PLAIN_INTEGER, label) else None
+    return str(label) if type(label) is int else None
+
+
+def sort_order(values: Array) -> Array:
+    """Numbers come before text."""
+    if values.dtype != object:
+        return np.argsort(values, kind="stable")
+    keys = values.tolist()
+    if len(set(map(type, keys))) > 1:
+        keys = [("" if isinstance(key, numbers.Real) else type(key).__name__, key) for key in keys]
+    try:
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+    except TypeError:
+        return np.argsort([repr(key) for key in keys])
+
+
+class Labels:
+    """An immutable sequence of ids that knows the position of each."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = values.values if isinstance(values, Labels) else label_array(values).view()
+        self.values.setflags(write=False)
+
+    @classmethod
+    def counting(cls, count: int) -> "Labels":
+        return cls(np.arange(count))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def __getitem__(self, where: Any) -> Any:
+        return self.values.item(where) if isinstance(where, numbers.Integral) else Labels(self.values[where])
+
+    def __contains__(self, label: Any) -> bool:
+        return bool(self.find([label])[0] >= 0)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Labels):
+            return np.array_equal(self.values, other.values)
+        return isinstance(other, Iterable) and self.tolist() == list(other)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        shown = listing(self.values[:8].tolist()) + (f", ... {len(self):,} in all" if len(self) > 8 else "")
+        return f"Labels([{shown}])"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Labels, (self.values,)
+
+    def part(self, start: int, stop: int) -> "Labels":
+        """A slice that has the whole's Arrow type, so that tables of several parts can be joined."""
+        part = self[start:stop]
+        part.arrow = self.arrow[start:stop]
+        return part
+
+    def tolist(self) -> list[Any]:
+        return self.values.tolist()
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.tolist())}
+
+    @cached_property
+    def _are_ascending_integers(self) -> bool:
+        return self.values.dtype != object and len(self) > 0 and bool((self.values[1:] > self.values[:-1]).all())
+
+    def find(self, labels: Any) -> Array:
+        """The position of each label, or -1. 7 finds "7", and the reverse, where only one of them is here."""
+        wanted = labels.values if isinstance(labels, Labels) else label_array(labels)
+        if wanted.dtype != object and self._are_ascending_integers:
+            found = self.values[:-1].searchsorted(wanted)
+            return np.where(self.values[found] == wanted, found, -1)
+        get = self._positions.get
+        try:
+            found = np.array([get(label, -1) for label in wanted.tolist()], np.int64)
+        except TypeError as error:
+            raise LikewiseError(f"An id must be a single value, such as a number or text ({error}).") from None
+        for at in np.flatnonzero(found < 0):
+            found[at] = get(_twin(wanted.item(at)), -1)
+        return found
+
+    def index(self, label: Any) -> int:
+        if (position := int(self.find([label])[0])) < 0:
+            raise LikewiseError(f"There is no label {label!r}.")
+        return position
+
+    def extended(self, other: "Labels") -> tuple["Labels", Array]:
+        """These labels followed by the other's new ones, and where each of the other's now lies."""
+        found = self.find(other)
+        if other.values.dtype == object:  # where the other holds both 7 and "7", only the true match counts
+            twins = np.flatnonzero((found >= 0) & (np.bincount(found + 1)[found + 1] > 1))
+            found[[at for at in twins if self[found[at]] != other[at]]] = -1
+        new = found < 0
+        found[new] = len(self) + np.arange(new.sum())
+        return (Labels(np.concatenate([self.values, other.values[new]])) if new.any() else self), found
+
+    def repeated(self) -> list[Any]:
+        if self._are_ascending_integers or len(self._positions) == len(self):
+            return []
+        return list(dict.fromkeys(label for at, label in enumerate(self) if self._positions[label] != at))
+
+    @cached_property
+    def arrow(self) -> Any:
+        """As an Arrow array. A mixture of types becomes text."""
+        import pyarrow as pa
+
+        kinds = set(map(type, self.values)) if self.values.dtype == object else set()
+        is_mixed = len(kinds) > 1 or bool(kinds & {int, tuple})
+        return pa.array([str(label) for label in self] if is_mixed else self.values)
+
+
+def as_ids(ids: Any) -> Labels:
+    """One id, or any collection of them."""
+    if isinstance(ids, Labels):
+        return ids
+    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+    return Labels([ids] if is_one else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)

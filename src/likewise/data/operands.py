@@ -1,0 +1,88 @@
+"""The inputs of `similarity`, `neighbors` and `svd`, and how two of them are aligned."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.data.labels import Labels
+from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
+from likewise.data.relation import Relation
+from likewise.engine import csr
+from likewise.errors import LikewiseError, listing
+from likewise.kernels.jit import Array, Csr
+
+
+class Operand(NamedTuple):
+    values: Csr | Array
+    rows: Labels | None = None
+    columns: Labels | None = None
+    is_relation: bool = False  # so a column that it lacks is empty, not a mistake
+    are_ratings: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return csr.height(self.values), self.values.width if isinstance(self.values, Csr) else self.values.shape[1]
+
+    @property
+    def dtype(self) -> Any:
+        return result_type(self.values.data.dtype if isinstance(self.values, Csr) else self.values.dtype)
+
+    def row_labels(self) -> Labels:
+        return self.rows or Labels.counting(self.shape[0])
+
+
+def operand(source: Any, name: str, columns: Any = None) -> Operand:
+    """A table is taken as a wide one, and a path as `read` takes it."""
+    if columns is None and isinstance(source, np.ndarray | list | tuple):
+        return Operand(dense_matrix(source, name))
+    if is_sparse(source):
+        return Operand(sparse_matrix(source, name))
+    if isinstance(source, Relation):
+        if columns is not None:
+            raise LikewiseError("columns= picks the features of a table. For a Relation, pass it to read instead.")
+        return Operand(source.entries, source.rows, source.columns, True, source.scale is not None)
+
+    from likewise.data.reading import read
+    from likewise.data.sources import open_source
+    from likewise.data.table import Table
+    from likewise.data.wide import read_wide
+
+    if isinstance(source, sys.modules["pandas"].Series):
+        source = source.to_frame(0 if source.name is None else source.name).T
+    if hasattr(source, "__fspath__") or isinstance(source, str):
+        is_matrix = str(source).lower().endswith((".npy", ".npz"))
+        return operand(open_source(source), name, columns) if is_matrix else from_file(read(source, columns=columns))
+    opened = open_source(source)
+    if not isinstance(opened, Table):
+        if columns is not None:
+            raise LikewiseError(f"columns= picks the features of a table, and {name} is an array. Slice it instead.")
+        return Operand(dense_matrix(opened, name))
+    return Operand(*read_wide(opened, columns))
+
+
+def from_file(relation: Relation) -> Operand:
+    """A wide file is a table: columns that differ from the other's are a mistake."""
+    return operand(relation, "")._replace(is_relation=relation.is_log or relation.scale is not None)
+
+
+def align(queries: Operand, targets: Operand) -> tuple[Operand, Operand]:
+    """Both on the same columns: by label where both have labels. The targets' columns keep their places."""
+    if queries.columns is None or targets.columns is None:
+        if queries.shape[1] != targets.shape[1]:
+            raise LikewiseError(f"A has {queries.shape[1]} columns and B has {targets.shape[1]}. Rows to compare need the same columns.")
+        return queries, targets
+    if queries.columns is targets.columns or queries.columns == targets.columns:
+        return queries, targets
+    columns, places = targets.columns.extended(queries.columns)
+    only_a, only_b = columns.values[len(targets.columns) :], np.delete(columns.values, places)
+    if (len(only_a) and not targets.is_relation) or (len(only_b) and not queries.is_relation):
+        sides = [f"only {side} has {listing(names.tolist())}" for side, names in (("A", only_a), ("B", only_b)) if len(names)]
+        raise LikewiseError(f"The columns differ: {', and '.join(sides)}. Pick the same ones from both, or pass columns=.")
+    if isinstance(queries.values, Csr):
+        moved: Csr | Array = csr.move_columns(queries.values, places, len(columns))
+    else:
+        moved = queries.values[:, np.argsort(places)]
+    if len(only_a) and isinstance(targets.values, Csr):
+        targets = targets._replace(values=targets.values._replace(width=len(columns)), columns=columns)
+    return queries._replace(values=moved, columns=columns), targets

@@ -1,0 +1,114 @@
+"""The result of a search or of a recommender: a list, best first, for each row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.data.labels import Labels
+from likewise.engine import csr
+from likewise.engine.driver import Hits
+from likewise.kernels.jit import Array
+
+NEIGHBORS, RECOMMENDATIONS = ("row", "neighbor"), ("user", "item")
+
+
+class Coded(NamedTuple):
+    """A column whose values are positions among some labels."""
+
+    labels: Labels
+    codes: Array
+
+
+@dataclass(eq=False, repr=False)
+class Ranking:
+    """Ragged and array-backed: row i lists `targets[ids[indptr[i]:indptr[i + 1]]]`. Its length counts the pairs."""
+
+    rows: Labels
+    targets: Labels
+    hits: Hits
+    names: tuple[str, str] = NEIGHBORS
+    extras: Mapping[str, Array | Coded] = field(default_factory=dict)
+    unknown: Sequence[Any] = ()
+    """The items of a history that the model has never met."""
+
+    @property
+    def indptr(self) -> Array:
+        return self.hits.indptr
+
+    @property
+    def ids(self) -> Array:
+        return self.hits.ids
+
+    @property
+    def scores(self) -> Array:
+        return self.hits.scores
+
+    def __len__(self) -> int:
+        return len(self.hits.ids)
+
+    def _columns(self, most: int | None = None) -> dict[str, Array | Coded]:
+        shown = slice(most)
+        indptr = self.indptr if most is None else np.minimum(self.indptr, most)
+        row = csr.row_numbers(indptr)
+        extras = {
+            name: Coded(column.labels, column.codes[shown]) if isinstance(column, Coded) else column[shown]
+            for name, column in self.extras.items()
+        }
+        return {
+            self.names[0]: Coded(self.rows, row),
+            self.names[1]: Coded(self.targets, self.ids[shown]),
+            "score": self.scores[shown],
+            "rank": np.arange(1, len(row) + 1) - indptr[row],
+            **extras,
+        }
+
+    def to_pandas(self) -> Any:
+        return self._frame()
+
+    def _frame(self, most: int | None = None) -> Any:
+        import pandas as pd
+
+        def decode(column: Coded) -> Any:
+            if len(column.codes) < len(column.labels):
+                return column.labels.values[column.codes]
+            return pd.Series(column.labels.values).array.take(column.codes)
+
+        return pd.DataFrame({name: decode(c) if isinstance(c, Coded) else c for name, c in self._columns(most).items()})
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        columns = self._columns()
+        return pa.table({name: c.labels.arrow.take(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()})
+
+    def to_polars(self) -> Any:
+        from likewise.errors import optional_import
+
+        return optional_import("polars", "pip install polars").from_arrow(self.to_arrow())
+
+    def to_sparse(self) -> Any:
+        """A SciPy `csr_array` of scores, rows by targets."""
+        from scipy import sparse
+
+        arrays = (self.scores, self.ids, self.indptr)
+        return sparse.csr_array(arrays, shape=(len(self.rows), len(self.targets)), copy=True).sorted_indices()
+
+    def write(self, path: str | Path) -> None:
+        """Write the table, in the format that the suffix names."""
+        from likewise.data.writing import write_tables
+
+        write_tables([self.to_arrow()], path)
+
+    def _caption(self, shown: int) -> str:
+        caption = f"{len(self):,} {self.names[1]}s for {len(self.rows):,} {self.names[0]}{'s' * (len(self.rows) != 1)}"
+        return caption + (f", the first {shown} shown" if len(self) > shown else "")
+
+    def __repr__(self) -> str:
+        table = self._frame(20).to_string(index=False) if len(self) else ""
+        return f"Ranking: {self._caption(20)}\n{table}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return f"{self._frame(20).to_html(index=False)}<p>{self._caption(20)}</p>"

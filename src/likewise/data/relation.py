@@ -1,0 +1,134 @@
+"""Who relates to what: a labelled sparse matrix, and what is known of the log behind it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from likewise.data.events import Events, Scale
+from likewise.data.labels import Labels
+from likewise.engine import csr
+from likewise.engine.memory import require_memory
+from likewise.errors import one_of
+from likewise.kernels.jit import Array, Csr
+
+
+class Summary(dict[str, Any]):
+    """What `read` chose, merged and skipped. It is a dict that prints as a list."""
+
+    def __repr__(self) -> str:
+        width = max(map(len, self), default=0)
+        lines = (f"{key.replace('_', ' '):{width}}  {f'{value:,}' if type(value) is int else value}" for key, value in self.items())
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation:
+    """Rows (users) by columns (items). Make one with `likewise.read`; it never changes."""
+
+    rows: Labels
+    columns: Labels
+    entries: Csr
+    scale: Scale | None = None  # of ratings, among which zero is a value and an absent entry is missing
+    same_set: bool = False
+    is_log: bool = True  # read from events, rather than from a table of values
+    times: Array | None = None  # of each entry's last event
+    events: Events | None = None  # a timed log's lines, so that it can be cut at any time
+    baskets: Csr | None = None  # baskets by columns, anonymous ones included
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @cached_property
+    def matrix(self) -> Any:
+        """A SciPy `csr_array`. It is a copy, so changing it does not change the relation."""
+        return csr.to_scipy(self.entries).copy()
+
+    @property
+    def T(self) -> "Relation":
+        """Columns by rows."""
+        times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
+        events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
+        flipped = {"entries": csr.transpose(self.entries), "times": times, "events": events, "baskets": None}
+        return replace(self, rows=self.columns, columns=self.rows, notes={}, **flipped)  # type: ignore[arg-type]
+
+    @property
+    def summary(self) -> Summary:
+        (rows, columns), count = self.shape, len(self.entries.data)
+        summary = Summary(rows=rows, columns=columns, entries=count, density=f"{count / max(rows * columns, 1):.3%}")
+        if self.scale:
+            summary["ratings"] = f"{self.scale.low:g} to {self.scale.high:g}, liked from {self.scale.liked:g}"
+        summary["likings"] = int(self.is_liked().sum())
+        return Summary(summary | self.notes)
+
+    def is_liked(self) -> Array:
+        """For each entry. The rest, but for missing values, count as seen only."""
+        values = self.entries.data
+        return values >= values.dtype.type(self.scale.liked) if self.scale else values > 0
+
+    def likings(self) -> "Relation":
+        """1 for each liking, and nothing else."""
+        liked = csr.keep(self.entries, self.is_liked())
+        return self._with(csr.with_values(liked, np.ones(len(liked.data), np.float32)))
+
+    def normalize(self, norm: str = "l2") -> "Relation":
+        """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
+        one_of("norm", norm, ("l2", "l1", "max"))
+        row, sizes = csr.row_numbers(self.entries.indptr), np.nan_to_num(np.abs(self.entries.data, dtype=np.float64))
+        peaks = np.full(len(self.rows), np.finfo(np.float64).tiny)
+        np.maximum.at(peaks, row, sizes)
+        power = 2 if norm == "l2" else 1
+        lengths = 1 if norm == "max" else np.maximum(np.bincount(row, (sizes / peaks[row]) ** power)[row], 1) ** (1 / power)
+        values = (self.entries.data / peaks[row] / lengths).astype(self.entries.data.dtype)
+        return self._with(csr.keep(csr.with_values(self.entries, values), values != 0))
+
+    def _with(self, entries: Csr) -> "Relation":
+        return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
+
+    def to_wide(self) -> Any:
+        """A pandas DataFrame with a line for each row. An absent entry is 0, or among ratings NaN."""
+        import pandas as pd
+
+        size = self.shape[0] * self.shape[1] * self.entries.data.itemsize
+        require_memory(size, f"A wide table of {self.shape[0]:,} x {self.shape[1]:,}", "Use an edge list instead.")
+        values = csr.to_dense(self.entries, np.nan if self.scale else 0)
+        return pd.DataFrame(values, index=self.rows.tolist(), columns=self.columns.tolist(), copy=False)
+
+    def to_edges(self) -> Any:
+        """A pandas DataFrame with a line for each entry: user, item, weight or rating, and time if it is known."""
+        import pandas as pd
+
+        edges = {
+            "user": self.rows.values[csr.row_numbers(self.entries.indptr)],
+            "item": self.columns.values[self.entries.indices],
+            "rating" if self.scale else "weight": self.entries.data,
+        }
+        if self.times is not None:
+            edges["time"] = np.rint(self.times * 1e6).astype("datetime64[us]")
+        return pd.DataFrame(edges)[~np.isnan(self.entries.data)].reset_index(drop=True)
+
+    def write(self, path: str | Path, layout: str = "edges") -> None:
+        """Write an edge list or a wide table, in the format that the suffix names."""
+        from likewise.data.writing import write_tables
+
+        write_tables([self.to_arrow(layout)], path)
+
+    def to_arrow(self, layout: str = "edges") -> Any:
+        import pyarrow as pa
+
+        from likewise.data.writing import wide_table
+
+        one_of("layout", layout, ("edges", "wide"))
+        if layout == "wide":
+            return wide_table(self.to_wide().to_numpy(), self.rows.arrow, self.columns)
+        edges = self.to_edges()
+        ids = {name: labels.arrow.take(labels.find(edges.pop(name))) for name, labels in (("user", self.rows), ("item", self.columns))}
+        return pa.table(ids | {name: edges[name].to_numpy() for name in edges})
+
+    def __repr__(self) -> str:
+        kind = "ratings" if self.scale else "entries"
+        return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {len(self.entries.data):,} {kind})"

@@ -1,0 +1,119 @@
+"""The truncated SVD of a bare matrix: LAPACK where it is small, Lanczos on its smaller Gram operator where it is not."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from likewise.engine import csr
+from likewise.engine.blas import serial_blas
+from likewise.engine.memory import require_memory
+from likewise.engine.run import Run, slices
+from likewise.kernels.jit import Array, Csr
+from likewise.lowrank.lanczos import basis_size, leading_eigenpairs
+
+TOLERANCES = {4: 2e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
+
+
+class Factors(NamedTuple):
+    left: Array  # a row for each row of the matrix
+    values: Array
+    right: Array  # a row for each column
+
+    def flipped(self) -> "Factors":
+        return Factors(self.right, self.values, self.left)
+
+
+class _Tall:
+    """The matrix or its transpose, whichever has no more columns than rows, scaled so that its squares are safe."""
+
+    def __init__(self, matrix: Csr | Array, run: Run) -> None:
+        values = matrix.data if isinstance(matrix, Csr) else matrix
+        peak = float(max(values.max(initial=0), -values.min(initial=0)))
+        self.scale = 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
+        self.dtype, self.run = values.dtype, run.quiet()
+        values = values if self.scale == 1 else (values / np.float64(self.scale)).astype(self.dtype)
+        sides: list[Csr | Array] = [values, values.T]
+        if isinstance(matrix, Csr):
+            sides = [scaled := csr.with_values(matrix, values), csr.transpose(scaled)]
+        self.is_flipped = csr.height(sides[0]) < csr.height(sides[1])
+        self.forward, self.backward = sides[::-1] if self.is_flipped else sides
+        self.rows, self.columns = csr.height(self.forward), csr.height(self.backward)
+
+    def _times(self, side: Csr | Array, block: Array) -> Array:
+        if isinstance(side, Csr):
+            return csr.multiply(side, block, self.run)
+        out = np.empty((len(side), block.shape[1]), block.dtype)
+        self.run.each(slices(len(side), max(64, 2**21 // side.shape[1])), lambda rows: np.matmul(side[rows], block, out=out[rows]))
+        return out
+
+    def times(self, block: Array) -> Array:
+        return self._times(self.forward, block)
+
+    def gram_times(self, block: Array) -> Array:
+        return self._times(self.backward, self.times(block))
+
+    def dense_rows(self, rows: slice) -> Array:
+        part = csr.take(self.forward, rows)
+        return (csr.to_dense(part) if isinstance(part, Csr) else part).astype(np.float64)
+
+    def gram(self) -> Array:
+        if isinstance(self.forward, Csr) and isinstance(self.backward, Csr):
+            return (csr.to_scipy(self.backward).astype(np.float64) @ csr.to_scipy(self.forward)).toarray()
+        gram = np.zeros((self.columns, self.columns))
+        for rows in self.run.steps(slices(self.rows, max(256, 2**22 // self.columns))):
+            block = self.dense_rows(rows)
+            gram += block.T @ block
+        return gram
+
+
+def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None = None, seed: int = 0) -> Factors:
+    """The leading `rank` singular triplets of finite floats. In each right vector the largest entry is positive."""
+    tall = _Tall(matrix, run)
+    rank = min(rank, tall.columns)
+    size = 8 * (3 * tall.rows * rank + tall.columns * min(basis_size(rank, 32), 3 * tall.columns)) // (8 // tall.dtype.itemsize)
+    require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
+    if tall.rows * tall.columns**2 <= 2e7 or 2 * rank > tall.columns:
+        require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
+        left, values, right = linalg.svd(tall.dense_rows(slice(0, tall.rows)), full_matrices=False, check_finite=False)
+        factors = Factors(left[:, :rank], values[:rank], right[:rank].T)
+    else:
+        factors = _from_gram(tall, rank, tolerance or TOLERANCES[tall.dtype.itemsize], seed, run)
+    left, values, right = (np.ascontiguousarray(part, tall.dtype) for part in (factors.flipped() if tall.is_flipped else factors))
+    # Among entries of nearly equal size the first decides, so that rounding does not.
+    sizes = np.abs(right)
+    signs = np.sign(right[(sizes >= sizes.max(axis=0) * (1 - 1e-3)).argmax(axis=0), np.arange(rank)])
+    left *= signs
+    right *= signs
+    return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)
+
+
+def _from_gram(tall: _Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
+    dtype, block = tall.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
+    while True:
+        is_dense = isinstance(tall.forward, np.ndarray)
+        if tall.columns <= (12 if is_dense else 2) * basis_size(rank, block) and (tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)):
+            top = (tall.columns - rank, tall.columns - 1)
+            squares, right = linalg.eigh(tall.gram(), subset_by_index=top, overwrite_a=True, check_finite=False)
+            squares, right = squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if squares[0] > 1e-4 * squares[-1] else np.float64)
+            break
+        with serial_blas():
+            squares, right = leading_eigenpairs(tall.gram_times, tall.columns, rank, block, dtype, tolerance, seed, run)
+        # A block finds no more copies of a repeated value than it has columns.
+        is_run = squares[: max(rank - block + 1, 0)] - squares[block - 1 :] <= tolerance * squares[block - 1 :]
+        if (is_run & (squares[block - 1 :] > squares[-1] * (1 + tolerance) + 1e-12 * squares[0])).any():
+            block *= 2
+        elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits
+            dtype = np.float64
+        else:
+            break
+    with serial_blas():
+        left = tall.times(right)
+        if squares[-1] > (1e-4 if right.dtype == np.float32 else 1e-5) * squares[0] > 0:
+            values = np.sqrt(np.einsum("ij,ij->j", left, left, dtype=np.float64))
+            left /= values.astype(left.dtype)
+            order = np.argsort(-values, kind="stable")
+            is_sorted = (np.diff(order) > 0).all()
+            return Factors(left, values, right) if is_sorted else Factors(left[:, order], values[order], right[:, order])
+    left, values, turn = linalg.svd(left, full_matrices=False, overwrite_a=True, check_finite=False)
+    return Factors(left, values, right @ turn.T)

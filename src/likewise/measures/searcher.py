@@ -1,0 +1,232 @@
+"""A comparison applied to bare matrices: choose how to store the targets, transform both sides, and drive the engine."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.engine import csr, driver
+from likewise.engine.dense import FEW_QUERIES, DenseTargets
+from likewise.engine.driver import ALLOW_ALL, Cut, Hits, Product
+from likewise.engine.pairwise import CoratedTargets, PairwiseProduct
+from likewise.engine.run import Run, slices
+from likewise.engine.sparse import SparseTargets
+from likewise.errors import LikewiseError
+from likewise.kernels import pairs
+from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, TVERSKY, Formula
+from likewise.kernels.jit import Array, Csr
+from likewise.measures import transforms
+from likewise.measures.survey import Survey, as_floats, density, survey
+from likewise.measures.table import Comparison
+
+Rows = Csr | Array
+DENSE, SPARSE, CORATED = "dense", "sparse", "corated"
+
+
+class Plan(NamedTuple):
+    storage: str
+    has_gaps: bool = False
+    rescales: bool = False
+    may_overflow: bool = False
+
+
+class Searcher:
+    """Targets to compare queries with. With `corated`, an entry that a sparse matrix lacks is missing, not zero."""
+
+    def __init__(self, targets: Rows, comparison: Comparison, corated: bool = False, keep: bool = False) -> None:
+        self.targets, self.comparison, self.corated, self.keep = targets, comparison, corated, keep
+        self.count, self.width = csr.height(targets), targets.width if isinstance(targets, Csr) else targets.shape[1]
+        self._survey: Survey | None = None
+        self._density = density(targets)
+        self._fitted: list[Callable[[Any], Any]] | None = None
+        self._prepared: dict[tuple[Plan, int, int], Any] = {}
+
+    def plan(self, queries: Rows, run: Run) -> Plan:
+        comparison = self.comparison
+        self._survey = self._survey or survey(self.targets, run)
+        seen = self._survey if queries is self.targets else self._survey.joined(survey(queries, run))
+        is_scale_free = comparison.kind in (CORRELATION, TVERSKY) or (comparison.measure == "cosine" and not comparison.shrink)
+        if seen.is_extreme and not is_scale_free:
+            raise LikewiseError(
+                f"For {comparison.measure}, each row's largest value must be 0 or between {pairs.SMALLEST:g} and "
+                f"{pairs.LARGEST:g} in size. Rescale the data."
+            )
+        may_overflow = comparison.kind in (DOT, DISTANCE) and seen.largest**2 * self.width > 1e38
+        return Plan(self._storage(queries, seen.has_gaps), seen.has_gaps, seen.is_extreme, may_overflow)
+
+    def _storage(self, queries: Rows, has_gaps: bool) -> str:
+        if self.corated:
+            return CORATED
+        if has_gaps or self.comparison.standardize:
+            return DENSE
+        if self.comparison.counts_common_columns and self.comparison.for_ranking.min_overlap > 1:
+            return SPARSE
+        # A sparse matrix that is half full takes more room than its dense form.
+        is_thin = self._density < (0.5 if isinstance(self.targets, Csr) else 0.05)
+        return SPARSE if is_thin or (isinstance(queries, Csr) and density(queries) < 0.01) else DENSE
+
+    def _stored(self, rows: Rows, storage: str) -> Rows:
+        if storage == DENSE:
+            return as_floats(csr.to_dense(rows) if isinstance(rows, Csr) else rows)
+        if isinstance(rows, Csr):
+            return csr.keep(rows, ~np.isnan(rows.data) if storage == CORATED else rows.data != 0) if self._needs_tidying(rows, storage) else rows
+        blocks = (as_floats(rows[block]) for block in slices(len(rows), 1 + 2**22 // self.width))
+        return csr.stack([csr.from_dense(block, ~np.isnan(block) if storage == CORATED else None) for block in blocks])
+
+    @staticmethod
+    def _needs_tidying(rows: Csr, storage: str) -> bool:
+        return bool(np.isnan(rows.data).any() if storage == CORATED else not rows.data.all())
+
+    def _fit(self) -> list[Callable[[Any], Any]]:
+        """Weights and column statistics come from the targets alone."""
+        comparison, steps = self.comparison, list[Callable[[Any], Any]]()
+
+        def blocks(storage: str) -> Iterator[Rows]:
+            for block in slices(self.count, 1 + 2**20 // self.width if storage == DENSE else self.count):
+                rows = self._stored(csr.take(self.targets, block), storage)
+                yield steps[0](rows) if steps else rows
+
+        if comparison.weighting:
+            steps.append(transforms.Weighting.fit(comparison.weighting, blocks(SPARSE if isinstance(self.targets, Csr) else DENSE)))
+        if comparison.standardize:
+            steps.append(transforms.Standardizing.fit(blocks(CORATED if self.corated else DENSE)))
+        return steps
+
+    def transformed(self, rows: Rows, plan: Plan) -> Rows:
+        rows = self._stored(rows, plan.storage)
+        if self.comparison.keeps_rows and not plan.rescales:
+            return rows
+        self._fitted = self._fit() if self._fitted is None else self._fitted
+        for step in self._fitted:
+            rows = step(rows)
+        if self.comparison.transform == "binary":
+            rows = transforms.binary(rows)
+        elif self.comparison.transform == "ranks":
+            rows = transforms.ranks(rows, absent_is_zero=plan.storage == SPARSE)
+        elif plan.rescales:
+            rows = transforms.rescaled(rows)
+        return rows if isinstance(rows, Csr) else as_floats(rows)
+
+    def _row_size(self, rows: Rows, plan: Plan) -> int:
+        """The working memory for one row, in bytes."""
+        if plan.storage != DENSE:
+            return 64 + int(32 * self.width * density(rows) * (isinstance(rows, np.ndarray) or not self.comparison.keeps_rows))
+        is_ready = isinstance(rows, np.ndarray) and rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous
+        return 64 + self.width * (1 + 8 * (not is_ready) + 48 * (plan.rescales or not self.comparison.keeps_rows))
+
+    def panels(self, plan: Plan, run: Run, extra: int = 0) -> list[slice]:
+        """The parts of the targets that can be prepared at one time."""
+        if plan.storage != DENSE or (self.keep and not run.stated_memory):
+            return [slice(0, self.count)]
+        return slices(self.count, max(64, run.memory // (2 * (self._row_size(self.targets, plan) + extra))))
+
+    def prepared(self, plan: Plan, panel: slice) -> Any:
+        key = (plan._replace(may_overflow=False), panel.start, panel.stop)
+        if (targets := self._prepared.get(key)) is None:
+            is_whole = panel.stop - panel.start == self.count
+            rows: Any = self.transformed(self.targets if is_whole else csr.take(self.targets, panel), plan)
+            if plan.storage == DENSE:
+                targets = DenseTargets(rows, self.comparison.for_ranking)
+            else:
+                targets = CoratedTargets(rows) if self.corated else SparseTargets.from_rows(rows, self.comparison.for_ranking)
+            if is_whole:
+                self._prepared[key] = targets
+        return targets
+
+    def _product(self, queries: Any, plan: Plan, panel: slice, formula: Formula, dtype: Any) -> Product:
+        """Queries of None are the targets themselves."""
+        targets = self.prepared(plan, panel)
+        if plan.storage != DENSE and queries is None:
+            queries = self.transformed(self.targets, plan)
+        if plan.has_gaps or plan.storage == CORATED:
+            formula = formula._replace(gaps=True, ranked=self.comparison.transform == "ranks")
+        elif not self.comparison.counts_common_columns and formula.min_overlap <= self.width:
+            formula = formula._replace(min_overlap=0)
+        elif not self.comparison.counts_common_columns:
+            raise LikewiseError(f"{self.comparison.measure} needs {formula.min_overlap} columns here, and there are {self.width}.")
+        if plan.storage == DENSE:
+            queries = targets.rows if queries is None else queries
+            if plan.has_gaps:
+                return PairwiseProduct(queries, targets.rows, formula, dtype)
+        return targets.against(queries, formula, dtype)
+
+    def _unsurveyed(self, queries: Rows, formula: Formula, dtype: Any, run: Run) -> PairwiseProduct | None:
+        """For a few queries, reading the targets is the whole cost, so the look at their values rides along."""
+        if self._survey or not self.comparison.keeps_rows or csr.height(queries) > FEW_QUERIES or isinstance(queries, Csr):
+            return None
+        if self._storage(queries, False) != DENSE or self._row_size(self.targets, Plan(DENSE)) > 64 + self.width:
+            return None
+        return PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, dtype)  # type: ignore[arg-type]
+
+    def fill(self, queries: Rows, out: Array, run: Run) -> None:
+        """Write the score of every pair."""
+        formula = self.comparison.for_matrix
+        if product := self._unsurveyed(queries, formula, out.dtype, run):
+            product.fill(out, run)
+            if not product.met_unusual_rows:
+                return
+        plan = self.plan(queries, run)
+        directions = 8 * self.width if plan.storage == DENSE else 0
+        panels = self.panels(plan, run, directions)
+        chunks = slices(len(out), max(1, run.memory // (2 * (self._row_size(queries, plan) + directions))))
+        is_square = queries is self.targets and len(chunks) == len(panels) == 1
+        for chunk in run.steps(chunks):
+            rows = None if is_square else self.transformed(csr.take(queries, chunk), plan)
+            for panel in run.steps(panels):
+                block = out[chunk] if len(panels) == 1 else np.empty_like(out[chunk, panel])
+                self._product(rows, plan, panel, formula, out.dtype).fill(block, run)
+                if len(panels) > 1:
+                    out[chunk, panel] = block
+        if plan.may_overflow:
+            _refuse_overflow(out)
+
+    def rank(
+        self,
+        queries: Rows,
+        k: int | None,
+        dtype: Any,
+        run: Run,
+        threshold: float | None = None,
+        own: Array | None = None,
+        allowed: Array = ALLOW_ALL,
+    ) -> Iterator[Hits]:
+        """The best k targets of each query, in chunks of queries. `own` is each query's position among the targets."""
+        formula, count = self.comparison.for_ranking, csr.height(queries)
+        sign = -1 if formula.kind == DISTANCE else 1
+        floor, k = -np.inf if threshold is None else sign * threshold, min(k or self.count, self.count)
+
+        def cut(chosen: Any, limit: int, panel: slice, rows: int) -> Cut:
+            size = panel.stop - panel.start
+            excluded = driver.no_exclusions(rows, size) if own is None else driver.one_exclusion_each(own[chosen] - panel.start, size)
+            return Cut(limit, excluded, floor, allowed[panel])
+
+        def best(chosen: Any, limit: int) -> tuple[Array, Array]:
+            rows, so_far = self.transformed(csr.take(queries, chosen), plan), None
+            for panel in run.steps(self.panels(plan, run)):
+                scores, ids = self._product(rows, plan, panel, formula, dtype).best(cut(chosen, limit, panel, csr.height(rows)), run)
+                if so_far:
+                    ids[ids >= 0] += panel.start
+                    scores, ids = driver.merge(np.stack([so_far[0], scores]), np.stack([so_far[1], ids]))
+                so_far = scores, ids
+            return scores, ids
+
+        def signed(hits: Hits) -> Hits:
+            return hits._replace(scores=np.abs(hits.scores)) if sign < 0 else hits
+
+        if product := self._unsurveyed(queries, formula, dtype, run):
+            padded = product.best(cut(slice(None), k, slice(0, self.count), count), run)
+            if not product.met_unusual_rows:
+                yield signed(driver.unpad(*padded))
+                return
+        plan = self.plan(queries, run)
+        are_lists_short = threshold is not None or (plan.storage != DENSE and self.comparison.counts_common_columns)
+        first_k = 64 if are_lists_short and k > 1024 else k
+        for hits in driver.in_chunks(best, count, k, first_k, self._row_size(queries, plan), run):
+            if plan.may_overflow:
+                _refuse_overflow(hits.scores)
+            yield signed(hits)
+
+
+def _refuse_overflow(scores: Array) -> None:
+    if scores.dtype == np.float32 and not np.isfinite(np.fmax.reduce(np.abs(scores), axis=None, initial=0)):
+        raise LikewiseError("Some scores are too large for float32. Pass the rows as float64, or rescale them.")

@@ -1,0 +1,67 @@
+"""One look at a matrix's values, before the heavy work."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.engine.run import Run
+from likewise.errors import LikewiseError
+from likewise.kernels import pairs
+from likewise.kernels.jit import Array, Csr, frozen
+
+
+class Survey(NamedTuple):
+    has_gaps: bool = False
+    largest: float = 1.0
+    smallest: float = 1.0  # the least of the rows' largest magnitudes, zero aside
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.largest > pairs.LARGEST or self.smallest < pairs.SMALLEST
+
+    def joined(self, other: "Survey") -> "Survey":
+        return Survey(self.has_gaps or other.has_gaps, max(self.largest, other.largest), min(self.smallest, other.smallest))
+
+
+def as_floats(rows: Array) -> Array:
+    """The narrowest floats that hold the values, in the kernels' layout."""
+    return frozen(rows, np.float32 if rows.dtype.itemsize <= (4 if rows.dtype.kind == "f" else 2) else np.float64)
+
+
+def survey(rows: Csr | Array, run: Run) -> Survey:
+    if isinstance(rows, Csr):
+        filled = np.flatnonzero(np.diff(rows.indptr))
+        if not len(filled):
+            return Survey()
+        sizes = np.abs(rows.data)
+        if sizes.min() >= pairs.SMALLEST * np.float64(1) and sizes.max() < np.inf:
+            return Survey(False, float(sizes.max()), float(sizes.min()))
+        peaks, has_gaps = np.zeros(csr.height(rows)), bool(np.isnan(sizes).any())
+        peaks[filled] = np.fmax.reduceat(sizes, rows.indptr[filled])
+    elif rows.dtype.kind != "f":
+        return Survey()
+    else:
+        peaks, gaps = np.empty(len(rows)), []
+
+        def look(block: slice) -> None:
+            pairs.row_peaks(as_floats(rows[block]), peaks[block])
+            if np.isnan(peaks[block]).any():
+                gaps.append(True)
+                peaks[block] = np.fmax.reduce(np.abs(rows[block]), axis=1)
+
+        width = rows.shape[1]
+        run.quiet().each(run.blocks(len(rows), 2 + width / 12, most=run.rows_within(16 * width)), look)
+        has_gaps = bool(gaps)
+    sizes = peaks[peaks > 0]
+    if (largest := float(sizes.max(initial=1.0))) == np.inf:
+        raise LikewiseError(f"Row {np.isinf(peaks).argmax()}, counted from 0, holds infinity. Use NaN for a missing value.")
+    return Survey(has_gaps, largest, float(sizes.min(initial=1.0)))
+
+
+def density(rows: Any) -> float:
+    """The share of entries that are not zero; for dense rows, in a sample."""
+    if isinstance(rows, Csr):
+        return len(rows.data) / max(csr.height(rows) * rows.width, 1)
+    sample = rows[:: len(rows) // 64 + 1]
+    return np.count_nonzero(sample) / sample.size

@@ -1,0 +1,308 @@
+"""Which rows are alike: `similarity`, `neighbors` and `Index`."""
+
+import inspect
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from likewise.data import writing
+from likewise.data.operands import Operand, align, operand
+from likewise.data.ranking import Ranking
+from likewise.engine import csr, driver
+from likewise.engine.dense import is_small
+from likewise.engine.driver import Hits
+from likewise.engine.memory import require_memory
+from likewise.engine.progress import Progress
+from likewise.engine.run import Memory, Run, slices
+from likewise.errors import LikewiseError, listing, real_number, whole_number
+from likewise.kernels import pairs
+from likewise.kernels.formulas import CORRELATION
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.measures.overlaps import Overlaps, correlation_pvalues
+from likewise.measures.searcher import DENSE, Searcher
+from likewise.measures.table import Comparison
+
+DEFAULT_K = 10
+Out = str | Path | None
+_comparison = lru_cache(typed=True)(Comparison)
+
+
+def compare_by(measure: str, options: dict[str, Any]) -> Comparison:
+    try:
+        return _comparison(measure, **options)
+    except TypeError:
+        known = inspect.signature(Comparison).parameters
+        if unknown := [name for name in options if name not in known]:
+            raise LikewiseError(f"There is no option {listing(unknown)}. A measure takes {listing(known, 20)}.") from None
+        return Comparison(measure, **options)
+
+
+class Index:
+    """The rows of B, prepared once to be searched often. It never changes, so any number of threads may query it.
+
+    It takes the measure and options of `similarity`, and copies B unless B is a memory-mapped file.
+    """
+
+    def __init__(
+        self, B: Any, measure: str = "cosine", *, columns: Any = None, threads: int | None = None, memory: Memory = None, **options: Any
+    ) -> None:
+        targets = operand(B, "B", columns)
+        if not isinstance(B, np.memmap | str | Path):
+            values = targets.values
+            copy = Csr(*(frozen(part.copy()) for part in values[:3]), values.width) if isinstance(values, Csr) else values.copy()
+            targets = targets._replace(values=copy)
+        self._search = Search(targets, compare_by(measure, options), columns, keep=True)
+        self._threads, self._memory = threads, memory
+        self._search.prepare(Run(threads, memory))
+
+    def __len__(self) -> int:
+        return self._search.targets.shape[0]
+
+    def __repr__(self) -> str:
+        return "Index({:,} rows x {:,} columns, {})".format(*self._search.targets.shape, self._search.comparison.measure)
+
+    def neighbors(
+        self,
+        A: Any = None,
+        k: int | None = None,
+        *,
+        threshold: float | None = None,
+        overlap: bool = False,
+        pvalues: bool = False,
+        out: Out = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
+    ) -> Any:
+        """As `likewise.neighbors`. Without A, each row of the index against the others."""
+        with Run(self._threads if threads is None else threads, memory or self._memory, progress, "Searching") as run:
+            return self._search.neighbors(A, k, threshold, overlap, pvalues, out, run)
+
+    def similarity(
+        self, A: Any = None, *, out: Out = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+    ) -> Any:
+        """As `likewise.similarity`."""
+        with Run(self._threads if threads is None else threads, memory or self._memory, progress, "Comparing") as run:
+            return self._search.similarity(A, out, run)
+
+
+class Search:
+    """Labelled targets and a comparison. Queries of None are the targets themselves."""
+
+    def __init__(self, targets: Operand, comparison: Comparison, columns: Any = None, keep: bool = False) -> None:
+        self.targets, self.comparison, self.columns = targets, comparison, columns
+        self.labels = targets.row_labels
+        self._searcher = Searcher(targets.values, comparison, self._is_corated(targets), keep)
+        if keep:
+            self.labels = lru_cache(targets.row_labels)
+
+    def _is_corated(self, rows: Operand) -> bool:
+        """Under cosine and its kin an unrated item adds nothing already; under the others a zero would be a rating."""
+        stated = self.comparison.corated
+        return rows.are_ratings and not self.comparison.counts_common_columns if stated is None else bool(stated)
+
+    def prepare(self, run: Run) -> None:
+        plan = self._searcher.plan(self.targets.values, run)
+        if len(panels := self._searcher.panels(plan, run)) == 1:
+            prepared = self._searcher.prepared(plan, panels[0])
+            if plan.storage == DENSE and not plan.has_gaps:
+                prepared.prepare(run)
+
+    def _sides(self, A: Any) -> tuple[Operand, Searcher, Any]:
+        if A is None:
+            return self.targets, self._searcher, self.targets.dtype
+        queries, targets = align(A if isinstance(A, Operand) else operand(A, "A", self.columns), self.targets)
+        searcher, corated = self._searcher, self._searcher.corated or self._is_corated(queries)
+        if targets is not self.targets or corated != searcher.corated:
+            searcher = Searcher(targets.values, self.comparison, corated)
+        return queries, searcher, np.promote_types(queries.dtype, targets.dtype)
+
+    def _labelled(self, matrix: Array, queries: Operand) -> Any:
+        if queries.rows is None and self.targets.rows is None:
+            return matrix
+        import pandas as pd
+
+        return pd.DataFrame(matrix, queries.row_labels().tolist(), self.labels().tolist(), copy=False)
+
+    def _require_room(self, rows: int, size: int) -> tuple[int, int]:
+        shape = (rows, self.targets.shape[0])
+        remedy = "Keep the best of each row with neighbors, or stream the matrix to a file with out=."
+        require_memory(shape[0] * shape[1] * size, f"A matrix of {shape[0]:,} x {shape[1]:,}", remedy)
+        return shape
+
+    def similarity(self, A: Any, out: Out, run: Run) -> Any:
+        if out is not None:
+            return self._write_matrix(A, out, run)
+        queries, searcher, dtype = self._sides(A)
+        matrix = np.empty(self._require_room(queries.shape[0], dtype.itemsize), dtype)
+        searcher.fill(queries.values, matrix, run)
+        return self._labelled(matrix, queries)
+
+    def _blocks(self, queries: Operand, searcher: Searcher, dtype: Any, run: Run) -> Iterator[tuple[slice, Array]]:
+        searcher.plan(queries.values, run)
+        for rows in run.steps(slices(queries.shape[0], max(1, run.memory // (8 * dtype.itemsize * searcher.count)))):
+            block = np.empty((rows.stop - rows.start, searcher.count), dtype)
+            searcher.fill(csr.take(queries.values, rows), block, run)
+            yield rows, block
+
+    def matrix_tables(self, A: Any, run: Run) -> Iterator[Any]:
+        """The whole matrix as Arrow tables, a block of rows at a time."""
+        queries, *rest = self._sides(A)
+        rows, columns = queries.row_labels(), self.labels()
+        for block, values in self._blocks(queries, *rest, run):
+            yield writing.wide_table(values, rows.arrow[block], columns)
+
+    def _write_matrix(self, A: Any, out: str | Path, run: Run) -> Path:
+        if writing.format_of(out, (".npy", *writing.FORMATS)) != ".npy":
+            writing.write_tables(self.matrix_tables(A, run), out)
+        else:
+            queries, searcher, dtype = self._sides(A)
+            blocks = (values for _, values in self._blocks(queries, searcher, dtype, run))
+            writing.write_npy(blocks, (queries.shape[0], searcher.count), dtype, out)
+        return Path(out)
+
+    def overlap(self, A: Any, run: Run) -> Any:
+        queries, searcher, _ = self._sides(A)
+        self._require_room(queries.shape[0], 16)
+        return self._labelled(Overlaps(searcher, queries.values, run).matrix(run), queries)
+
+    def require_correlation(self) -> None:
+        if self.comparison.kind != CORRELATION or self.comparison.shrink:
+            raise LikewiseError('P-values need measure="pearson" or "spearman", without shrink=.')
+
+    def rankings(
+        self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, run: Run, whole: bool = False
+    ) -> Iterator[Ranking]:
+        """Neighbours for a chunk of rows at a time, or with `whole` for all at once."""
+        threshold = None if threshold is None else real_number("threshold", threshold)
+        k = whole_number("k", k) if k is not None else DEFAULT_K if threshold is None else None
+        if pvalues:
+            self.require_correlation()
+        queries, searcher, dtype = self._sides(A)
+        count, remedy = queries.shape[0], "Ask for fewer neighbours, or stream them to a file with out=."
+        if whole and k and threshold is None and not (isinstance(searcher.targets, Csr) and self.comparison.counts_common_columns):
+            require_memory(count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy)
+        chunks: Any = searcher.rank(queries.values, k, dtype, run, threshold, np.arange(count) if A is None else None)
+        overlaps = Overlaps(searcher, queries.values, run) if overlap or pvalues else None
+        rows, targets, start = queries.row_labels(), self.labels(), 0
+        hits: Hits
+        for hits in [driver.collect(chunks, remedy)] if whole else chunks:
+            extras, stop = {}, start + len(hits.indptr) - 1
+            if overlaps:
+                extras["overlap"] = overlaps.pairs(start + csr.row_numbers(hits.indptr), hits.ids)
+                if pvalues:
+                    extras["pvalue"] = correlation_pvalues(hits.scores, extras["overlap"])
+            yield Ranking(rows if whole else rows.part(start, stop), targets, hits, extras=extras)
+            start = stop
+
+    def neighbors(self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, out: Out, run: Run) -> Any:
+        rankings = self.rankings(A, k, threshold, overlap, pvalues, run, whole=out is None)
+        if out is None:
+            return next(rankings)
+        writing.write_tables((ranking.to_arrow() for ranking in rankings), out)
+        return Path(out)
+
+
+def _search(A: Any, B: Any, comparison: Comparison, columns: Any) -> tuple[Search, Any]:
+    if B is None:
+        return Search(operand(A, "A", columns), comparison, columns), None
+    return Search(operand(B, "B", columns), comparison, columns), operand(A, "A", columns)
+
+
+def _small_matrix(A: Array, B: Array, comparison: Comparison) -> Array | None:
+    """For small, plain arrays, planning would take longer than the answer."""
+    if not (A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size and is_small(len(A), *B.shape)):
+        return None
+    if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not comparison.keeps_rows or comparison.min_overlap:
+        return None
+    dtype = np.float32 if A.dtype.char == B.dtype.char == "f" else np.float64
+    matrix = np.empty((len(A), len(B)), dtype)
+    return None if pairs.score_pairs(frozen(A, dtype), frozen(B, dtype), comparison.for_matrix, matrix) else matrix
+
+
+def similarity(
+    A: Any,
+    B: Any = None,
+    measure: str = "cosine",
+    *,
+    columns: Any = None,
+    out: Out = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = None,
+    **options: Any,
+) -> Any:
+    """The score of every row of A against every row of B, or of A: an array, or a DataFrame for labelled input.
+
+    Args:
+        A, B: arrays, sparse matrices, wide tables, relations or paths. NaN is a missing value.
+        measure: "cosine", "pearson", "spearman", "dot", "euclidean" (a distance), "jaccard", "dice", "tversky" or
+            "asymmetric_cosine".
+        columns: the features to take from a table.
+        out: a .npy, .parquet or .csv file to stream the matrix to. Its path is then returned.
+        threads, memory, progress: the cores, the working memory (512 MB) and a progress bar or callback.
+        absolute: treat opposite directions as alike.
+        shrink: pull scores that rest on little evidence towards zero.
+        alpha, beta: the weights of A's and of B's row, for "tversky"; alpha alone for "asymmetric_cosine".
+        weighting: "binary", "log", "tfidf" or "bm25", with column statistics from B.
+        standardize: give each column mean 0 and deviation 1 first, by B's statistics.
+        min_overlap: the fewest columns that a score may rest on.
+        corated: compare on the columns that both rows have an entry in. For ratings it is the default under
+            correlations and distances.
+    """
+    comparison = compare_by(measure, options)
+    other = A if B is None else B
+    is_plain = type(A) is type(other) is np.ndarray and columns is out is threads is memory is progress is None
+    if is_plain and (matrix := _small_matrix(A, other, comparison)) is not None:
+        return matrix
+    with Run(threads, memory, progress, "Comparing") as run:
+        search, queries = _search(A, B, comparison, columns)
+        return search.similarity(queries, out, run)
+
+
+def neighbors(
+    A: Any,
+    B: Any = None,
+    k: int | None = None,
+    measure: str = "cosine",
+    *,
+    threshold: float | None = None,
+    overlap: bool = False,
+    pvalues: bool = False,
+    columns: Any = None,
+    out: Out = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = None,
+    **options: Any,
+) -> Any:
+    """A `Ranking` of the rows of B most like each row of A. Without B, of the other rows of A.
+
+    Args:
+        k: the most neighbours a row gets: 10, unless there is a threshold.
+        threshold: the least score, or the greatest distance, of a neighbour.
+        overlap, pvalues: add the number of columns behind each score, and a correlation's two-sided p-value.
+        out: a .parquet or .csv file to stream the ranking to. Its path is then returned.
+
+    The other arguments are those of `similarity`.
+    """
+    with Run(threads, memory, progress, "Searching") as run:
+        search, queries = _search(A, B, compare_by(measure, options), columns)
+        return search.neighbors(queries, k, threshold, overlap, pvalues, out, run)
+
+
+def overlap(A: Any, B: Any = None, measure: str = "cosine", *, columns: Any = None, threads: int | None = None, **options: Any) -> Any:
+    """The number of columns that each score of `similarity` rests on."""
+    search, queries = _search(A, B, compare_by(measure, options), columns)
+    return search.overlap(queries, Run(threads))
+
+
+def pvalues(A: Any, B: Any = None, measure: str = "pearson", *, columns: Any = None, threads: int | None = None, **options: Any) -> Any:
+    """The two-sided p-value of each correlation that `similarity` gives."""
+    search, queries = _search(A, B, compare_by(measure, options), columns)
+    search.require_correlation()
+    scores, overlaps = search.similarity(queries, None, Run(threads)), search.overlap(queries, Run(threads))
+    return 0 * overlaps + correlation_pvalues(np.asarray(scores), np.asarray(overlaps))
