@@ -19,6 +19,13 @@ _HOMES = {
     "data.relation": ["Relation"],
     "search": ["Index", "neighbors", "overlap", "pvalues", "similarity"],
     "lowrank.approximation": ["LowRank", "svd"],
+    "models.als": ["ALS"],
+    "models.base": ["Model"],
+    "models.ease": ["EASE"],
+    "models.neighbourhood": ["ItemKNN", "Popular", "UserKNN"],
+    "models.ratings": ["RatingPredictor"],
+    "models.registry": ["load"],
+    "models.spectral": ["SVD", "Spectral"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)  # noqa: PLE0605

@@ -26,6 +26,10 @@ LAYOUTS = ("auto", "edges", "wide", "lists", "baskets")
 Column = str | int | None
 
 
+class NoRatings(LikewiseError):
+    """Ratings were asked for, and no column holds them."""
+
+
 def read(
     source: Any,
     *,
@@ -140,7 +144,7 @@ class _Reading:
         is_whole, are_ratings = (rows >= 0) & (columns >= 0), self._are_ratings("rating" in roles)
         value_at = roles.get("rating", roles.get("weight"))
         if value_at is None and are_ratings:
-            raise LikewiseError(f"Which column holds the ratings? Name one of {listing(table.names)} with rating_col=.")
+            raise NoRatings(f"Which column holds the ratings? Name one of {listing(table.names)} with rating_col=.")
         values = np.ones(len(rows)) if value_at is None else table.numbers(value_at, is_whole & (not are_ratings))
         has_value = ~np.isnan(values) & (values != self.missing)
         self._count_skipped(len(rows), int((~is_whole).sum()))

@@ -97,6 +97,10 @@ class Table:
         numbers, is_text = self._parse_numbers(self.column(at).iloc[:1000])
         return None if is_text.any() else numbers[~np.isnan(numbers)]
 
+    def holds_numbers(self, at: int) -> bool:
+        numbers, is_text = self._parse_numbers(self.column(at))
+        return not (is_text.any() or np.isinf(numbers).any() or np.isnan(numbers).all())
+
     def numbers(self, at: int, required: Array | bool = False, remedy: str = "") -> Array:
         """Finite numbers, with NaN for a blank wherever one is not required."""
         numbers, is_text = self._parse_numbers(self.column(at))

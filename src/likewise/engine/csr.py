@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise.engine.memory import aligned
 from likewise.engine.run import Run
 from likewise.kernels import products
 from likewise.kernels.jit import Array, Csr, frozen
@@ -46,6 +47,23 @@ def move_columns(rows: Csr, places: Array, width: int) -> Csr:
     """Column j becomes column places[j]. No two may share a place."""
     moved = csr(rows.indptr, places[rows.indices], rows.data, width)
     return moved if (np.diff(places) > 0).all() else transpose(transpose(moved))
+
+
+def one_hot(columns: Array, width: int) -> Csr:
+    return csr(np.arange(len(columns) + 1), columns, np.ones(len(columns), np.float32), width)
+
+
+def replace_rows(rows: Csr, count: int, places: Array, new: Csr) -> Csr:
+    """`count` rows: the new ones at their places, and elsewhere the old ones, or empty ones past their end."""
+    lengths, is_new = np.zeros(count, np.int64), np.zeros(count, bool)
+    lengths[: height(rows)] = np.diff(rows.indptr)
+    is_new[places] = True
+    is_kept = np.repeat(~is_new, lengths)
+    lengths[places] = np.diff(new.indptr)
+    new, is_old = take(new, np.argsort(places)), np.repeat(~is_new, lengths)
+    indices, data = np.empty(len(is_old), np.uint32), np.empty(len(is_old), rows.data.dtype)
+    indices[is_old], indices[~is_old], data[is_old], data[~is_old] = rows.indices[is_kept], new.indices, rows.data[is_kept], new.data
+    return csr(starts(lengths), indices, data, rows.width)
 
 
 def pattern(indptr: Any, indices: Any, width: int) -> Csr:
@@ -95,6 +113,11 @@ def stack(parts: list[Csr]) -> Csr:
     return csr(indptr, indices, data, parts[0].width)
 
 
+def side_by_side(parts: list[Csr], rows: int) -> Csr:
+    columns = [transpose(with_values(part, part.data.astype(np.float32))) for part in parts]
+    return transpose(stack(columns)) if parts else csr(np.zeros(rows + 1), [], NO_VALUES, 1)
+
+
 def keep(rows: Csr, kept: Array) -> Csr:
     """The entries that a mask marks."""
     return csr(starts(kept)[rows.indptr], rows.indices[kept], rows.data[kept] if len(rows.data) else rows.data, rows.width)
@@ -113,8 +136,69 @@ def transpose(rows: Csr) -> Csr:
 def multiply(rows: Csr, dense: Array, run: Run) -> Array:
     """rows @ dense, on the run's threads."""
     dense, count = frozen(dense), height(rows)
-    rows = with_values(rows, rows.data.astype(dense.dtype, copy=False))
-    out = np.zeros((count, dense.shape[1]), dense.dtype)
-    work = (np.diff(rows.indptr) + 4) * (1 + dense.shape[1] / 16)
-    run.each(run.blocks(count, work), lambda block: products.add_sparse_times_dense(rows, block.start, dense, out[block]))
+    rows = rows if rows.data.dtype == dense.dtype else with_values(rows, rows.data.astype(dense.dtype))
+    out = aligned((count, dense.shape[1]), dense.dtype)
+    if count == 1 or run.threads == 1:
+        products.add_sparse_times_dense(rows, 0, dense, out)
+    else:
+        blocks = run.blocks(count, (np.diff(rows.indptr) + 4) * (1 + dense.shape[1] / 24))
+        run.each(blocks, lambda block: products.add_sparse_times_dense(rows, block.start, dense, out[block]))
     return out
+
+
+def scaled(rows: Csr, by_row: Array | None = None, by_column: Array | None = None) -> Csr:
+    """In float32."""
+    values = rows.data if by_row is None else rows.data * np.repeat(by_row, np.diff(rows.indptr))
+    return with_values(rows, (values if by_column is None else values * by_column[rows.indices]).astype(np.float32))
+
+
+def row_sums(rows: Csr) -> Array:
+    return np.bincount(row_numbers(rows.indptr), rows.data, height(rows))
+
+
+def column_sums(rows: Csr) -> Array:
+    return np.bincount(rows.indices, rows.data, rows.width)
+
+
+def unit_rows(rows: Csr) -> Csr:
+    squares = row_sums(with_values(rows, np.square(rows.data, dtype=np.float64)))
+    return scaled(rows, np.where(squares > 0, squares, 1) ** -0.5)
+
+
+def narrowed(rows: Csr, width: int) -> Csr:
+    """With exactly `width` columns: later ones are dropped, or empty ones added."""
+    return (keep(rows, rows.indices < width) if width < rows.width else rows)._replace(width=width)
+
+
+def flat_keys(rows: Csr) -> Array:
+    """One ascending number for each entry."""
+    return row_numbers(rows.indptr) * np.int64(rows.width) + rows.indices
+
+
+def from_pairs(rows: Array, columns: Array, shape: tuple[int, int], values: Array | None = None) -> Csr:
+    """From entries in any order. Of repeated ones the first stands."""
+    keys = rows * np.int64(shape[1]) + columns
+    order = np.argsort(keys, kind="stable")
+    order = order[np.diff(keys[order], prepend=-1) > 0]
+    data = NO_VALUES if values is None else values[order]
+    return csr(starts(np.bincount(rows[order], minlength=shape[0])), columns[order], data, shape[1])
+
+
+def union(a: Csr, indptr: Array, columns: Array) -> Csr:
+    """The positions of `a` and of some ragged rows."""
+    if not len(columns):
+        return a
+    rows = np.concatenate([row_numbers(a.indptr), row_numbers(indptr)])
+    return from_pairs(rows, np.concatenate([a.indices, columns]), (height(a), a.width))
+
+
+def find(rows: Csr, row: Array, column: Array) -> Array:
+    """Where each (row, column) is stored, or -1."""
+    places = np.empty(len(row), np.int64)
+    products.find_entries(rows._replace(data=NO_VALUES), frozen(row, np.int64), frozen(column, np.int64), places)
+    return places
+
+
+def values_at(rows: Csr, row: Array, column: Array) -> Array:
+    places = find(rows, row, column)
+    return np.where(places >= 0, rows.data[places], 0) if len(rows.data) else np.zeros(len(row), rows.data.dtype)

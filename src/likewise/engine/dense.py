@@ -28,8 +28,8 @@ def is_small(queries: int, targets: int, width: int) -> bool:
 
 
 class DenseTargets:
-    def __init__(self, rows: Array, formula: Formula) -> None:
-        self.rows, self.formula = rows, formula
+    def __init__(self, rows: Array, formula: Formula, reused: bool = False) -> None:
+        self.rows, self.formula, self.reused = rows, formula, reused
         self.screens: list[ByteScreen | FloatScreen] = []
         self._lock = threading.Lock()
 
@@ -55,8 +55,10 @@ class DenseProduct(PairwiseProduct):
 
     def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
         rows, targets = self.shape
-        has_bytes = bool(self.prepared.screens) and isinstance(self.prepared.screens[0], ByteScreen)
-        is_worthwhile = rows * targets > 1000 if has_bytes else rows > FEW_QUERIES and not is_small(*self.shape, self.targets.shape[1])
+        if self.prepared.reused and TILES:
+            is_worthwhile = rows * targets > 2000
+        else:
+            is_worthwhile = rows > FEW_QUERIES and not is_small(rows, targets, self.targets.shape[1])
         if is_worthwhile and 3 * cut.k < targets:
             self.prepared.prepare(run)
             self.screens = [each.allowing(cut.allowed) for each in self.prepared.screens]

@@ -13,7 +13,7 @@ from likewise.kernels import selection
 from likewise.kernels.jit import Array, Csr, frozen
 
 ALLOW_ALL = frozen(np.empty(0, bool))
-Fill = Callable[[slice, slice, Array], None]
+Scorer = Callable[[slice, slice, Array], Array]
 Rank = Callable[[slice, slice, Array, Array], None]
 
 
@@ -60,8 +60,8 @@ class Product(ABC):
         """Rough nanoseconds for each query."""
 
     @abstractmethod
-    def filler(self) -> Fill:
-        """A function, for one thread, that writes the scores of a block of queries and targets."""
+    def scorer(self) -> Scorer:
+        """A function, for one thread, that returns the scores of a block of queries and targets, in the array offered if it can."""
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
         """Blocks of queries and parts of the targets, for ranking. Few queries split the targets, to use every core."""
@@ -74,11 +74,10 @@ class Product(ABC):
 
     def ranker(self, cut: Cut) -> Rank:
         """A function, for one thread, that ranks a block into arrays that have a line for every query."""
-        fill, found = self.filler(), selection.candidates(self.shape[1], self.dtype)
+        score, found = self.scorer(), selection.candidates(self.shape[1], self.dtype)
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
-            block = np.empty((rows.stop - rows.start, part.stop - part.start), self.dtype)
-            fill(rows, part, block)
+            block = score(rows, part, np.empty((rows.stop - rows.start, part.stop - part.start), self.dtype))
             selection.best_of_block(block, rows.start, part.start, cut.excluded, cut.allowed, cut.floor, found, scores, ids)
 
         return rank
@@ -102,13 +101,11 @@ class Product(ABC):
         blocks, parts = self.tasks(0, run)
 
         def worker(queue: Iterator[tuple[slice, slice]]) -> None:
-            fill = self.filler()
-            for rows, part in queue:
-                if out[rows, part].flags.c_contiguous:
-                    fill(rows, part, out[rows, part])
-                else:
-                    fill(rows, part, block := np.empty_like(out[rows, part]))
-                    out[rows, part] = block
+            score = self.scorer()
+            for tile in queue:
+                place = out[tile]
+                if (block := score(*tile, place if place.flags.c_contiguous else np.empty_like(place))) is not place:
+                    out[tile] = block
 
         run.share([(rows, part) for rows in blocks for part in parts], worker)
 

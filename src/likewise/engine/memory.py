@@ -1,9 +1,14 @@
 """Memory budgets, and the refusal of results that cannot fit."""
 
+import math
 import numbers
 import re
+from typing import Any
+
+import numpy as np
 
 from likewise.errors import LikewiseError
+from likewise.kernels.jit import Array
 
 SEARCH_MEMORY = 512 * 10**6
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -34,3 +39,19 @@ def available_memory() -> int:
 def require_memory(size: int, what: str, remedy: str) -> None:
     if size > 10**8 and size > (available := available_memory()):
         raise LikewiseError(f"{what} needs {show_size(size)}, and {show_size(available)} is free. {remedy}")
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 4096:
+        return np.zeros(shape, dtype)
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_copy(array: Array, dtype: Any = None) -> Array:
+    copy = aligned(array.shape, dtype or array.dtype)
+    copy[...] = array
+    return copy

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from likewise.engine import csr
-from likewise.engine.driver import Fill, Product
+from likewise.engine.driver import Product, Scorer
 from likewise.engine.run import Run, slices
 from likewise.engine.sparse import count_work
 from likewise.kernels import incomplete, matrices, pairs
@@ -24,28 +24,26 @@ class PairwiseProduct(Product):
     def work(self) -> float:
         return self.shape[1] * (10 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
 
-    def filler(self) -> Fill:
+    def scorer(self) -> Scorer:
         width = self.targets.shape[1]
-        if self.formula.ranked:
-            scratch = (np.empty((2, width + 1)), np.zeros(2 * width + 2, np.int64))
-            return lambda rows, part, out: incomplete.score_reranked(
-                self.queries[rows], self.targets[part], self.formula, *scratch, out
-            )
 
-        def fill(rows: slice, part: slice, out: Array) -> None:
-            if pairs.score_pairs(self.queries[rows], self.targets[part], self.formula, out):
+        def score(rows: slice, part: slice, out: Array) -> Array:
+            operands = (self.queries[rows], self.targets[part], self.formula)
+            if self.formula.ranked:
+                incomplete.score_reranked(*operands, np.empty((2, width + 1)), np.zeros(2 * width + 2, np.int64), out)
+            elif pairs.score_pairs(*operands, out):
                 self.met_unusual_rows = True
+            return out
 
-        return fill
+        return score
 
     def fill(self, out: Array, run: Run) -> None:
         if self.queries is not self.targets or self.formula.alpha != self.formula.beta or len(out) <= 64:
             return super().fill(out, run)
-        fill = self.filler
+        score = self.scorer()
 
         def fill_twice(tile: tuple[slice, slice]) -> None:
-            fill()(*tile, block := np.empty_like(out[tile]))
-            out[tile] = block
+            out[tile] = score(*tile, np.empty_like(out[tile]))
             matrices.mirror_tile(out, tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
 
         spans = slices(len(out), 64)
@@ -71,8 +69,13 @@ class CoratedProduct(Product):
     def work(self) -> Array:
         return 4 * self.products + 8 * self.shape[1]
 
-    def filler(self) -> Fill:
+    def scorer(self) -> Scorer:
         ends, shared = np.empty(self.shape[1], np.int64), np.empty((2, self.products.max(initial=0)))
         tally = np.zeros(2 * self.queries.width + 2, np.int64)
         operands = (self.by_column, self.formula, ends, shared, tally)
-        return lambda rows, _, out: incomplete.score_corated(self.queries, rows.start, *operands, out)
+
+        def score(rows: slice, _: slice, out: Array) -> Array:
+            incomplete.score_corated(self.queries, rows.start, *operands, out)
+            return out
+
+        return score

@@ -7,6 +7,7 @@ import numpy as np
 
 from likewise.engine.blas import serial_blas
 from likewise.engine.driver import ALLOW_ALL
+from likewise.engine.memory import aligned
 from likewise.engine.run import Run, slices
 from likewise.kernels import bounds, screen
 from likewise.kernels.bounds import ERROR, LENGTH, SIZE, Space
@@ -17,14 +18,6 @@ from likewise.kernels.tiles import SPAN, Tile
 
 NO_ORIGIN = frozen(np.empty(0))
 BLOCK_TARGETS = 2048
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def directions(rows: Array, formula: Formula, space: Space, weight: float, out: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from likewise.engine import csr
-from likewise.engine.driver import Cut, Fill, Product, Rank
+from likewise.engine.driver import Cut, Product, Rank, Scorer
 from likewise.engine.run import Run
 from likewise.kernels import selection, sparse
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
@@ -66,10 +66,14 @@ class SparseProduct(Product):
         work = self.work() if self.formula.kind in (CORRELATION, DISTANCE) else self.products + 4 * k + 200
         return run.blocks(self.shape[0], work), [slice(0, self.shape[1])]
 
-    def filler(self) -> Fill:
-        scratch = sparse.accumulator(self.shape[1])
-        operands = (self.targets, self.by_column, self.formula, scratch)
-        return lambda rows, _, out: sparse.all_targets(self.queries, rows.start, *operands, out)
+    def scorer(self) -> Scorer:
+        operands = (self.targets, self.by_column, self.formula, sparse.accumulator(self.shape[1]))
+
+        def score(rows: slice, _: slice, out: Array) -> Array:
+            sparse.all_targets(self.queries, rows.start, *operands, out)
+            return out
+
+        return score
 
     def ranker(self, cut: Cut) -> Rank:
         targets = self.targets

@@ -165,3 +165,21 @@ def count_ahead(typing: Any, keys: Any, ids: Any, count: Any, start: Any, ranks:
         builder.store(builder.load(ahead), builder.bitcast(out, ahead.type), align=4)
 
     return types.void(keys, ids, types.int64, types.int64, ranks), generate
+
+
+@intrinsic(prefer_literal=True)
+def add_strip(typing: Any, columns: Any, values: Any, dense: Any, start: Any, total: Any, lanes: Any) -> Any:
+    """total[start:start + lanes] += values @ dense[columns, start:start + lanes], summed in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        where, weights, rows, out = (first_element(context, builder, signature.args[i], args[i]) for i in (0, 1, 2, 4))
+        count, width = (builder.extract_value(context.make_array(signature.args[i])(context, builder, args[i]).shape, axis) for i, axis in ((0, 0), (2, 1)))
+        strip = cgutils.alloca_once_value(builder, load_vector(builder, out, args[3], lanes.literal_value))
+        with cgutils.for_range(builder, count) as loop:
+            row, weight = (builder.load(builder.gep(base, [loop.index])) for base in (where, weights))
+            at = builder.add(builder.mul(builder.zext(row, width.type), width), args[3])
+            factors = (splat(builder, weight, lanes.literal_value), load_vector(builder, rows, at, lanes.literal_value))
+            builder.store(builder.fadd(builder.load(strip), builder.fmul(*factors, flags=["contract"]), flags=["contract"]), strip)
+        builder.store(builder.load(strip), builder.bitcast(builder.gep(out, [args[3]]), strip.type), align=4)
+
+    return types.void(columns, values, dense, types.int64, total, lanes), generate

@@ -2,26 +2,37 @@
 
 import numpy as np
 
-from likewise.kernels.intrinsics import add_product, indices_of, like, values_of
-from likewise.kernels.jit import Array, Csr, kernel
+from likewise.kernels.intrinsics import add_product, add_strip, indices_of, like, values_of
+from likewise.kernels.jit import Array, Csr, inline, kernel
 
 
 @kernel
 def add_sparse_times_dense(rows: Csr, start: int, dense: Array, out: Array) -> None:
-    """out += rows[start:start + len(out)] @ dense, four rows of `dense` at a time to spare the stores."""
+    """out += rows[start:start + len(out)] @ dense. All three hold floats of one width."""
+    width = out.shape[1]
+    group = 8 if width > 256 else 1 << 62  # long rows of `dense` are read a few at a time, as streams
     for row in range(len(out)):
-        columns, values, total = indices_of(rows, start + row), values_of(rows, start + row), out[row]
-        whole = len(columns) // 4 * 4
-        for at in range(0, whole, 4):
-            a, b, c, d = dense[columns[at]], dense[columns[at + 1]], dense[columns[at + 2]], dense[columns[at + 3]]
-            p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]
-            for j in range(len(total)):
-                first = add_product(add_product(total[j], p, a[j]), q, b[j])
-                total[j] = add_product(add_product(first, r, c[j]), s, d[j])
-        for at in range(whole, len(columns)):
-            a, p = dense[columns[at]], like(out, values[at])
-            for j in range(len(total)):
-                total[j] = add_product(total[j], p, a[j])
+        all_columns, all_values, total = indices_of(rows, start + row), values_of(rows, start + row), out[row]
+        for first in range(0, len(all_columns), group):
+            columns, values = all_columns[first : first + group], all_values[first : first + group]
+            for at in range(0, width - 63, 64):
+                add_strip(columns, values, dense, at, total, 64)
+            if width % 64 >= 32:
+                add_strip(columns, values, dense, width // 64 * 64, total, 32)
+            for at in range(width // 32 * 32, width - 7, 8):
+                add_strip(columns, values, dense, at, total, 8)
+            for at in range(width // 8 * 8, width):
+                add_strip(columns, values, dense, at, total, 1)
+
+
+@kernel
+def add_transposed(source: Array, out: Array) -> None:
+    """out += source.T, in squares that fit the nearest cache."""
+    for first in range(0, out.shape[1], 64):
+        for row in range(len(out)):
+            line = out[row, first : first + 64]
+            for at in range(len(line)):
+                line[at] += source[np.uint64(first + at), np.uint64(row)]
 
 
 @kernel
@@ -37,3 +48,57 @@ def transpose(rows: Csr, indptr: Array, indices: Array, data: Array) -> None:
             slot = np.uint64(indptr[column])
             indices[slot], data[slot] = row, rows.data[at]
             indptr[column] += 1
+
+
+@inline
+def find_entry(rows: Csr, row: int, column: int) -> int:
+    low, high = rows.indptr[row], rows.indptr[row + 1]
+    end = high
+    while low < high:
+        middle = (low + high) >> 1
+        is_before = rows.indices[np.uint64(middle)] < column
+        low, high = middle + 1 if is_before else low, high if is_before else middle
+    return low if low < end and rows.indices[low] == column else -1
+
+
+@kernel
+def find_entries(rows: Csr, row: Array, column: Array, places: Array) -> None:
+    for at in range(len(places)):
+        places[at] = find_entry(rows, row[at], column[at])
+
+
+@kernel
+def add_sparse_times_sparse(rows: Csr, start: int, matrix: Csr, out: Array) -> None:
+    """out += rows[start:start + len(out)] @ matrix."""
+    for row in range(len(out)):
+        values = values_of(rows, start + row)
+        for entry, middle in enumerate(indices_of(rows, start + row)):
+            columns, weights = indices_of(matrix, middle), values_of(matrix, middle)
+            for at in range(len(columns)):
+                out[row, columns[at]] += values[entry] * weights[at]
+
+
+@kernel
+def quadratic_forms(rows: Csr, start: int, matrix: Array, out: Array) -> None:
+    """x @ matrix @ x for each row x from `start` on."""
+    for row in range(len(out)):
+        columns, values, total = indices_of(rows, start + row), values_of(rows, start + row), 0.0
+        for i in range(len(columns)):
+            for j in range(len(columns)):
+                total += np.float64(values[i]) * values[j] * matrix[columns[i], columns[j]]
+        out[row] = total
+
+
+@kernel
+def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, out: Array) -> None:
+    for at in range(len(out)):
+        x, y, total = a[rows_a[at]], b[rows_b[at]], 0.0
+        for column in range(len(x)):
+            total = add_product(total, x[column], y[column])
+        out[at] = total
+
+
+@kernel
+def blank_zeros(values: Array) -> None:
+    for at in range(len(values)):
+        values[at] = values[at] if values[at] else like(values, np.nan)

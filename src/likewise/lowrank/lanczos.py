@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
+from likewise.engine.memory import aligned_copy
 from likewise.engine.run import Run, slices
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
@@ -97,7 +98,7 @@ def leading_eigenpairs(
     for _ in range(MOST_RESTARTS):
         while basis.count < capacity - block + 1:
             count, newest = basis.count, slice(basis.count - block, basis.count)
-            image = apply(np.ascontiguousarray(basis.vectors[:, newest]))
+            image = apply(aligned_copy(basis.vectors[:, newest]))
             near = basis.remove(image, coupled)
             far = basis.remove(image, 0)
             far[coupled:] += near

@@ -12,7 +12,7 @@ from likewise.engine.run import Run, slices
 from likewise.kernels.jit import Array, Csr
 from likewise.lowrank.lanczos import basis_size, leading_eigenpairs
 
-TOLERANCES = {4: 2e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
+TOLERANCES = {4: 4e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
 
 
 class Factors(NamedTuple):

@@ -126,7 +126,7 @@ class Searcher:
             is_whole = panel.stop - panel.start == self.count
             rows: Any = self.transformed(self.targets if is_whole else csr.take(self.targets, panel), plan)
             if plan.storage == DENSE:
-                targets = DenseTargets(rows, self.comparison.for_ranking)
+                targets = DenseTargets(rows, self.comparison.for_ranking, reused=self.keep and is_whole)
             else:
                 targets = CoratedTargets(rows) if self.corated else SparseTargets.from_rows(rows, self.comparison.for_ranking)
             if is_whole:
@@ -152,7 +152,7 @@ class Searcher:
 
     def _unsurveyed(self, queries: Rows, formula: Formula, dtype: Any, run: Run) -> PairwiseProduct | None:
         """For a few queries, reading the targets is the whole cost, so the look at their values rides along."""
-        if self._survey or not self.comparison.keeps_rows or csr.height(queries) > FEW_QUERIES or isinstance(queries, Csr):
+        if self._survey or self.keep or not self.comparison.keeps_rows or csr.height(queries) > FEW_QUERIES or isinstance(queries, Csr):
             return None
         if self._storage(queries, False) != DENSE or self._row_size(self.targets, Plan(DENSE)) > 64 + self.width:
             return None

@@ -28,13 +28,11 @@ def _by_column(rows: Any, vector: Array) -> Array:
 
 
 def _row_sums(rows: Any, values: Array) -> Array:
-    if isinstance(rows, Csr):
-        return np.bincount(csr.row_numbers(rows.indptr), values, csr.height(rows))
-    return values.sum(axis=1, dtype=np.float64)
+    return csr.row_sums(_with(rows, values)) if isinstance(rows, Csr) else values.sum(axis=1, dtype=np.float64)
 
 
 def _column_sums(rows: Any, values: Array) -> Array:
-    return np.bincount(rows.indices, values, rows.width) if isinstance(rows, Csr) else values.sum(axis=0, dtype=np.float64)
+    return csr.column_sums(_with(rows, values)) if isinstance(rows, Csr) else values.sum(axis=0, dtype=np.float64)
 
 
 def binary(rows: Any) -> Any:

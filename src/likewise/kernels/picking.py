@@ -1,0 +1,87 @@
+"""Walks down ranked candidates: for a varied list, for a fallback, and for a rating's neighbours."""
+
+import numpy as np
+
+from likewise.kernels.intrinsics import indices_of, values_of
+from likewise.kernels.jit import Array, Csr, helper, kernel
+from likewise.kernels.products import find_entry
+
+
+@helper
+def _note_likeness(vectors: Csr, picked: int, ids: Array, spread: Array, likeness: Array) -> None:
+    """Raise each open candidate's likeness to the list to its cosine with the newest pick."""
+    for at, column in enumerate(indices_of(vectors, picked)):
+        spread[column] = values_of(vectors, picked)[at]
+    for place in range(len(ids)):
+        if likeness[place] >= 0:
+            cosine, columns, values = 0.0, indices_of(vectors, ids[place]), values_of(vectors, ids[place])
+            for at in range(len(columns)):
+                cosine += spread[columns[at]] * values[at]
+            likeness[place] = max(likeness[place], cosine)
+    for column in indices_of(vectors, picked):
+        spread[column] = 0
+
+
+@kernel
+def pick(
+    ids: Array, merits: Array, groups: Csr, room: Array, vectors: Csr, diversity: float, spread: Array, likeness: Array, picks: Array
+) -> None:
+    """Greedily take the candidate with the most merit, less `diversity` times its likeness to those taken.
+
+    Candidates come best first, padded with -1. `room` holds each group's cap and `spread` zeros; both are restored.
+    `picks` receives positions among the candidates, and starts as -1.
+    """
+    closed = -1.0
+    for row in range(len(ids)):
+        for place in range(ids.shape[1]):
+            likeness[place] = 0.0 if ids[row, place] >= 0 else closed
+        for turn in range(picks.shape[1]):
+            best, best_value = -1, -np.inf
+            for place in range(ids.shape[1]):
+                value = merits[row, place] - diversity * likeness[place]
+                if likeness[place] >= 0 and value > best_value:
+                    for group in indices_of(groups, ids[row, place]):
+                        likeness[place] = likeness[place] if room[group] else closed
+                    if likeness[place] >= 0:
+                        best, best_value = place, value
+            if best < 0:
+                break
+            picks[row, turn], likeness[best] = best, closed
+            for group in indices_of(groups, ids[row, best]):
+                room[group] -= 1
+            if diversity > 0:
+                _note_likeness(vectors, ids[row, best], ids[row], spread, likeness)
+        for place in picks[row]:
+            if place >= 0:
+                for group in indices_of(groups, ids[row, place]):
+                    room[group] += 1
+
+
+@kernel
+def first_eligible(order: Array, excluded: Csr, ids: Array) -> None:
+    """Give each row the first items of one order that it does not exclude. `ids` starts as -1."""
+    for row in range(len(ids)):
+        count = 0
+        for item in order:
+            if count == ids.shape[1]:
+                break
+            if find_entry(excluded, row, item) < 0:
+                ids[row, count] = item
+                count += 1
+
+
+@kernel
+def neighbour_votes(residuals: Csr, similar: Csr, k: int, damping: float, users: Array, items: Array, own: Array, out: Array) -> None:
+    """The weighted mean of each user's residuals on the first k similar items that they rated. `own` starts as NaN."""
+    for at in range(len(out)):
+        if at == 0 or users[at] != users[at - 1]:
+            for item in indices_of(residuals, users[max(at - 1, 0)]):
+                own[item] = np.nan
+            for entry, item in enumerate(indices_of(residuals, users[at])):
+                own[item] = values_of(residuals, users[at])[entry]
+        total, weight, votes = 0.0, damping, 0
+        for entry, item in enumerate(indices_of(similar, items[at])):
+            if own[item] == own[item] and votes < k:
+                likeness = values_of(similar, items[at])[entry]
+                total, weight, votes = total + likeness * own[item], weight + likeness, votes + 1
+        out[at] = total / weight

@@ -1,0 +1,62 @@
+"""The inverse of a positive definite matrix, in place, at the speed of a matrix product."""
+
+import numpy as np
+from scipy import linalg
+
+from likewise.engine.blas import serial_blas
+from likewise.engine.run import Run, slices
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import Array
+from likewise.kernels.matrices import mirror_tile
+
+PIVOT = 768
+
+
+def working_size(count: int) -> int:
+    """Bytes for a float32 matrix and its inversion."""
+    return 4 * count * (count + min(count, 2 * PIVOT))
+
+
+def _inverse_root(block: Array) -> Array:
+    """H, with H @ H.T the block's inverse. Only the upper triangle is read."""
+    try:
+        upper = linalg.cholesky(block, check_finite=False)
+    except linalg.LinAlgError:
+        raise LikewiseError("The penalty is too small for this data: the matrix has no stable inverse. Raise l2=.") from None
+    return linalg.get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
+
+
+def invert(matrix: Array, run: Run) -> Array:
+    """Gauss-Jordan sweeps on the upper triangle, a block of pivots at a time.
+
+    It takes as many operations as LAPACK's potrf and potri, but as short products, between which Ctrl-C is heard.
+    """
+    spans, quiet = slices(len(matrix), PIVOT), run.quiet()
+    panel = np.empty((len(matrix), min(len(matrix), PIVOT)), matrix.dtype)
+
+    def sweep(pivot: slice) -> None:
+        root, reduced = _inverse_root(matrix[pivot, pivot]), panel[:, : pivot.stop - pivot.start]
+
+        def reduce(span: slice) -> None:
+            stored = matrix[span, pivot] if span.start < pivot.start else matrix[pivot, span].T
+            np.matmul(stored, root, out=reduced[span])
+            np.matmul(reduced[span], root.T, out=stored)
+
+        def update(tile: tuple[slice, slice]) -> None:
+            matrix[tile] -= reduced[tile[0]] @ reduced[tile[1]].T
+
+        others = [span for span in spans if span != pivot]
+        quiet.each(others, reduce)
+        quiet.each([(a, b) for at, a in enumerate(others) for b in others[at:]], update)
+        matrix[pivot, pivot] = -(root @ root.T)
+
+    def finish(span: slice) -> None:
+        matrix[span, span.start :] *= -1
+        for other in spans[spans.index(span) :]:
+            mirror_tile(matrix, span.start, span.stop, other.start, other.stop)
+
+    with serial_blas():
+        for pivot in run.steps(spans):
+            sweep(pivot)
+    quiet.each(spans, finish)
+    return matrix

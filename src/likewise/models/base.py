@@ -1,0 +1,267 @@
+"""The contract that every recommender keeps."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from likewise.data import writing
+from likewise.data.labels import Labels
+from likewise.data.ranking import Ranking
+from likewise.data.relation import Summary
+from likewise.engine import csr, driver
+from likewise.engine.memory import require_memory
+from likewise.engine.progress import Progress
+from likewise.engine.run import Memory, Run
+from likewise.errors import LikewiseError, real_number, whole_number
+from likewise.kernels.jit import Csr
+from likewise.models import explaining, relatives, rules, storage
+from likewise.models.fitted import Fitted
+from likewise.models.forms import Form
+from likewise.models.history import Batch, History, as_relation
+from likewise.models.lists import Request
+from likewise.models.parameters import Parameterised, parameter
+
+WEIGHTINGS = ("binary", "log", "tfidf", "bm25")
+
+
+class Training(NamedTuple):
+    """What a model learns from."""
+
+    likings: Csr  # users by items, weighted
+    history: History
+    run: Run
+    notes: dict[str, Any]  # what the model wants its summary to say
+    shared: dict[Any, Any]  # work that other fits on the same likings may reuse
+
+
+@dataclass(eq=False, repr=False)
+class Learner(Parameterised):
+    """Parameters, and once fitted a state that is saved beside them."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._state: Any = None
+
+    @property
+    def _fitted(self) -> Any:
+        if self._state is None:
+            raise LikewiseError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._state
+
+    def save(self, path: str | Path) -> None:
+        """Write one file that `likewise.load` opens. An older file stays whole until the new one replaces it."""
+        storage.write([self, self._fitted], path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (b"".join(storage.pieces([self, self._state])),)
+
+    def __copy__(self) -> Self:
+        twin = replace(self)
+        twin._state = self._state
+        return twin
+
+
+def assemble(content: Any, name: str) -> Any:
+    """A model from what its file holds."""
+    if not (isinstance(content, list) and len(content) == 2 and isinstance(content[0], Learner)):
+        raise LikewiseError(f"{name} is damaged: it holds no model.")
+    model, model._state = content[0], content[1]
+    return model
+
+
+def _from_bytes(raw: bytes) -> Any:
+    import likewise.models.registry  # noqa: F401
+
+    return assemble(storage.parse(raw, "The pickled model"), "The pickled model")
+
+
+@dataclass(eq=False, repr=False)
+class Model(Learner, ABC):
+    weighting: str | None = parameter(
+        "binary", str, "How counts or ratings weigh; none keeps them as they are.", kw_only=True, optional=True, choices=WEIGHTINGS
+    )
+    half_life: float | None = parameter(
+        None, float, "The age in days, at the data's last event, at which a liking counts half.", kw_only=True, least=1e-9
+    )
+    learns_from_baskets = False
+
+    @abstractmethod
+    def learn(self, training: Training) -> Form:
+        """All that a model has to say for itself."""
+
+    def fit(
+        self, data: Any, items: Any = None, *, threads: int | None = None, memory: Memory = None, progress: Progress = None
+    ) -> Self:
+        """Learn from a Relation, or from anything that `read` takes, and return this model.
+
+        `items` is a table with a line for each item. It gives filters their attributes, and new items their features.
+        """
+        with Run(threads, memory, progress, f"Fitting {type(self).__name__}") as run:
+            model = self.fit_history(History.of(as_relation(data), self.weighting, self.half_life), run, {})
+        self._state = (model if items is None else model.with_items(items))._state
+        return self
+
+    def fit_history(self, history: History, run: Run, shared: dict[Any, Any]) -> Self:
+        """A fitted copy. Fits on the same history that pass the same `shared` reuse each other's work."""
+        model = replace(self)
+        training = Training(history.everyone().likings, history, run, {}, shared)
+        form, is_learned = model.learn(training), csr.column_sums(training.likings) > 0
+        if history.baskets is not None:
+            is_learned[history.baskets.indices] = True
+        model._state = Fitted(history, form, is_learned, notes=training.notes)
+        return model
+
+    def _with(self, **changes: Any) -> Self:
+        model = copy.copy(self)
+        model._state = replace(self._fitted, **changes)
+        return model
+
+    def with_items(self, items: Any, id_col: Any = None) -> Self:
+        """The same model with this items table, without a refit."""
+        from likewise.models.catalogue import Catalogue
+
+        catalogue, history = Catalogue.read(items, id_col), self._fitted.history
+        everything, places = history.items.extended(catalogue.ids)
+        if places.min(initial=len(history.items)) >= len(history.items):
+            raise LikewiseError(
+                f"No id in the items table ({catalogue.ids[:3]}) is an item of the data ({history.items[:3]}). Put the ids first."
+            )
+        return self._with(history=history.widened(everything), item_ids=catalogue.ids, item_table=catalogue.to_bytes())
+
+    def update(self, events: Any) -> Self:
+        """A model that also knows these events, and their users and items. What it learned stays as it is."""
+        return self._with(history=self._fitted.history.updated(events))
+
+    @property
+    def users(self) -> Labels:
+        return self._fitted.history.users
+
+    @property
+    def items(self) -> Labels:
+        return self._fitted.history.items
+
+    @property
+    def summary(self) -> Summary:
+        fitted = self._fitted
+        counts = {"users": len(self.users), "items": len(self.items), "entries": len(fitted.history.entries.data)}
+        notes = {key: value for key, value in fitted.notes.items() if key != "leaderboard"}
+        return Summary(model=type(self).__name__, **self.parameters, **counts, new_items=int(fitted.is_new.sum()), **notes)
+
+    @property
+    def leaderboard(self) -> Any:
+        """For a model that `fit` or `tune` chose: a DataFrame of what was tried, best first. Otherwise None."""
+        import pandas as pd
+
+        return pd.DataFrame(lines) if (lines := self._fitted.notes.get("leaderboard")) else None
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        user: Any = None,
+        out: str | Path | None = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
+        **rules: Any,
+    ) -> Any:
+        """A `Ranking` of the best k items for one user, several, a newcomer's history, or with neither everyone.
+
+        Args:
+            history: items, {item: value}, a Series, or a Relation or table of many users. With `users`, it is added to
+                what the model has stored of them.
+            out: a .parquet or .csv file to stream the lists to. Its path is then returned.
+            allow, deny: item ids; or, for each user, {user: ids} or a table of users and items.
+            where: conditions on the items table, such as {"genres": "Comedy", "price": (None, 20)}.
+            max_per: caps by a column of the items table, such as {"artist": 2}.
+            diversity: from 0 to 1, how much score to give up for items unlike those already listed.
+            repeats: admit items that the user has seen.
+            fill: complete short lists with popular items.
+            min_score: drop what the model scored lower.
+            new_items: keep this many places for items that only the items table knows.
+        """
+        if user is not None and users is not None:
+            raise LikewiseError("Pass users= or user=, not both.")
+        with Run(threads, memory, progress, "Recommending") as run:
+            batch = self._fitted.history.batch(user if users is None else users, history)
+            if out is not None:
+                writing.write_tables((part.to_arrow() for part in self.rankings(batch, k, run, **rules)), out)
+                return Path(out)
+            request = self._request(batch, k, **rules)
+            remedy = "Ask for fewer, or stream them to a file with out=."
+            require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
+            _, hits, tiers = zip(*request.chunks(batch, run), strict=True)
+            return request.ranking(batch, driver.concatenate(hits), np.concatenate(tiers))
+
+    def rankings(self, batch: Batch, k: int, run: Run, **rules: Any) -> Iterator[Ranking]:
+        """`recommend`, a chunk of users at a time."""
+        request = self._request(batch, k, **rules)
+        return (request.ranking(*chunk) for chunk in request.chunks(batch, run))
+
+    def _request(
+        self,
+        batch: Batch,
+        k: int,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        where: Any = None,
+        max_per: Any = None,
+        diversity: float = 0.0,
+        repeats: bool = False,
+        fill: bool = True,
+        min_score: float | None = None,
+        new_items: int = 0,
+    ) -> Request:
+        fitted, items = self._fitted, self.items
+        if whole_number("new_items", new_items, least=0):
+            fitted.require_catalogue("new_items")
+        return Request(
+            fitted,
+            min(whole_number("k", k), len(items)),
+            rules.eligible(fitted, allow, deny, where),
+            rules.per_user(allow, batch.users, items) if rules.is_per_user(allow) else None,
+            rules.per_user(deny, batch.users, items)[0] if rules.is_per_user(deny) else None,
+            repeats,
+            fill,
+            None if min_score is None else real_number("min_score", min_score),
+            new_items,
+            rules.Mixture.of(fitted, max_per, diversity) if max_per or diversity or new_items else None,
+        )
+
+    def explain(self, item: Any, user: Any = None, *, history: Any = None, top: int | None = None, threads: int | None = None) -> Any:
+        """A DataFrame of what an item's score is made of, largest part first: because, contribution.
+
+        Given a `Ranking` from `recommend`, it explains every line, and adds the columns user and item.
+        `top` keeps that many causes, and sums the others into a line of their own.
+        """
+        return explaining.explain(self._fitted, item, user, history, top and whole_number("top", top), Run(threads))
+
+    def similar_items(
+        self, items: Any = None, k: int = 10, *, allow: Any = None, deny: Any = None, where: Any = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+    ) -> Ranking:
+        """The items most like one item, several or all. With baskets, those most often bought with it."""
+        if rules.is_per_user(allow) or rules.is_per_user(deny):
+            raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
+        with Run(threads, memory, progress, "Searching") as run:
+            allowed = rules.eligible(self._fitted, allow, deny, where)
+            return relatives.similar_items(self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run)
+
+    def similar_users(
+        self, users: Any = None, k: int = 10, *, history: Any = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+    ) -> Ranking:
+        """The users most like one user, several, a newcomer's history, or with neither each user."""
+        with Run(threads, memory, progress, "Searching") as run:
+            return relatives.similar_users(self._fitted, users, history, whole_number("k", k), run)
+
+    def best_users(self, items: Any, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None) -> Ranking:
+        """The users who would score an item highest, among those who have not seen it: item, user, score, rank."""
+        with Run(threads, None, progress, "Scoring") as run:
+            return relatives.best_users(self._fitted, items, whole_number("k", k), repeats, run)

@@ -1,0 +1,70 @@
+"""Why an item was recommended: the parts of its score."""
+
+from typing import Any
+
+import numpy as np
+
+from likewise.data.labels import Labels, as_ids
+from likewise.data.ranking import Coded, Ranking
+from likewise.engine import csr
+from likewise.engine.run import Run
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import Array
+from likewise.models.fitted import Fitted
+from likewise.models.forms import Form, Histories, Reasons, UserNeighbours
+from likewise.models.lists import MODEL
+from likewise.models.relatives import known_items
+
+OTHERS = -3
+_OTHER_CAUSES = np.array(["everything else", "re-ranking", "popularity"], object)  # indexed from the end
+
+
+def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: int | None, run: Run) -> Reasons:
+    """In order of pair and then of size, for a block of users at a time."""
+    sizes = np.full(len(rows), form.neighbors) if isinstance(form, UserNeighbours) else np.diff(histories.likings.indptr)[rows] + 1
+    blocks = np.flatnonzero(np.diff(np.cumsum(sizes + form.row_size // 64) // (run.memory // 128), prepend=-1, append=-1))
+    parts = [Reasons(np.empty(0, int), np.empty(0, int), np.empty(0))]
+    for start, stop in zip(blocks, blocks[1:], strict=False):
+        users, row = np.unique(rows[start:stop], return_inverse=True)
+        pairs, causes, amounts = form.reasons(histories.take(users).narrowed(form.width), row, items[start:stop], run)
+        order = np.flatnonzero(amounts)
+        order = order[np.lexsort((-amounts[order], pairs[order]))]
+        pairs, causes, amounts = pairs[order], causes[order], amounts[order].astype(np.float64)
+        if top:
+            is_kept = np.arange(len(pairs)) - np.searchsorted(pairs, pairs) < top
+            longer, rest = np.unique(pairs[~is_kept]), np.bincount(pairs[~is_kept], amounts[~is_kept])
+            parts.append(Reasons(start + pairs[is_kept], causes[is_kept], amounts[is_kept]))
+            pairs, causes, amounts = longer, np.full(len(longer), OTHERS), rest[longer]
+        parts.append(Reasons(start + pairs, causes, amounts))
+    return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | None, run: Run) -> Any:
+    import pandas as pd
+
+    if isinstance(subject, Ranking):
+        source = subject.extras.get("source")
+        if subject.origin is None or not isinstance(source, Coded) or subject.targets != fitted.history.items:
+            raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
+        batch = subject.origin
+        rows, items, tiers = csr.row_numbers(subject.indptr), subject.ids, source.codes
+    else:
+        if user is None and history is None:
+            raise LikewiseError("Explain it for whom? Pass user= or history=.")
+        batch, wanted = fitted.history.batch(user, history), known_items(fitted, as_ids(subject))
+        rows, items, tiers = np.repeat(np.arange(len(batch.own)), len(wanted)), np.tile(wanted, len(batch.own)), None
+    histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), []
+    for tier, form in enumerate((fitted.form, fitted.content, fitted.popular)):
+        if form is not None:
+            chosen = np.flatnonzero((is_open if tiers is None else tiers == tier) & (items < form.width))
+            pairs, causes, amounts = _reasons(form, histories, rows[chosen], items[chosen], top, run)
+            labels: Labels = fitted.history.users if tier == MODEL and form.names_users else fitted.history.items
+            because = np.where(causes >= 0, labels.values[np.maximum(causes, 0)], _OTHER_CAUSES[np.minimum(causes, -1)])
+            found.append((chosen[pairs], because, amounts))
+            is_open[chosen[pairs]] = False
+    pairs, because, amounts = (np.concatenate(part) for part in zip(*found, strict=True))
+    order = np.argsort(pairs, kind="stable")
+    table = {"because": Labels(because[order]).values, "contribution": amounts[order]}
+    if tiers is not None or len(rows) > 1:
+        table = {"user": batch.users.values[rows[pairs[order]]], "item": fitted.history.items.values[items[pairs[order]]]} | table
+    return pd.DataFrame(table)

@@ -1,0 +1,221 @@
+"""What a model remembers of its users, and how any history, stored or fresh, becomes weighted likings."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.data.events import Events, Scale, merge
+from likewise.data.labels import Labels, as_ids
+from likewise.data.relation import Relation
+from likewise.engine import csr
+from likewise.errors import LikewiseError, listing, notice
+from likewise.kernels.jit import Array, Csr
+from likewise.measures.transforms import Weighting
+from likewise.models.forms import Histories
+from likewise.models.storage import require, require_floats, saved
+
+DAY = 86_400.0
+NEWCOMER = Labels(["new"])
+
+
+class Batch(NamedTuple):
+    users: Labels
+    entries: Csr  # merged as in training, not yet weighted
+    times: Array | None
+    own: Array
+    unknown: list[Any]
+
+    def take(self, rows: slice) -> "Batch":
+        times = None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
+        return Batch(self.users.part(rows.start, rows.stop), csr.take(self.entries, rows), times, self.own[rows], self.unknown)
+
+
+def as_relation(data: Any, **options: Any) -> Relation:
+    if isinstance(data, Relation):
+        return data
+    from likewise.data.reading import read
+
+    return read(data, **options)
+
+
+@saved
+@dataclass(eq=False)
+class History:
+    users: Labels
+    items: Labels
+    entries: Csr
+    times: Array | None
+    scale: Scale | None
+    same_set: bool
+    baskets: Csr | None
+    weighting: Weighting | None  # None keeps the values as they are
+    half_life: float | None
+    typical: float  # the value of a typical liking
+    now: float  # the time of the last event
+
+    def __post_init__(self) -> None:
+        require((csr.height(self.entries), self.entries.width) == (len(self.users), len(self.items)), "labels that do not fit")
+        require(self.baskets is None or self.baskets.width <= len(self.items), "baskets that do not fit")
+        if self.times is not None:
+            require_floats(self.times, len(self.entries.data), dtype=np.float64)
+
+    @classmethod
+    def of(cls, data: Relation, weighting: str | None, half_life: float | None) -> "History":
+        if half_life and data.times is None:
+            raise LikewiseError("half_life needs times, and the data has none. Name their column with time_col=.")
+        is_liked, is_known = data.is_liked(), ~np.isnan(data.entries.data)
+        if not is_liked.any():
+            raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
+        entries = data.entries if is_known.all() else csr.keep(data.entries, is_known)
+        typical = float(np.median(data.entries.data[is_liked]))
+        now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
+        history = cls(data.rows, data.columns, entries, data.times, data.scale, data.same_set, data.baskets, None, None, typical, now)
+        fitted = Weighting.fit(weighting, [history.everyone().likings]) if weighting else None
+        return replace(history, weighting=fitted, half_life=half_life)
+
+    def widened(self, items: Labels) -> "History":
+        """With more items after the present ones."""
+        return replace(self, items=items, entries=self.entries._replace(width=len(items)))
+
+    def weigh(self, batch: Batch) -> Histories:
+        values, times = batch.entries.data, batch.times
+        is_liked = values >= values.dtype.type(self.scale.liked) if self.scale else values > 0
+        likings = batch.entries
+        if not is_liked.all():
+            likings, times = csr.keep(likings, is_liked), None if times is None else times[is_liked]
+        if self.weighting and self.weighting.name == "binary":
+            values = np.ones(len(likings.data), np.float32)
+        else:
+            likings = csr.with_values(likings, likings.data + (1 - self.scale.liked)) if self.scale else likings
+            values = (self._weighting(likings) if self._weighting else likings).data
+        ages = None if times is None else np.maximum(self.now - times, 0) / DAY
+        if self.half_life and ages is not None:
+            values = values * 0.5 ** np.minimum(ages / self.half_life, 30)  # the oldest liking still counts for a little
+        return Histories(csr.with_values(likings, values.astype(np.float32, copy=False)), batch.own, ages)
+
+    @cached_property
+    def _weighting(self) -> Weighting | None:
+        """Items that came after the fit are as rare as any."""
+        if not self.weighting or not len(rarity := self.weighting.rarity):
+            return self.weighting
+        return self.weighting._replace(rarity=np.pad(rarity, (0, len(self.items) - len(rarity)), "maximum"))
+
+    def everyone(self) -> Histories:
+        return self.weigh(self.batch(None, None))
+
+    def popularity(self) -> Array:
+        """How many users like each item, an older liking counting for less under a half-life."""
+        plain = replace(self, weighting=Weighting.fit("binary", []))
+        return csr.column_sums(plain.everyone().likings).astype(np.float32)
+
+    def _stored(self, users: Labels, own: Array) -> Batch:
+        if len(own) == 1 and (at := int(own[0])) >= 0:
+            start, stop = self.entries.indptr[at : at + 2].tolist()
+            indptr, where = np.array([0, stop - start]), slice(start, stop)
+        else:
+            taken, where = csr.positions(self.entries.indptr, own[own >= 0])  # type: ignore[assignment]
+            indptr = taken[csr.starts(own >= 0)]
+        entries = csr.csr(indptr, self.entries.indices[where], self.entries.data[where], len(self.items))
+        return Batch(users, entries, None if self.times is None else self.times[where], own, [])
+
+    def batch(self, users: Any, history: Any) -> Batch:
+        """The users' stored histories, with a fresh one added to each; or fresh ones alone; or everyone's."""
+        if users is None and history is None:
+            return Batch(self.users, self.entries, self.times, np.arange(len(self.users)), [])
+        if history is None:
+            users = as_ids(users)
+            return self._stored(users, self.users.find(users))
+        owners, items, fresh = self._fresh(history)
+        places = self.items.find(items)[fresh.columns]
+        unknown = items[np.unique(fresh.columns[places < 0])].tolist()
+        if unknown:
+            notice(f"The model does not know {listing(unknown)}, so the history goes without.")
+        fresh = fresh._replace(columns=places).take(places >= 0)
+        if users is None:
+            users = NEWCOMER if owners is None else owners
+            return self.joined(self._stored(users, np.full(len(users), -1)), fresh)._replace(unknown=unknown)
+        users = as_ids(users)
+        sources = np.zeros(len(users), int) if owners is None else owners.find(users)
+        grouped = fresh.take(np.argsort(fresh.rows, kind="stable"))
+        indptr = csr.starts(np.bincount(fresh.rows, minlength=len(owners or NEWCOMER)))
+        taken, where = csr.positions(indptr, sources[sources >= 0])
+        fresh = grouped.take(where)._replace(rows=np.flatnonzero(sources >= 0)[csr.row_numbers(taken)])
+        return self.joined(self._stored(users, self.users.find(users)), fresh)._replace(unknown=unknown)
+
+    def joined(self, stored: Batch, fresh: Events) -> Batch:
+        entries, times = stored.entries, None
+        if stored.times is not None:
+            times = np.append(stored.times, np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times)
+        parts = zip((csr.row_numbers(entries.indptr), entries.indices, entries.data), fresh[:3], strict=True)
+        rows, columns, values = (np.append(old, new.astype(old.dtype)) for old, new in parts)
+        merged = merge(Events(rows, columns, values, times), (len(stored.own), entries.width), self.scale is not None, values.dtype.type)
+        return stored._replace(entries=merged.entries, times=merged.times)
+
+    def events_of(self, data: Any) -> tuple[Relation, Events]:
+        """Fresh data of many users, with its values checked. A line without one is a typical liking."""
+        relation = self._read(data)
+        entries = relation.entries
+        has_values = relation.scale is not None or not relation.is_log or "weight_col" in relation.notes or "layout" not in relation.notes
+        values = entries.data if has_values else np.full_like(entries.data, self.typical) * (1 if self.scale else entries.data)
+        if relation.scale and not self.scale:
+            values = np.where(relation.is_liked(), self.typical, -self.typical)
+        events = Events(csr.row_numbers(entries.indptr), entries.indices.astype(np.int64), values, relation.times)
+        events = events.take(~np.isnan(values))
+        self._check(events.values)
+        return relation, events
+
+    def _read(self, data: Any) -> Relation:
+        if isinstance(data, Relation) or self.scale is None:
+            return as_relation(data)
+        from likewise.data.reading import NoRatings
+
+        try:
+            return as_relation(data, scale=self.scale[:2], liked=self.scale.liked)
+        except NoRatings:
+            return as_relation(data)
+
+    def _fresh(self, history: Any) -> tuple[Labels | None, Labels, Events]:
+        """The owners of a fresh history, if it names them, its items, and its events."""
+        if hasattr(history, "items") and not hasattr(history, "columns"):
+            # A Series with a plain index is a column of ids.
+            is_plain = not isinstance(history, Mapping) and history.index.name is None and (type(history.index).__name__ == "RangeIndex" or history.dtype.kind not in "fiub")
+            pairs = [(item, None) for item in history] if is_plain else list(history.items())
+        elif hasattr(history, "columns"):
+            relation, events = self.events_of(history)
+            return relation.rows, relation.columns, events
+        else:
+            pairs = [(item, None) for item in as_ids(history)]
+        if faulty := [value for _, value in pairs if value is not None and not isinstance(value, numbers.Real | np.bool_)]:
+            raise LikewiseError(f"A history's values must be numbers, not {listing(faulty)}.")
+        values = np.array([self.typical if value is None else value for _, value in pairs], np.float64)
+        self._check(values)
+        return None, Labels([item for item, _ in pairs]), Events(np.zeros(len(pairs), int), np.arange(len(pairs)), values)
+
+    def _check(self, values: Array) -> None:
+        if not (np.abs(values) < 1e30).all():
+            raise LikewiseError("A history's values must be finite numbers. Leave out an item that has none.")
+        if self.scale and (outside := values[(values < np.float32(self.scale.low) - 1e-6) | (values > np.float32(self.scale.high) + 1e-6)]).size:
+            raise LikewiseError(f"The rating {outside[0]:g} lies outside the model's scale, {self.scale.low:g} to {self.scale.high:g}.")
+
+    def updated(self, data: Any) -> "History":
+        """With new events, users and items. Only the rows that they touch are merged again."""
+        relation, events = self.events_of(data)
+        (users, rows), (items, columns) = self.users.extended(relation.rows), self.items.extended(relation.columns)
+        if self.same_set:
+            users = users.extended(items)[0]
+            items = items.extended(users)[0]
+        now = self.now if events.times is None or self.times is None else float(events.times.max(initial=self.now))
+        grown = replace(self.widened(items), now=now)
+        touched = grown.joined(grown._stored(relation.rows, np.where(rows < len(self.users), rows, -1)), events._replace(columns=columns[events.columns]))
+        entries, times = csr.replace_rows(grown.entries, len(users), rows, touched.entries), None
+        if self.times is not None and touched.times is not None:
+            old, new = csr.with_values(grown.entries, self.times), csr.with_values(touched.entries, touched.times)
+            times = csr.replace_rows(old, len(users), rows, new).data
+        baskets = self.baskets
+        if baskets is not None and relation.baskets is not None:
+            baskets = csr.stack([baskets._replace(width=len(items)), csr.move_columns(relation.baskets, columns, len(items))])
+        return replace(grown, users=users, entries=entries, times=times, baskets=baskets)

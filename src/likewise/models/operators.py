@@ -1,0 +1,309 @@
+"""Item-to-item weights W, stored or implied. A user's scores are x @ W, so a contribution is x[j] * W[j, i]."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.engine.blas import serial_blas
+from likewise.engine.dense import DenseTargets
+from likewise.engine.driver import Cut, Product, Scorer
+from likewise.engine.memory import aligned, aligned_copy
+from likewise.engine.run import Run, slices
+from likewise.engine.sparse import SparseTargets
+from likewise.kernels import products
+from likewise.kernels.formulas import Formula
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.models.storage import require, require_floats, saved
+
+Block = Csr | Array  # rows of users; a dense one is in whichever layout its last step left it
+INNER_PRODUCT = Formula()
+SERIAL = Run(threads=1)
+
+
+def _row_major(block: Array) -> Array:
+    if block.flags.c_contiguous:
+        return block
+    products.add_transposed(frozen(block.T), out := aligned(block.shape, block.dtype))
+    return out
+
+
+def as_dense(block: Block) -> Array:
+    return csr.to_dense(block) if isinstance(block, Csr) else block
+
+
+class Operator(ABC):
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def T(self) -> "Operator": ...
+
+    @property
+    @abstractmethod
+    def work(self) -> float:
+        """Rough nanoseconds to apply it to one row of a block."""
+
+    @abstractmethod
+    def apply(self, block: Block) -> Block:
+        """block @ W, as a new matrix, on this thread."""
+
+    def product(self, rows: Csr, run: Run) -> Product:
+        return _BlockProduct(rows, self)
+
+    def between(self, sources: Array, targets: Array, run: Run) -> Array:
+        """W[sources, targets]. Where W is only implied, each distinct target's column is worked out."""
+        distinct, column = np.unique(targets, return_inverse=True)
+        order, weights = np.argsort(column, kind="stable"), np.empty(len(sources), np.float32)
+        edges, transposed = csr.starts(np.bincount(column)), self.T
+
+        def look_up(group: slice) -> None:
+            chosen = order[edges[group.start] : edges[group.stop]]
+            columns = as_dense(transposed.apply(csr.one_hot(distinct[group], self.shape[1])))
+            weights[chosen] = columns[column[chosen] - group.start, sources[chosen]]
+
+        with serial_blas():
+            run.each(slices(len(distinct), min(64, run.rows_within(16 * max(self.shape)))), look_up)
+        return weights
+
+
+class _BlockProduct(Product):
+    """Whole rows of scores, a block at a time. An item that nothing reaches scores exactly 0, and is left unscored."""
+
+    def __init__(self, rows: Csr, operator: Operator) -> None:
+        self.rows, self.operator = rows, operator
+        self.shape, self.dtype = (csr.height(rows), operator.shape[1]), np.float32
+
+    def work(self) -> float:
+        return self.operator.work + self.shape[1]
+
+    def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
+        most = 8 if isinstance(self.operator, Dense) else 256
+        step = min(most, run.rows_within(12 * self.shape[1]), max(int(2e8 / self.work()), 1), max(-(-self.shape[0] // run.threads), 8))
+        return slices(self.shape[0], step if step < 64 else step // 64 * 64), [slice(0, self.shape[1])]
+
+    def scorer(self) -> Scorer:
+        def score(rows: slice, *_: Any) -> Array:
+            scores = _row_major(as_dense(self.operator.apply(csr.take(self.rows, rows))))
+            products.blank_zeros(scores.reshape(-1))
+            return scores
+
+        return score
+
+    def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
+        with serial_blas():
+            return super().best(cut, run)
+
+
+@saved
+@dataclass(eq=False)
+class Sparse(Operator):
+    matrix: Csr
+
+    def __post_init__(self) -> None:
+        require_floats(self.matrix.data, None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return csr.height(self.matrix), self.matrix.width
+
+    @cached_property
+    def T(self) -> "Sparse":
+        return Sparse(csr.transpose(self.matrix))
+
+    @property
+    def work(self) -> float:
+        return len(self.matrix.data) / 20
+
+    @cached_property
+    def _targets(self) -> SparseTargets:
+        return SparseTargets.from_weights(self.matrix)
+
+    def apply(self, block: Block) -> Block:
+        if isinstance(block, Csr):
+            out = aligned((self.shape[1], csr.height(block)), np.float32).T
+            products.add_sparse_times_sparse(block, 0, self.matrix, out)
+            return out
+        return csr.multiply(self.T.matrix, _row_major(block.T), SERIAL).T
+
+    def product(self, rows: Csr, run: Run) -> Product:
+        return self._targets.against(rows, INNER_PRODUCT, np.float32)
+
+    def between(self, sources: Array, targets: Array, run: Run) -> Array:
+        return csr.values_at(self.matrix, sources, targets)
+
+
+@saved
+@dataclass(eq=False)
+class Dense(Operator):
+    matrix: Array
+
+    def __post_init__(self) -> None:
+        require_floats(self.matrix, None, None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape  # type: ignore[return-value]
+
+    @property
+    def T(self) -> "Dense":
+        return Dense(self.matrix.T)
+
+    @property
+    def work(self) -> float:
+        return self.matrix.size / 100
+
+    def apply(self, block: Block) -> Block:
+        if isinstance(block, Csr) and self.matrix.flags.c_contiguous:
+            return csr.multiply(block, self.matrix, SERIAL)
+        return as_dense(block) @ self.matrix
+
+    def between(self, sources: Array, targets: Array, run: Run) -> Array:
+        return self.matrix[sources, targets]
+
+
+@saved
+@dataclass(eq=False)
+class Diagonal(Operator):
+    values: Array
+
+    def __post_init__(self) -> None:
+        require_floats(self.values, None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), len(self.values)
+
+    @property
+    def T(self) -> "Diagonal":
+        return self
+
+    @property
+    def work(self) -> float:
+        return len(self.values) / 4
+
+    def apply(self, block: Block) -> Block:
+        return csr.scaled(block, by_column=self.values) if isinstance(block, Csr) else block * self.values
+
+
+@saved
+@dataclass(eq=False)
+class Factored(Operator):
+    """W = sources @ targets.T, with a row of each for every item."""
+
+    sources: Array
+    targets: Array
+
+    def __post_init__(self) -> None:
+        require_floats(self.sources, None, None)
+        require_floats(self.targets, None, self.sources.shape[1])
+        require(self.sources.shape[1], "factors of rank 0")
+
+    @classmethod
+    def of(cls, sources: Array, targets: Array) -> "Factored":
+        return cls(frozen(aligned_copy(sources, np.float32)), frozen(targets, np.float32))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sources), len(self.targets)
+
+    @property
+    def T(self) -> "Factored":
+        return Factored(self.targets, self.sources)
+
+    @property
+    def work(self) -> float:
+        return self.targets.size / 100
+
+    @cached_property
+    def _targets(self) -> DenseTargets:
+        return DenseTargets(frozen(self.targets), INNER_PRODUCT, reused=True)
+
+    def apply(self, block: Block) -> Block:
+        return Dense(self.sources).apply(block) @ self.targets.T
+
+    def product(self, rows: Csr, run: Run) -> Product:
+        return self.against(csr.multiply(rows, self.sources, run))
+
+    def against(self, vectors: Array) -> Product:
+        return self._targets.against(frozen(vectors), INNER_PRODUCT, np.float32)
+
+    def between(self, sources: Array, targets: Array, run: Run) -> Array:
+        return pair_products(self.sources, sources, self.targets, targets, run)
+
+
+def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, run: Run) -> Array:
+    """The inner product of a[rows_a[p]] and b[rows_b[p]], for each p."""
+    out, a, b = np.empty(len(rows_a), np.float32), frozen(a), frozen(b)
+    rows_a, rows_b = frozen(rows_a, np.int64), frozen(rows_b, np.int64)
+    run.each(run.blocks(len(out), 5 + a.shape[1] / 6), lambda at: products.pair_products(a, rows_a[at], b, rows_b[at], out[at]))
+    return out
+
+
+@saved
+@dataclass(eq=False)
+class Chain(Operator):
+    """One step after another."""
+
+    steps: list[Operator]
+
+    def __post_init__(self) -> None:
+        require(self.steps and all(a.shape[1] == b.shape[0] for a, b in zip(self.steps, self.steps[1:], strict=False)), "unequal steps")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.steps[0].shape[0], self.steps[-1].shape[1]
+
+    @property
+    def T(self) -> "Chain":
+        return Chain([step.T for step in reversed(self.steps)])
+
+    @property
+    def work(self) -> float:
+        return sum(step.work for step in self.steps)
+
+    def apply(self, block: Block) -> Block:
+        for step in self.steps:
+            block = step.apply(block)
+        return block
+
+
+@saved
+@dataclass(eq=False)
+class Sum(Operator):
+    terms: list[Operator]
+
+    def __post_init__(self) -> None:
+        require(len({term.shape for term in self.terms}) == 1, "unequal terms")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.terms[0].shape
+
+    @property
+    def T(self) -> "Sum":
+        return Sum([term.T for term in self.terms])
+
+    @property
+    def work(self) -> float:
+        return sum(term.work for term in self.terms)
+
+    def apply(self, block: Block) -> Block:
+        total = as_dense(self.terms[0].apply(block))
+        for term in self.terms[1:]:
+            part = term.apply(block)
+            if isinstance(part, Csr):
+                total[csr.row_numbers(part.indptr), part.indices] += part.data
+            elif total.flags.c_contiguous and not part.flags.c_contiguous:
+                products.add_transposed(frozen(part.T), total)
+            else:
+                total += part
+        return total
+
+    def between(self, sources: Array, targets: Array, run: Run) -> Array:
+        return np.sum([term.between(sources, targets, run) for term in self.terms], axis=0)

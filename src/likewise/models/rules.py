@@ -1,0 +1,103 @@
+"""A shop's rules: which items may appear, for whom, and in what mixture."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likewise.data.labels import Labels, as_ids
+from likewise.engine import csr
+from likewise.engine.driver import ALLOW_ALL
+from likewise.engine.run import Run
+from likewise.errors import LikewiseError, real_number, whole_number
+from likewise.kernels import picking
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.models.history import as_relation
+
+if TYPE_CHECKING:
+    from likewise.models.fitted import Fitted
+
+
+def is_per_user(items: Any) -> bool:
+    return isinstance(items, Mapping) or hasattr(items, "columns")
+
+
+def _known(items: Any, labels: Labels) -> Array:
+    if getattr(getattr(items, "dtype", None), "kind", "") == "b":
+        raise LikewiseError("allow and deny take item ids, not a mask. Pass the ids where the mask is true.")
+    places = labels.find(as_ids(items))
+    return places[places >= 0]
+
+
+def per_user(lists: Any, users: Labels, items: Labels) -> tuple[Csr, Array]:
+    """The listed items of each user, and who has a list at all."""
+    if isinstance(lists, Mapping):
+        owners, columns = Labels(list(lists)), [_known(each, items) for each in lists.values()]
+        rows, places = np.repeat(np.arange(len(columns)), [len(each) for each in columns]), np.concatenate([np.empty(0, int), *columns])
+    else:
+        relation = as_relation(lists)
+        owners, rows, places = relation.rows, csr.row_numbers(relation.entries.indptr), items.find(relation.columns)[relation.entries.indices]
+    table = csr.from_pairs(rows[places >= 0], places[places >= 0], (len(owners) + 1, len(items)))
+    found = owners.find(users)
+    return csr.take(table, np.where(found >= 0, found, len(owners))), found >= 0
+
+
+def eligible(fitted: "Fitted", allow: Any, deny: Any, where: Any) -> Array:
+    """A mask of the items that the rules shared by all users leave."""
+    if allow is None and deny is None and where is None:
+        return ALLOW_ALL
+    items = fitted.history.items
+    mask = np.full(len(items), allow is None or is_per_user(allow))
+    if allow is not None and not is_per_user(allow):
+        mask[_known(allow, items)] = True
+    if deny is not None and not is_per_user(deny):
+        mask[_known(deny, items)] = False
+    if where is not None:
+        mask &= np.append(fitted.require_catalogue("where").matching(where), False)[fitted.catalogue_places]
+    return frozen(mask)
+
+
+@dataclass
+class Mixture:
+    """Caps on groups of items, and a wish for variety."""
+
+    groups: Csr
+    caps: Array
+    vectors: Csr
+    diversity: float
+
+    @classmethod
+    def of(cls, fitted: "Fitted", max_per: Any, diversity: float) -> "Mixture":
+        real_number("diversity", diversity, 0, 1)
+        if not isinstance(max_per or {}, Mapping):
+            raise LikewiseError(f'max_per must look like {{"artist": 2}}, not {max_per!r}.')
+        parts, caps = [], [np.empty(0, np.int64)]
+        for name, cap in (max_per or {}).items():
+            parts.append(fitted.by_item(fitted.require_catalogue("max_per").groups(name)))
+            caps.append(np.full(parts[-1].width, whole_number("max_per", cap)))
+        groups = csr.side_by_side(parts, len(fitted.history.items))
+        return cls(groups, np.concatenate(caps), fitted.likeness_vectors if diversity else groups, float(diversity))
+
+    def pool(self, k: int) -> int:
+        return max(5 * k, 50) if self.diversity else 2 * k
+
+    def choose(self, ids: Array, scores: Array, tiers: Array, k: int, run: Run) -> Array:
+        """Positions among the candidates, padded with -1. Variety reorders a tier, but never lifts a fallback above it."""
+        merits = -np.arange(ids.shape[1], dtype=np.float64) + np.zeros((len(ids), 1))
+        if self.diversity:
+            merits = np.zeros(ids.shape)
+            for tier in np.unique(tiers[ids >= 0]):
+                inside = (tiers == tier) & (ids >= 0)
+                low, high = np.where(inside, scores, np.inf).min(axis=1)[:, None], np.where(inside, scores, -np.inf).max(axis=1)[:, None]
+                np.divide(scores - low, high - low, out=merits, where=inside & (high > low))
+            merits = (1 - self.diversity) * merits - 3.0 * tiers
+        picks = np.full((len(ids), k), -1)
+
+        def worker(blocks: Iterator[slice]) -> None:
+            scratch = (self.caps.copy(), self.vectors, self.diversity, np.zeros(self.vectors.width), np.empty(ids.shape[1]))
+            for block in blocks:
+                picking.pick(ids[block], merits[block], self.groups, *scratch, picks[block])
+
+        run.share(run.blocks(len(ids), ids.shape[1] * k * (100 if self.diversity else 2)), worker)
+        return picks

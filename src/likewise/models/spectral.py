@@ -1,0 +1,110 @@
+"""Models that filter a history through the spectrum of the likings matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import Array, Csr
+from likewise.models.base import Model, Training
+from likewise.models.forms import Form, ItemWeights
+from likewise.models.operators import Chain, Diagonal, Factored, Operator, Sparse, Sum
+from likewise.models.parameters import parameter
+from likewise.models.storage import saved
+
+TOLERANCE = 2e-2  # of the SVD's residuals; lists do not change below it
+
+
+def degree_powers(degrees: Array, power: float) -> Array:
+    """Zero for a degree of zero."""
+    return (np.where(degrees > 0, degrees, 1) ** power * (degrees > 0)).astype(np.float32)
+
+
+def normalised(likings: Csr, user_power: float, item_power: float) -> Csr:
+    return csr.scaled(likings, degree_powers(csr.row_sums(likings), -user_power), degree_powers(csr.column_sums(likings), -item_power))
+
+
+def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: int) -> tuple[Array, Array]:
+    """Singular values and right vectors, less those of value zero. One SVD serves every smaller rank."""
+    from likewise.lowrank.svd import decompose
+
+    last_key, reach, values, right = training.shared.get("svd", (None, 0, None, None))
+    if last_key != (key, seed) or reach < rank:
+        _, values, right = decompose(matrix, rank, training.run, TOLERANCE, seed)
+        right[csr.column_sums(matrix) == 0] = 0
+        training.shared["svd"] = ((key, seed), rank, values, right)
+    rank = min(rank, np.count_nonzero(values > 1e-5 * values[0]))
+    return values[:rank], right[:, :rank]
+
+
+def _automatic_rank(likings: Csr, most: int) -> int:
+    """At full rank a projection returns the history itself, so small tables get a small one."""
+    return int(np.clip(min(csr.height(likings), likings.width) ** 0.7 / 2.5, 2, most))
+
+
+def _projection(right: Array, degrees: Array, power: float, gains: Any = 1.0) -> Factored:
+    return Factored.of(right * degree_powers(degrees, -power)[:, None] * gains, right * degree_powers(degrees, power)[:, None])
+
+
+@saved
+@dataclass(eq=False, repr=False)
+class SVD(Model):
+    """Project a history on the leading singular vectors. With both powers at 0 this is PureSVD."""
+
+    rank: int | None = parameter(None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(8, 1024))
+    user_power: float = parameter(0.0, float, "Divide each row by its user's degree to this power.", least=0, most=1, search=(0.0, 0.6))
+    item_power: float = parameter(0.0, float, "The same for each column.", least=0, most=1, search=(0.0, 0.6))
+    seed: int = parameter(0, int, "Seeds the solver.", least=0)
+
+    def learn(self, training: Training) -> Form:
+        likings, powers = training.likings, (self.user_power, self.item_power)
+        rank = self.rank or _automatic_rank(likings, 128)
+        right = leading_factors(training, powers, normalised(likings, *powers), rank, self.seed)[1]
+        return ItemWeights(_projection(right, csr.column_sums(likings), self.item_power))
+
+
+@saved
+@dataclass(eq=False, repr=False)
+class Spectral(Model):
+    """A graph filter: x D^-b [p(P) + weight V V'] D^b, where P is the normalised item graph and V its leading vectors.
+
+    `Spectral(rank=256, weight=0.3, beta=0.5, graph_beta=0)` is GF-CF.
+    """
+
+    rank: int | None = parameter(None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(16, 1024))
+    weight: float = parameter(0.3, float, "The weight of the low-rank part.", least=0, search=(0.03, 3.0))
+    beta: float = parameter(0.4, float, "b: how far scores lean towards popular items.", least=-1, most=1, search=(0.1, 0.6))
+    graph_beta: float | None = parameter(None, float, "b for the polynomial alone, if it differs.", least=-1, most=1, search=(0.0, 0.6))
+    polynomial: tuple[float, ...] = parameter((1.0,), tuple, "The coefficients of P, P squared and so on.")
+    user_power: float = parameter(0.5, float, "Divide each row by its user's degree to this power.", least=0, most=1)
+    item_power: float = parameter(0.5, float, "The same for each column.", least=0, most=1)
+    taper: float = parameter(0.0, float, "From 0 to 1: fade the low-rank part out rather than cut it off.", least=0, most=1, search=(0.0, 1.0))
+    seed: int = parameter(0, int, "Seeds the SVD.", least=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not any(self.polynomial):
+            raise LikewiseError("polynomial needs a coefficient that is not 0. For the low-rank part alone, use SVD.")
+
+    def _graph_filter(self, matrix: Csr, degrees: Array, top: float) -> Operator:
+        """By Horner's rule, with P applied as its two sparse halves, so that it is never formed."""
+        beta = self.beta if self.graph_beta is None else self.graph_beta
+        matrix = csr.with_values(matrix, matrix.data / np.float32(top))
+        to_users, to_items = Sparse(csr.transpose(matrix)), Sparse(matrix)
+        (*lower, last), steps = np.trim_zeros(self.polynomial, "b"), list[Operator]()
+        for coefficient in reversed(lower):
+            inner = Chain([*steps, to_users, to_items])
+            steps = [Sum([inner, Diagonal(np.full(len(degrees), coefficient / last, np.float32))])]
+        before = Diagonal(degree_powers(degrees, -beta) * np.float32(last))
+        return Chain([before, *steps, to_users, Sparse(csr.scaled(matrix, by_column=degree_powers(degrees, beta)))])
+
+    def learn(self, training: Training) -> Form:
+        likings, powers = training.likings, (self.user_power, self.item_power)
+        matrix, degrees = normalised(likings, *powers), csr.column_sums(likings)
+        rank = (self.rank or _automatic_rank(likings, 256)) if self.weight else 1
+        values, right = leading_factors(training, powers, matrix, rank, self.seed)
+        graph = self._graph_filter(matrix, degrees, values[0])
+        gains = self.weight * (1 - self.taper * np.arange(len(values)) / len(values))
+        return ItemWeights(Sum([_projection(right, degrees, self.beta, gains), graph]) if self.weight else graph)
