@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "sklearn": ["NeighborsTransformer"],
     "errors": ["LikewiseError", "LikewiseWarning"],
     "data.labels": ["Labels"],
     "data.ranking": ["Ranking"],
@@ -26,9 +27,11 @@ _HOMES = {
     "models.ratings": ["RatingPredictor"],
     "models.registry": ["load"],
     "models.spectral": ["SVD", "Spectral"],
+    "data.splitting": ["split"],
+    "evaluation.metrics": ["Evaluation", "evaluate"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULES)  # noqa: PLE0605
+__all__ = sorted(_MODULES.keys() - {"NeighborsTransformer"})  # which needs an extra
 
 
 def __getattr__(name: str) -> Any:

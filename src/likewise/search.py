@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import asdict
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,12 @@ class Index:
         self._threads, self._memory = threads, memory
         self._search.prepare(Run(threads, memory))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What was prepared suits this CPU alone, so it is made again."""
+        search = self._search
+        options = asdict(search.comparison) | {"columns": search.columns, "threads": self._threads, "memory": self._memory}
+        return partial(Index, **options), (search.targets,)
+
     def __len__(self) -> int:
         return self._search.targets.shape[0]
 
@@ -94,7 +101,7 @@ class Search:
 
     def __init__(self, targets: Operand, comparison: Comparison, columns: Any = None, keep: bool = False) -> None:
         self.targets, self.comparison, self.columns = targets, comparison, columns
-        self.labels = targets.row_labels
+        self.labels, self.allowed = targets.row_labels, driver.ALLOW_ALL
         self._searcher = Searcher(targets.values, comparison, self._is_corated(targets), keep)
         if keep:
             self.labels = lru_cache(targets.row_labels)
@@ -114,7 +121,7 @@ class Search:
     def _sides(self, A: Any) -> tuple[Operand, Searcher, Any]:
         if A is None:
             return self.targets, self._searcher, self.targets.dtype
-        queries, targets = align(A if isinstance(A, Operand) else operand(A, "A", self.columns), self.targets)
+        queries, targets = align(operand(A, "A", self.columns), self.targets)
         searcher, corated = self._searcher, self._searcher.corated or self._is_corated(queries)
         if targets is not self.targets or corated != searcher.corated:
             searcher = Searcher(targets.values, self.comparison, corated)
@@ -174,9 +181,9 @@ class Search:
             raise LikewiseError('P-values need measure="pearson" or "spearman", without shrink=.')
 
     def rankings(
-        self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, run: Run, whole: bool = False
+        self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, run: Run, whole: bool = False, own: Array | None = None
     ) -> Iterator[Ranking]:
-        """Neighbours for a chunk of rows at a time, or with `whole` for all at once."""
+        """Neighbours for a chunk of rows at a time, or with `whole` for all at once. `own` places A's rows among the targets."""
         threshold = None if threshold is None else real_number("threshold", threshold)
         k = whole_number("k", k) if k is not None else DEFAULT_K if threshold is None else None
         if pvalues:
@@ -185,7 +192,7 @@ class Search:
         count, remedy = queries.shape[0], "Ask for fewer neighbours, or stream them to a file with out=."
         if whole and k and threshold is None and not (isinstance(searcher.targets, Csr) and self.comparison.counts_common_columns):
             require_memory(count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy)
-        chunks: Any = searcher.rank(queries.values, k, dtype, run, threshold, np.arange(count) if A is None else None)
+        chunks: Any = searcher.rank(queries.values, k, dtype, run, threshold, np.arange(count) if A is None else own, self.allowed)
         overlaps = Overlaps(searcher, queries.values, run) if overlap or pvalues else None
         rows, targets, start = queries.row_labels(), self.labels(), 0
         hits: Hits

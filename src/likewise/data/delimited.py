@@ -1,12 +1,12 @@
 """Delimited text: charset-normalizer decodes it, DuckDB names its delimiter and Arrow parses it, all as text."""
 
 import csv
+import functools
 import io
 import itertools
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +91,12 @@ class Delimited:
                 yield line, fields
             line = reader.line_num + 1
 
-    @cached_property
+    @functools.cached_property
     def head(self) -> list[tuple[int, list[str]]]:
         end = self._text.find("\n", 2**18)
         return list(itertools.islice(self.records(self._text[:end] if end > 0 else None), SAMPLE_LINES))
 
-    @cached_property
+    @functools.cached_property
     def _first(self) -> int:
         """The record at which the table starts: lines of one field above a header are its title."""
         filled = [sum(bool(field.strip()) for field in fields) for _, fields in self.head]
@@ -155,11 +155,13 @@ class Delimited:
                         'Correct it, name the delimiter with delimiter=, or pass layout="lists" or "baskets".'
                     ) from None
             raise LikewiseError(f"Cannot read {self.name}: {error}") from None
+        if pc.any(pc.equal(frame[0], "")).as_py():  # spreadsheets save an empty row as bare delimiters
+            frame = frame.filter(functools.reduce(pc.or_, (pc.not_equal(column, "") for column in frame.columns)))
         frame = frame.to_pandas(types_mapper=pd.ArrowDtype)
         frame.columns = [name.strip() for name in names] if header else range(len(names))
 
         def place(row: int) -> str:
-            lines = (line for line, fields in self.records() if line >= first_line and len(fields) == len(names))
+            lines = (line for line, fields in self.records() if line >= first_line and len(fields) == len(names) and any(fields))
             return f"line {next(itertools.islice(lines, row + header, None))} of {self.name}"
 
         return Table(frame, header, is_written=True, has_decimal_commas=self.delimiter == ";", place=place)

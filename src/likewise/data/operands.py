@@ -34,6 +34,8 @@ class Operand(NamedTuple):
 
 def operand(source: Any, name: str, columns: Any = None) -> Operand:
     """A table is taken as a wide one, and a path as `read` takes it."""
+    if isinstance(source, Operand):
+        return source
     if columns is None and isinstance(source, np.ndarray | list | tuple):
         return Operand(dense_matrix(source, name))
     if is_sparse(source):

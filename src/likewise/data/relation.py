@@ -37,6 +37,7 @@ class Relation:
     times: Array | None = None  # of each entry's last event
     events: Events | None = None  # a timed log's lines, so that it can be cut at any time
     baskets: Csr | None = None  # baskets by columns, anonymous ones included
+    revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
     notes: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -53,7 +54,7 @@ class Relation:
         """Columns by rows."""
         times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
         events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
-        flipped = {"entries": csr.transpose(self.entries), "times": times, "events": events, "baskets": None}
+        flipped = {"entries": csr.transpose(self.entries), "times": times, "events": events, "baskets": None, "revealed": None}
         return replace(self, rows=self.columns, columns=self.rows, notes={}, **flipped)  # type: ignore[arg-type]
 
     @property
@@ -85,6 +86,12 @@ class Relation:
         lengths = 1 if norm == "max" else np.maximum(np.bincount(row, (sizes / peaks[row]) ** power)[row], 1) ** (1 / power)
         values = (self.entries.data / peaks[row] / lengths).astype(self.entries.data.dtype)
         return self._with(csr.keep(csr.with_values(self.entries, values), values != 0))
+
+    def where(self, kept: Array) -> "Relation":
+        """The entries that a mask marks, under the same labels."""
+        events = self.events and self.events.take(np.append(kept, False)[csr.find(self.entries, *self.events[:2])])
+        times = None if self.times is None else self.times[kept]
+        return replace(self, entries=csr.keep(self.entries, kept), times=times, events=events, baskets=None, revealed=None, notes={})
 
     def _with(self, entries: Csr) -> "Relation":
         return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
@@ -132,3 +139,12 @@ class Relation:
     def __repr__(self) -> str:
         kind = "ratings" if self.scale else "entries"
         return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {len(self.entries.data):,} {kind})"
+
+
+def as_relation(data: Any, **options: Any) -> Relation:
+    """The readers are slow to import, and a Relation needs none."""
+    if isinstance(data, Relation):
+        return data
+    from likewise.data.reading import read
+
+    return read(data, **options)

@@ -36,12 +36,16 @@ def open_source(source: Any, delimiter: str | None = None, encoding: str | None 
 
 
 def _from_arrow(table: Any) -> Table:
-    def plain(kind: Any) -> Any:
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        return pa.large_string() if pa.types.is_string_view(kind) else kind
+    def plain(column: Any) -> Any:
+        """pandas has no text functions for dictionaries or views."""
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(pa.dictionary(column.type.index_type, kind))
+        return column.cast(kind)
 
-    schema = pa.schema([field.with_type(plain(field.type)) for field in table.schema], table.schema.metadata)
-    return Table(table.cast(schema).to_pandas(types_mapper=pd.ArrowDtype))
+    table = pa.table([plain(column) for column in table.columns], table.column_names, metadata=table.schema.metadata)
+    return Table(table.to_pandas(types_mapper=pd.ArrowDtype))
 
 
 def _open_files(name: str, delimiter: str | None, encoding: str | None) -> Any:

@@ -118,7 +118,8 @@ class DenseProduct(PairwiseProduct):
 
         def fill_tile(tile: tuple[slice, slice]) -> None:
             corners = (tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
-            np.matmul(a[tile[0]], b[tile[1]].T, out=out[tile])
+            with np.errstate(over="ignore", invalid="ignore"):  # the caller checks where this can happen
+                np.matmul(a[tile[0]], b[tile[1]].T, out=out[tile])
             if needs_closing:
                 scratch = np.empty(tile[1].stop - tile[1].start)
                 matrices.close_tile(out, *corners, closing, self.queries, facts_a, self.targets, facts_b, scratch)

@@ -75,9 +75,13 @@ class Product(ABC):
     def ranker(self, cut: Cut) -> Rank:
         """A function, for one thread, that ranks a block into arrays that have a line for every query."""
         score, found = self.scorer(), selection.candidates(self.shape[1], self.dtype)
+        buffer = np.empty(0, self.dtype)
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
-            block = score(rows, part, np.empty((rows.stop - rows.start, part.stop - part.start), self.dtype))
+            nonlocal buffer
+            size = (rows.stop - rows.start) * (part.stop - part.start)
+            buffer = buffer if size <= len(buffer) else np.empty(size, self.dtype)
+            block = score(rows, part, buffer[:size].reshape(rows.stop - rows.start, -1))
             selection.best_of_block(block, rows.start, part.start, cut.excluded, cut.allowed, cut.floor, found, scores, ids)
 
         return rank

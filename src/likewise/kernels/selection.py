@@ -124,7 +124,13 @@ def keep_best(found: Candidates, count: int, floor: float, best_scores: Array, b
     keys, ids, spare_keys, spare_ids, ranks = found
     k = len(best_ids)
     enough = k + 12 + k // 16
-    cut = find_cut(keys, count, k, enough, to_key(like(best_scores, floor)))
+    cut = to_key(like(best_scores, floor))
+    if count > 64 * k + 2048:  # the k-th best of a part is a bar that most of the whole fails
+        for at in range(count // 16):
+            spare_keys[at] = keys[at]
+        cut = find_cut(spare_keys, count // 16, k, 2 * k, cut)
+        count = _keep(keys, ids, count, cut)
+    cut = find_cut(keys, count, k, enough, cut)
     count = _keep(keys, ids, count, cut)
     if count > enough + 16:
         count = _break_ties(found, count, k, enough, cut)

@@ -178,7 +178,7 @@ class Searcher:
                 if len(panels) > 1:
                     out[chunk, panel] = block
         if plan.may_overflow:
-            _refuse_overflow(out)
+            _refuse_overflow(out, plan.has_gaps or plan.storage != DENSE)
 
     def rank(
         self,
@@ -227,6 +227,6 @@ class Searcher:
             yield signed(hits)
 
 
-def _refuse_overflow(scores: Array) -> None:
-    if scores.dtype == np.float32 and not np.isfinite(np.fmax.reduce(np.abs(scores), axis=None, initial=0)):
+def _refuse_overflow(scores: Array, may_be_undefined: bool = False) -> None:
+    if (np.isinf(scores) if may_be_undefined else ~np.isfinite(scores)).any():
         raise LikewiseError("Some scores are too large for float32. Pass the rows as float64, or rescale them.")

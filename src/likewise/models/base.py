@@ -12,7 +12,7 @@ import numpy as np
 from likewise.data import writing
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.data.relation import Summary
+from likewise.data.relation import Summary, as_relation
 from likewise.engine import csr, driver
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
@@ -20,9 +20,9 @@ from likewise.engine.run import Memory, Run
 from likewise.errors import LikewiseError, real_number, whole_number
 from likewise.kernels.jit import Csr
 from likewise.models import explaining, relatives, rules, storage
-from likewise.models.fitted import Fitted
+from likewise.models.fitted import Fitted, required
 from likewise.models.forms import Form
-from likewise.models.history import Batch, History, as_relation
+from likewise.models.history import Batch, History
 from likewise.models.lists import Request
 from likewise.models.parameters import Parameterised, parameter
 
@@ -146,6 +146,10 @@ class Model(Learner, ABC):
         return self._fitted.history.items
 
     @property
+    def catalogue(self) -> Any:
+        return self._fitted.catalogue
+
+    @property
     def summary(self) -> Summary:
         fitted = self._fitted
         counts = {"users": len(self.users), "items": len(self.items), "entries": len(fitted.history.entries.data)}
@@ -190,7 +194,7 @@ class Model(Learner, ABC):
         if user is not None and users is not None:
             raise LikewiseError("Pass users= or user=, not both.")
         with Run(threads, memory, progress, "Recommending") as run:
-            batch = self._fitted.history.batch(user if users is None else users, history)
+            batch = self.batch(user if users is None else users, history)
             if out is not None:
                 writing.write_tables((part.to_arrow() for part in self.rankings(batch, k, run, **rules)), out)
                 return Path(out)
@@ -199,6 +203,9 @@ class Model(Learner, ABC):
             require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
             _, hits, tiers = zip(*request.chunks(batch, run), strict=True)
             return request.ranking(batch, driver.concatenate(hits), np.concatenate(tiers))
+
+    def batch(self, users: Any, history: Any) -> Batch:
+        return self._fitted.history.batch(users, history)
 
     def rankings(self, batch: Batch, k: int, run: Run, **rules: Any) -> Iterator[Ranking]:
         """`recommend`, a chunk of users at a time."""
@@ -222,11 +229,11 @@ class Model(Learner, ABC):
     ) -> Request:
         fitted, items = self._fitted, self.items
         if whole_number("new_items", new_items, least=0):
-            fitted.require_catalogue("new_items")
+            required(fitted.catalogue, "new_items")
         return Request(
             fitted,
             min(whole_number("k", k), len(items)),
-            rules.eligible(fitted, allow, deny, where),
+            rules.eligible(items, None if where is None else fitted.catalogue, allow, deny, where),
             rules.per_user(allow, batch.users, items) if rules.is_per_user(allow) else None,
             rules.per_user(deny, batch.users, items)[0] if rules.is_per_user(deny) else None,
             repeats,
@@ -251,7 +258,7 @@ class Model(Learner, ABC):
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
         with Run(threads, memory, progress, "Searching") as run:
-            allowed = rules.eligible(self._fitted, allow, deny, where)
+            allowed = rules.eligible(self.items, None if where is None else self.catalogue, allow, deny, where)
             return relatives.similar_items(self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run)
 
     def similar_users(

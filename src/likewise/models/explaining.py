@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from likewise.data.labels import Labels, as_ids
-from likewise.data.ranking import Coded, Ranking
+from likewise.data.ranking import Ranking
 from likewise.engine import csr
 from likewise.engine.run import Run
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
 from likewise.models.fitted import Fitted
 from likewise.models.forms import Form, Histories, Reasons, UserNeighbours
+from likewise.models.history import Batch
 from likewise.models.lists import MODEL
 from likewise.models.relatives import known_items
 
@@ -39,20 +40,8 @@ def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: i
     return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | None, run: Run) -> Any:
-    import pandas as pd
-
-    if isinstance(subject, Ranking):
-        source = subject.extras.get("source")
-        if subject.origin is None or not isinstance(source, Coded) or subject.targets != fitted.history.items:
-            raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
-        batch = subject.origin
-        rows, items, tiers = csr.row_numbers(subject.indptr), subject.ids, source.codes
-    else:
-        if user is None and history is None:
-            raise LikewiseError("Explain it for whom? Pass user= or history=.")
-        batch, wanted = fitted.history.batch(user, history), known_items(fitted, as_ids(subject))
-        rows, items, tiers = np.repeat(np.arange(len(batch.own)), len(wanted)), np.tile(wanted, len(batch.own)), None
+def _causes(fitted: Fitted, batch: Batch, rows: Array, items: Array, tiers: Array | None, top: int | None, run: Run) -> tuple[Array, ...]:
+    """Pair numbers, labelled causes and amounts. Without `tiers`, each pair goes to the first tier that reaches it."""
     histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), []
     for tier, form in enumerate((fitted.form, fitted.content, fitted.popular)):
         if form is not None:
@@ -64,7 +53,44 @@ def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | No
             is_open[chosen[pairs]] = False
     pairs, because, amounts = (np.concatenate(part) for part in zip(*found, strict=True))
     order = np.argsort(pairs, kind="stable")
-    table = {"because": Labels(because[order]).values, "contribution": amounts[order]}
+    return pairs[order], because[order], amounts[order]
+
+
+def _pairs_of(ranking: Ranking) -> tuple[Array, Array, Array]:
+    return csr.row_numbers(ranking.indptr), ranking.ids, ranking.extras["source"].codes  # type: ignore[union-attr]
+
+
+def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | None, run: Run) -> Any:
+    import pandas as pd
+
+    if isinstance(subject, Ranking):
+        if subject.origin is None or subject.targets != fitted.history.items:
+            raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
+        batch = subject.origin
+        rows, items, tiers = _pairs_of(subject)
+    else:
+        if user is None and history is None:
+            raise LikewiseError("Explain it for whom? Pass user= or history=.")
+        batch, wanted = fitted.history.batch(user, history), known_items(fitted, as_ids(subject))
+        rows, items, tiers = np.repeat(np.arange(len(batch.own)), len(wanted)), np.tile(wanted, len(batch.own)), None
+    pairs, because, amounts = _causes(fitted, batch, rows, items, tiers, top, run)
+    table = {"because": Labels(because).values, "contribution": amounts}
     if tiers is not None or len(rows) > 1:
-        table = {"user": batch.users.values[rows[pairs[order]]], "item": fitted.history.items.values[items[pairs[order]]]} | table
+        table = {"user": batch.users.values[rows[pairs]], "item": fitted.history.items.values[items[pairs]]} | table
     return pd.DataFrame(table)
+
+
+def in_words(model: Any, ranking: Ranking, threads: int | None = None) -> Any:
+    """For each line of a ranking, its three largest positive causes as one text: an Arrow array."""
+    import pyarrow as pa
+    import pyarrow.compute
+
+    pairs, because, amounts = _causes(model._fitted, ranking.origin, *_pairs_of(ranking), 3, Run(threads))
+    is_item = ~np.isin(because, _OTHER_CAUSES) & ~(model._fitted.form.names_users & (_pairs_of(ranking)[2][pairs] == MODEL))
+    names = np.where(is_item | np.isin(because, _OTHER_CAUSES), "", "user ").astype(object) + because.astype(str).astype(object)
+    if model.catalogue is not None:
+        titles = model.catalogue.titles_of(Labels(because))
+        names = np.where(is_item & (titles != ""), titles, names)
+    is_shown = (amounts > 0) & (because != _OTHER_CAUSES[OTHERS])
+    lists = pa.LargeListArray.from_arrays(csr.starts(np.bincount(pairs[is_shown], minlength=len(ranking))), pa.array(names[is_shown], pa.string()))
+    return pa.compute.binary_join(lists, "; ")

@@ -26,6 +26,12 @@ COSINE = Comparison("cosine")
 CONTENT_NEIGHBOURS = 50
 
 
+def required(catalogue: "Catalogue | None", option: str) -> "Catalogue":
+    if catalogue is None:
+        raise LikewiseError(f"{option} needs an items table. Pass one as items=.")
+    return catalogue
+
+
 @saved
 @dataclass(eq=False)
 class Fitted:
@@ -49,15 +55,10 @@ class Fitted:
 
         return Catalogue.from_bytes(self.item_ids, self.item_table)
 
-    def require_catalogue(self, option: str) -> "Catalogue":
-        if self.catalogue is None:
-            raise LikewiseError(f"{option} needs an items table. Pass one to fit as items=.")
-        return self.catalogue
-
     @cached_property
     def catalogue_places(self) -> Array:
         """Each item's line in the items table, or -1."""
-        return self.require_catalogue("This").ids.find(self.history.items)
+        return required(self.catalogue, "This").ids.find(self.history.items)
 
     def by_item(self, lines: Csr) -> Csr:
         """Rows that follow the items table, put in the model's order of items."""
@@ -75,7 +76,7 @@ class Fitted:
 
     @cached_property
     def by_features(self) -> Searcher:
-        return Searcher(self.by_item(self.require_catalogue("This").features), COSINE, keep=True)
+        return Searcher(self.by_item(required(self.catalogue, "This").features), COSINE, keep=True)
 
     @cached_property
     def content(self) -> ItemWeights | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from likewise.data.events import Events, Scale, merge
 from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import Relation
+from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
 from likewise.errors import LikewiseError, listing, notice
 from likewise.kernels.jit import Array, Csr
@@ -32,14 +32,6 @@ class Batch(NamedTuple):
     def take(self, rows: slice) -> "Batch":
         times = None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
         return Batch(self.users.part(rows.start, rows.stop), csr.take(self.entries, rows), times, self.own[rows], self.unknown)
-
-
-def as_relation(data: Any, **options: Any) -> Relation:
-    if isinstance(data, Relation):
-        return data
-    from likewise.data.reading import read
-
-    return read(data, **options)
 
 
 @saved

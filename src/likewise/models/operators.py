@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -35,6 +34,15 @@ def as_dense(block: Block) -> Array:
     return csr.to_dense(block) if isinstance(block, Csr) else block
 
 
+def _add(part: Block, total: Array) -> None:
+    if isinstance(part, Csr):
+        total[csr.row_numbers(part.indptr), part.indices] += part.data
+    elif total.flags.c_contiguous and not part.flags.c_contiguous:
+        products.add_transposed(frozen(part.T), total)
+    else:
+        total += part
+
+
 class Operator(ABC):
     @property
     @abstractmethod
@@ -52,6 +60,15 @@ class Operator(ABC):
     @abstractmethod
     def apply(self, block: Block) -> Block:
         """block @ W, as a new matrix, on this thread."""
+
+    def write(self, rows: Csr, out: Array) -> None:
+        out.fill(0)
+        self.add(rows, out)
+
+    def add(self, rows: Csr, out: Array) -> None:
+        """out += rows @ W, a few rows at a time, so that what passes between sparse steps stays in cache."""
+        for part in slices(len(out), 32):
+            _add(self.apply(csr.take(rows, part)), out[part])
 
     def product(self, rows: Csr, run: Run) -> Product:
         return _BlockProduct(rows, self)
@@ -83,15 +100,15 @@ class _BlockProduct(Product):
         return self.operator.work + self.shape[1]
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
-        most = 8 if isinstance(self.operator, Dense) else 256
-        step = min(most, run.rows_within(12 * self.shape[1]), max(int(2e8 / self.work()), 1), max(-(-self.shape[0] // run.threads), 8))
+        most = 2 if isinstance(self.operator, Dense) else 256
+        step = min(most, run.rows_within(8 * self.shape[1]), max(int(2e8 / self.operator.work), 8), max(-(-self.shape[0] // run.threads), 8))
         return slices(self.shape[0], step if step < 64 else step // 64 * 64), [slice(0, self.shape[1])]
 
     def scorer(self) -> Scorer:
-        def score(rows: slice, *_: Any) -> Array:
-            scores = _row_major(as_dense(self.operator.apply(csr.take(self.rows, rows))))
-            products.blank_zeros(scores.reshape(-1))
-            return scores
+        def score(rows: slice, _: slice, out: Array) -> Array:
+            self.operator.write(csr.take(self.rows, rows), out)
+            products.blank_zeros(out.reshape(-1))
+            return out
 
         return score
 
@@ -163,6 +180,9 @@ class Dense(Operator):
             return csr.multiply(block, self.matrix, SERIAL)
         return as_dense(block) @ self.matrix
 
+    def add(self, rows: Csr, out: Array) -> None:
+        products.add_sparse_times_dense(rows, 0, frozen(self.matrix), out)
+
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         return self.matrix[sources, targets]
 
@@ -226,6 +246,9 @@ class Factored(Operator):
 
     def apply(self, block: Block) -> Block:
         return Dense(self.sources).apply(block) @ self.targets.T
+
+    def write(self, rows: Csr, out: Array) -> None:
+        np.matmul(csr.multiply(rows, self.sources, SERIAL), self.targets.T, out=out)
 
     def product(self, rows: Csr, run: Run) -> Product:
         return self.against(csr.multiply(rows, self.sources, run))
@@ -296,14 +319,13 @@ class Sum(Operator):
     def apply(self, block: Block) -> Block:
         total = as_dense(self.terms[0].apply(block))
         for term in self.terms[1:]:
-            part = term.apply(block)
-            if isinstance(part, Csr):
-                total[csr.row_numbers(part.indptr), part.indices] += part.data
-            elif total.flags.c_contiguous and not part.flags.c_contiguous:
-                products.add_transposed(frozen(part.T), total)
-            else:
-                total += part
+            _add(term.apply(block), total)
         return total
+
+    def write(self, rows: Csr, out: Array) -> None:
+        self.terms[0].write(rows, out)
+        for term in self.terms[1:]:
+            term.add(rows, out)
 
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         return np.sum([term.between(sources, targets, run) for term in self.terms], axis=0)

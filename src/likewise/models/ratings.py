@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise.data.events import Scale
 from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import Summary
+from likewise.data.relation import Summary, as_relation
 from likewise.engine import csr, driver
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run
@@ -19,7 +19,6 @@ from likewise.lowrank.als import rating_factors
 from likewise.measures.searcher import Searcher
 from likewise.measures.table import Comparison
 from likewise.models.base import Learner
-from likewise.models.history import as_relation
 from likewise.models.operators import pair_products
 from likewise.models.parameters import parameter
 from likewise.models.storage import require, require_floats, saved

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from likewise.engine.run import Run
 from likewise.errors import LikewiseError, real_number, whole_number
 from likewise.kernels import picking
 from likewise.kernels.jit import Array, Csr, frozen
-from likewise.models.history import as_relation
-
-if TYPE_CHECKING:
-    from likewise.models.fitted import Fitted
+from likewise.models.fitted import Fitted, required
+from likewise.data.relation import as_relation
 
 
 def is_per_user(items: Any) -> bool:
@@ -43,18 +41,17 @@ def per_user(lists: Any, users: Labels, items: Labels) -> tuple[Csr, Array]:
     return csr.take(table, np.where(found >= 0, found, len(owners))), found >= 0
 
 
-def eligible(fitted: "Fitted", allow: Any, deny: Any, where: Any) -> Array:
+def eligible(items: Labels, catalogue: Any, allow: Any = None, deny: Any = None, where: Any = None) -> Array:
     """A mask of the items that the rules shared by all users leave."""
     if allow is None and deny is None and where is None:
         return ALLOW_ALL
-    items = fitted.history.items
     mask = np.full(len(items), allow is None or is_per_user(allow))
     if allow is not None and not is_per_user(allow):
         mask[_known(allow, items)] = True
     if deny is not None and not is_per_user(deny):
         mask[_known(deny, items)] = False
     if where is not None:
-        mask &= np.append(fitted.require_catalogue("where").matching(where), False)[fitted.catalogue_places]
+        mask &= np.append(required(catalogue, "where").matching(where), False)[catalogue.ids.find(items)]
     return frozen(mask)
 
 
@@ -68,13 +65,13 @@ class Mixture:
     diversity: float
 
     @classmethod
-    def of(cls, fitted: "Fitted", max_per: Any, diversity: float) -> "Mixture":
+    def of(cls, fitted: Fitted, max_per: Any, diversity: float) -> "Mixture":
         real_number("diversity", diversity, 0, 1)
         if not isinstance(max_per or {}, Mapping):
             raise LikewiseError(f'max_per must look like {{"artist": 2}}, not {max_per!r}.')
         parts, caps = [], [np.empty(0, np.int64)]
         for name, cap in (max_per or {}).items():
-            parts.append(fitted.by_item(fitted.require_catalogue("max_per").groups(name)))
+            parts.append(fitted.by_item(required(fitted.catalogue, "max_per").groups(name)))
             caps.append(np.full(parts[-1].width, whole_number("max_per", cap)))
         groups = csr.side_by_side(parts, len(fitted.history.items))
         return cls(groups, np.concatenate(caps), fitted.likeness_vectors if diversity else groups, float(diversity))

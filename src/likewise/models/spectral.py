@@ -41,7 +41,7 @@ def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: 
 
 def _automatic_rank(likings: Csr, most: int) -> int:
     """At full rank a projection returns the history itself, so small tables get a small one."""
-    return int(np.clip(min(csr.height(likings), likings.width) ** 0.7 / 2.5, 2, most))
+    return int(np.clip(min(np.count_nonzero(np.diff(likings.indptr)), np.count_nonzero(csr.column_sums(likings))) ** 0.7 / 2.5, 2, most))
 
 
 def _projection(right: Array, degrees: Array, power: float, gains: Any = 1.0) -> Factored:

@@ -1,0 +1,52 @@
+"""Results go to a file, a terminal (as a table) or a pipe (as CSV). Everything else goes to standard error."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+TERMINAL_LINES, TERMINAL_COLUMNS = 200, 12
+
+
+def printable(value: Any) -> str:
+    """A label must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(value))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def emit(tables: Iterable[Any], path: str | None) -> None:
+    from likewise.data import writing
+
+    if path and path != "-":
+        writing.write_tables(tables, path)
+    elif sys.stdout.isatty():
+        _show(tables)
+    else:
+        writing.write_delimited(tables, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def _show(tables: Iterable[Any]) -> None:
+    import pyarrow as pa
+    from rich import box, console, table, text
+
+    parts = []
+    for part in tables:
+        parts.append(part)
+        if sum(map(len, parts)) > TERMINAL_LINES:
+            break
+    whole = pa.concat_tables(parts)
+    shown = whole.select(range(min(whole.num_columns, TERMINAL_COLUMNS)))[:TERMINAL_LINES]
+    grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for field in shown.schema:
+        is_number = pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
+        grid.add_column(text.Text(printable(field.name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number)
+    for line in zip(*(column.to_pylist() for column in shown.columns), strict=True):
+        cells = ("" if cell is None else f"{cell:.4g}" if isinstance(cell, float) and abs(cell) < 1e4 else cell for cell in line)
+        grid.add_row(*(text.Text(printable(cell)) for cell in cells))
+    console.Console().print(grid)
+    if shown.shape != whole.shape:
+        say("This is only the start. Write it all with -o FILE, or pipe it.")

@@ -1,0 +1,113 @@
+"""What the commands have in common: getting a model, naming items, and dressing results."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import likewise as lw
+from likewise.cli.options import Choice, Filters, Items, Reading, Resources, assignments, stated
+from likewise.cli.output import say
+from likewise.data.labels import Labels
+from likewise.data.ranking import Ranking
+from likewise.errors import LikewiseError, listing
+from likewise.models.storage import is_model_file
+
+
+def catalogue_from(items: Items) -> Any:
+    if items.items is None:
+        return None
+    from likewise.models.catalogue import Catalogue
+
+    return Catalogue.read(items.items, items.item_id_col)
+
+
+def open_model(source: str, *groups: Any) -> Any:
+    """The saved model at a path, or None if data is there. The groups are flags that only data can use."""
+    if not is_model_file(source):
+        return None
+    if flags := [f"--{name.replace('_', '-')}" for group in groups for name in stated(group)]:
+        raise LikewiseError(f"{source} is a fitted model, so {', '.join(flags)} cannot apply. Pass the data file instead.")
+    return lw.load(source)
+
+
+def fitted(data: Any, catalogue: Any, choice: Choice, model: Any, resources: Resources) -> Any:
+    if model is None:
+        model = lw.fit(data, effort=choice.effort or "quick", items=catalogue, **asdict(resources))
+        say(f"Chose {model!r}.")
+        return model
+    if choice.effort:
+        raise LikewiseError("--effort is for the automatic choice of a model. Leave out --model.")
+    return model.fit(data, **({"items": catalogue} if isinstance(model, lw.Model) else {}), **asdict(resources))
+
+
+def recommender(model: Any, catalogue: Any = None) -> Any:
+    if not isinstance(model, lw.Model):
+        raise LikewiseError("A RatingPredictor predicts ratings and makes no lists. Fit another model for this.")
+    return model if catalogue is None else model.with_items(catalogue)
+
+
+def resolve(texts: list[str], known: Labels, catalogue: Any) -> list[Any]:
+    """Items by id, or with an items table by title."""
+    if catalogue is not None:
+        return [catalogue.resolve(text, known) for text in texts]
+    places = known.find([text.strip() for text in texts])
+    if (places >= 0).all():
+        return known[places].tolist()
+    import difflib
+
+    missed, by_name = texts[places.argmin()], {str(label).casefold(): label for label in known}
+    close = [by_name[name] for name in difflib.get_close_matches(missed.casefold(), by_name, 5)]
+    raise LikewiseError(f"No item has the id {missed!r}. " + (f"Did you mean {listing(close)}?" if close else "For titles, pass --items FILE."))
+
+
+def _listed_ids(path: str) -> list[Any]:
+    """From a table of items, or from a file with an id on each line."""
+    from likewise.data.delimited import Delimited
+    from likewise.data.sources import open_source
+    from likewise.models.catalogue import Catalogue
+
+    opened = open_source(path)
+    if isinstance(opened, Delimited) and opened.delimiter == " ":
+        opened = open_source(path, delimiter="\t").table(header=False)
+    return Catalogue.read(opened).ids.tolist()
+
+
+def filter_arguments(filters: Filters, known: Labels, catalogue: Any) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for name, texts, path in (("allow", filters.allow, filters.allow_file), ("deny", filters.deny, filters.deny_file)):
+        if texts or path:
+            arguments[name] = resolve(texts or [], known, catalogue) + (_listed_ids(path) if path else [])
+    for column, value in assignments(filters.where, "--where"):
+        where, number = arguments.setdefault("where", {}), r"(-?\d+(?:\.\d+)?)?"
+        span = re.fullmatch(rf"{number}\.\.{number}", value)
+        if isinstance(where.get(column), tuple) or (span and column in where):
+            raise LikewiseError(f"--where gives {column!r} a range and another test. Give one.")
+        where[column] = tuple(end and float(end) for end in span.groups()) if span else [*where.get(column, []), value]
+    return arguments
+
+
+def titled(ranking: Ranking, catalogue: Any, of_rows: bool = False) -> Any:
+    """As an Arrow table, with a title after each column of items."""
+    table = ranking.to_arrow()
+    if catalogue is None:
+        return table
+    import pyarrow as pa
+
+    def titles(labels: Labels, codes: Any) -> Any:
+        return pa.array(catalogue.titles_of(labels), pa.string()).take(codes)
+
+    table = table.add_column(2, "title", titles(ranking.targets, ranking.ids))
+    if of_rows:
+        table = table.add_column(1, "row_title", titles(ranking.rows, np.repeat(np.arange(len(ranking.rows)), np.diff(ranking.indptr))))
+    return table
+
+
+def model_or_data(source: str, reading: Reading, items: Items, choice: Choice) -> tuple[Any, Any, Any]:
+    """A saved model or else the data, and the items table."""
+    catalogue = catalogue_from(items)
+    if model := open_model(source, reading, choice):
+        model = recommender(model, catalogue)
+        return model, None, model.catalogue
+    return None, reading.read(source), catalogue

@@ -1,0 +1,1 @@
+"""Evidence: metrics, comparisons, searches, and the automatic choice of a model."""

@@ -1,0 +1,247 @@
+"""`evaluate`: how well lists, or predicted ratings, match held-out data."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.data.labels import Labels
+from likewise.data.ranking import Ranking
+from likewise.data.relation import Relation, as_relation
+from likewise.engine import csr
+from likewise.engine.progress import Progress
+from likewise.engine.run import Memory
+from likewise.errors import LikewiseError, listing, whole_number
+from likewise.kernels.jit import Array, Csr
+from likewise.models.base import Model
+from likewise.models.history import History
+from likewise.models.ratings import RatingPredictor
+
+ACCURACY = ("recall", "precision", "ndcg", "map", "mrr", "hit_rate")
+
+
+class Listed(NamedTuple):
+    """The lines of some lists, in order of user and rank."""
+
+    rows: Array
+    items: Array
+    ranks: Array  # from 1
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> "Listed":
+        rows = csr.row_numbers(ranking.indptr)
+        return cls(rows, ranking.ids, np.arange(1, len(rows) + 1) - ranking.indptr[rows])
+
+
+def accuracy(lists: Listed, relevant: Csr, k: int) -> dict[str, Array]:
+    """Each metric for each user. It is NaN for one with nothing relevant."""
+    is_hit = csr.find(relevant, lists.rows, lists.items) >= 0
+    rows, ranks, wanted = lists.rows[is_hit], lists.ranks[is_hit], np.diff(relevant.indptr)
+    so_far, possible = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows), np.minimum(wanted, k)
+    ideal = np.append(1, np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2)))[possible]
+
+    def total(gains: Any) -> Array:
+        return np.bincount(rows, gains, len(wanted)) + np.where(wanted > 0, 0, np.nan)
+
+    hits = total(None)
+    return {
+        "recall": hits / np.maximum(wanted, 1),
+        "precision": hits / k,
+        "ndcg": total(1 / np.log2(ranks + 1)) / ideal,
+        "map": total(so_far / ranks) / np.maximum(possible, 1),
+        "mrr": total((so_far == 1) / ranks),
+        "hit_rate": np.sign(hits),
+    }
+
+
+def interval(values: Array) -> tuple[float, float]:
+    """95% for the mean, by the normal approximation."""
+    margin = 1.96 * values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else np.inf
+    return float(values.mean() - margin), float(values.mean() + margin)
+
+
+class Questions(NamedTuple):
+    """The users who have something relevant, on the items of a past and then those that only the test part has."""
+
+    users: Labels
+    items: Labels
+    relevant: Csr
+    revealed: Relation | None
+    activity: Array | None  # the size of each one's history
+
+    @classmethod
+    def of(cls, test: Relation, past: History | None, repeats: bool = False) -> "Questions":
+        revealed = None if test.revealed is None else test.where(test.revealed)
+        asked = test.is_liked() if test.revealed is None else test.is_liked() & ~test.revealed
+        items, places = past.items.extended(test.columns) if past else (test.columns, np.arange(test.shape[1]))
+        relevant, activity = csr.move_columns(csr.keep(test.entries, asked), places, len(items)), None
+        if past:
+            seen = past.batch(test.rows, None).entries
+            activity = np.diff(seen.indptr) + (np.diff(revealed.entries.indptr) if revealed else 0)
+            if not repeats:
+                relevant = csr.keep(relevant, csr.find(seen, csr.row_numbers(relevant.indptr), relevant.indices) < 0)
+        return cls(test.rows, items, relevant, revealed, activity).take(np.flatnonzero(np.diff(relevant.indptr)))
+
+    def take(self, rows: Array) -> "Questions":
+        activity = None if self.activity is None else self.activity[rows]
+        return self._replace(users=self.users[rows], relevant=csr.take(self.relevant, rows), activity=activity)
+
+    def answered_by(self, model: Model, k: int, **options: Any) -> Listed:
+        known = self.revealed and self.revealed.where(model.items.find(self.revealed.columns)[self.revealed.entries.indices] >= 0)
+        return Listed.of(model.recommend(self.users, k, history=known, **options))
+
+
+@dataclass(eq=False, repr=False)
+class Evaluation(Mapping[str, float]):
+    """A mapping from each metric's name to its value, with `intervals`, `slices` and `per_user` behind it."""
+
+    figures: dict[str, Any]
+    intervals: dict[str, tuple[float, float]]
+    """95% confidence intervals for the means over users."""
+    k: int | None = None
+    _users: Labels | None = None
+    _scores: dict[str, Array] | None = None
+    _groups: Any = None
+
+    def __getitem__(self, name: str) -> float:
+        return self.figures[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.figures)
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    @property
+    def per_user(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self._scores, None if self._users is None else pd.Index(self._users.tolist(), name="user"))
+
+    @cached_property
+    def slices(self) -> Any:
+        """A DataFrame of accuracy by the length of users' histories and by the popularity of the relevant items."""
+        import pandas as pd
+
+        lines = [
+            {"slice": name, "users": int(counted.sum()), **{metric: values[counted].mean() for metric, values in scores.items()}}
+            for name, scores in (self._groups() if self._groups else ())
+            if (counted := ~np.isnan(scores["recall"])).any()
+        ]
+        return pd.DataFrame(lines, columns=["slice", "users", *ACCURACY]).set_index("slice")
+
+    def to_pandas(self) -> Any:
+        """A line for each figure: metric, value, low, high."""
+        import pandas as pd
+
+        lines = [(name, value, *self.intervals.get(name, (np.nan, np.nan))) for name, value in self.items()]
+        return pd.DataFrame(lines, columns=["metric", "value", "low", "high"])
+
+    def __repr__(self) -> str:
+        lines = [f"Evaluation at k={self.k}" if self.k else "Evaluation of ratings"]
+        for name, value in self.items():
+            span = "  ({:.4f} to {:.4f})".format(*self.intervals[name]) if name in self.intervals else ""
+            lines.append(f"{name:24}{value:>9,}" if isinstance(value, int) else f"{name:24}{value:9.4f}{span}")
+        return "\n".join(lines)
+
+
+def evaluate(
+    model: Any,
+    test: Any,
+    k: int = 20,
+    *,
+    train: Any = None,
+    repeats: bool = False,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = None,
+    **rules: Any,
+) -> Evaluation:
+    """Judge a fitted model, or any table of lists with the columns user, item and rank, against a test part.
+
+    Only likings are relevant, and for a model only unseen ones, unless `repeats`. For a table, `train` gives the past
+    that a model would know. A `RatingPredictor` gets "rmse" and "mae". Other keywords are `recommend`'s rules.
+    """
+    if isinstance(model, RatingPredictor):
+        return _of_ratings(model, as_relation(test, values="ratings"), threads)
+    k, is_model = whole_number("k", k), isinstance(model, Model)
+    if rules and not is_model:
+        raise LikewiseError(f"{listing(rules)} can only apply to a model, and these are finished lists.")
+    past = model._fitted.history if is_model else None if train is None else History.of(as_relation(train), "binary", None)
+    questions = Questions.of(as_relation(test), past, repeats)
+    if not len(questions.users):
+        raise LikewiseError("No user has a relevant item in the test part: it holds no likings, or only ones seen in training.")
+    if is_model:
+        lists = questions.answered_by(model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, **rules)
+    else:
+        lists = _from_table(model, questions, k)
+    return judged(lists, questions, past, k)
+
+
+def judged(lists: Listed, questions: Questions, past: History | None, k: int) -> Evaluation:
+    scores, relevant, activity = accuracy(lists, questions.relevant, k), questions.relevant, questions.activity
+    figures: dict[str, Any] = {name: float(values.mean()) for name, values in scores.items()}
+    result = Evaluation(figures, {name: interval(values) for name, values in scores.items()}, k, questions.users, scores)
+    if past is None or activity is None:
+        figures["users"] = len(questions.users)
+        return result
+    fans = np.pad(replace(past, half_life=None).popularity(), (0, max(relevant.width, lists.items.max(initial=0) + 1) - len(past.items)))
+    listed, of_relevant = fans[lists.items].astype(np.float64), fans[relevant.indices]
+    figures["coverage"] = np.count_nonzero((np.bincount(lists.items, minlength=len(fans)) > 0) & (fans > 0)) / np.count_nonzero(fans)
+    figures["novelty"] = float(-np.log2(np.maximum(listed, 1) / len(past.users)).mean()) if len(listed) else np.nan
+    figures["popularity_bias"] = float(listed.mean() / of_relevant.mean()) if len(listed) and of_relevant.any() else np.nan
+    is_cold = activity == 0
+    figures.update(users=len(activity), cold_users=int(is_cold.sum()), cold_items=len(np.unique(relevant.indices[of_relevant == 0])))
+    for name, chosen in (("with_history", ~is_cold), ("without_history", is_cold)) if is_cold.any() and not is_cold.all() else ():
+        figures.update({f"{metric}_{name}": float(scores[metric][chosen].mean()) for metric in ("recall", "ndcg")})
+
+    def groups() -> Iterator[tuple[str, dict[str, Array]]]:
+        edges = np.unique(np.quantile(activity[~is_cold], [0, 1 / 3, 2 / 3], method="lower")) if not is_cold.all() else []
+        spans = [(low, high - 1) for low, high in zip(edges, [*edges[1:], activity.max() + 1], strict=False)]
+        named = [("users without a history", 0, 0), ("users with a history", 1, np.inf)]
+        for name, low, high in named + [(f"users with {low:,} to {high:,} items", low, high) for low, high in spans]:
+            yield name, {metric: np.where((activity >= low) & (activity <= high), values, np.nan) for metric, values in scores.items()}
+        # Head, middle and tail each hold about a third of all likings.
+        ordered = np.sort(fans)
+        tail, middle = ordered[np.searchsorted(np.cumsum(ordered, dtype=np.float64), ordered.sum() * np.array([1 / 3, 2 / 3]))]
+        for name, low, high in (("head", middle, np.inf), ("middle", tail, middle), ("tail", 0, tail), ("cold", -1, 0)):
+            yield f"{name} items", accuracy(lists, csr.keep(relevant, (of_relevant > low) & (of_relevant <= high)), k)
+
+    return replace(result, _groups=groups)
+
+
+def _from_table(source: Any, questions: Questions, k: int) -> Listed:
+    from likewise.data.delimited import Delimited
+    from likewise.data.names import recognise
+    from likewise.data.sources import open_source
+    from likewise.data.table import Table
+
+    table = open_source(source.to_pandas() if isinstance(source, Ranking) else source)
+    table = table.table(header=True) if isinstance(table, Delimited) else table
+    columns = [recognise(table.names, role) for role in ("user", "item")] if isinstance(table, Table) else [None]
+    if None in columns:
+        raise LikewiseError("evaluate takes a fitted model, or a table with the columns user, item and rank.")
+    (rows, users), (codes, items) = map(table.ids, columns)
+    ranks = table.numbers(table.locate("rank", "The lists"), required=True)
+    if ((ranks < 1) | (ranks % 1 != 0)).any():
+        raise LikewiseError("Ranks must be whole numbers that start at 1.")
+    rows, codes = np.append(questions.users.find(users), -1)[rows], np.append(questions.items.extended(items)[1], -1)[codes]
+    kept = np.flatnonzero((rows >= 0) & (codes >= 0) & (ranks <= k))
+    kept = kept[np.lexsort((ranks[kept], rows[kept]))]
+    if ((np.diff(rows[kept]) == 0) & (np.diff(ranks[kept]) == 0)).any():
+        raise LikewiseError("A user has two items at the same rank. Give each line of a list its own.")
+    firsts = np.unique(rows[kept] * np.int64(codes.max(initial=0) + 1) + codes[kept], return_index=True)[1]
+    kept = kept[np.sort(firsts)]  # an item listed twice counts once
+    return Listed(rows[kept], codes[kept], ranks[kept].astype(np.int64))
+
+
+def _of_ratings(model: RatingPredictor, test: Relation, threads: int | None) -> Evaluation:
+    if test.scale is None:
+        raise LikewiseError("A RatingPredictor is judged on ratings, and the test part has none.")
+    users, items = test.rows[csr.row_numbers(test.entries.indptr)], test.columns[test.entries.indices]
+    errors = np.abs(model.predict(users, items, threads=threads) - test.entries.data)
+    low, high = (max(end, 0) ** 0.5 for end in interval(errors**2))
+    figures = {"rmse": float(np.mean(errors**2) ** 0.5), "mae": float(errors.mean()), "ratings": len(errors)}
+    return Evaluation(figures, {"rmse": (low, high), "mae": interval(errors)})

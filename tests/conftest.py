@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from likewise import cli
+from likewise.engine import dense
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+FILMS = ["Godzilla", "Hamlet", "Ishtar", "JFK", "King Kong", "Lincoln", "Macbeth"]
+LIKES = ["1000100", "0101011", "0010100", "1100100", "1001010", "0010100"]
+
+
+@pytest.fixture
+def club():
+    return pd.DataFrame([[int(digit) for digit in line] for line in LIKES], list("ABCDEF"), FILMS)
+
+
+@pytest.fixture
+def data():
+    """The folder of public data sets that docs/performance.md describes."""
+    if not Path(folder := os.environ.get("LIKEWISE_DATA", "data")).is_dir():
+        pytest.skip("LIKEWISE_DATA does not name a folder")
+    return Path(folder)
+
+
+@pytest.fixture(params=[*dense.TILES, None], ids=lambda tile: tile.name if tile else "blas")
+def every_screen(request, monkeypatch):
+    """Each instruction path that this machine can run, forced even on small input."""
+    monkeypatch.setattr(dense, "TILES", [request.param] if request.param else [])
+    monkeypatch.setattr(dense, "SMALL_WORK", 0)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def command(capfd):
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            cli.main([str(argument) for argument in arguments])
+        captured = capfd.readouterr()
+        assert stop.value.code == status, captured.err
+        return captured
+
+    return run
