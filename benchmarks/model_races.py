@@ -1,5 +1,6 @@
 """Fitting, recommending and evaluating on Gowalla. Each peer gets settings that define the same model."""
 
+import contextlib
 from functools import cache
 
 import irspack
@@ -43,7 +44,8 @@ def als(folder):
 
     def irspack_als():
         # Its confidence is alpha0 + value, so this is the same loss divided by ALPHA.
-        return irspack.IALSRecommender(matrix, 128, alpha0=1 / ALPHA, reg=L2 / ALPHA, nu=0, train_epochs=10).learn()
+        with contextlib.redirect_stdout(None):
+            return irspack.IALSRecommender(matrix, 128, alpha0=1 / ALPHA, reg=L2 / ALPHA, nu=0, train_epochs=10).learn()
 
     def recalls_as_much(ours, theirs):
         factors = (theirs.user_factors, theirs.item_factors) if hasattr(theirs, "user_factors") else (theirs.get_user_embedding(), theirs.get_item_embedding())

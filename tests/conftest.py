@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from likewise import cli
-from likewise.engine import dense
+from likewise.engine import dense, multiplying
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,8 @@ def data():
 @pytest.fixture(params=[*dense.TILES, None], ids=lambda tile: tile.name if tile else "blas")
 def every_screen(request, monkeypatch):
     """Each instruction path that this machine can run, forced even on small input."""
-    monkeypatch.setattr(dense, "TILES", [request.param] if request.param else [])
+    for module in (dense, multiplying):
+        monkeypatch.setattr(module, "TILES", [request.param] if request.param else [])
     monkeypatch.setattr(dense, "SMALL_WORK", 0)
 
 

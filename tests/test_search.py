@@ -130,10 +130,11 @@ def test_dense_and_sparse_break_ties_alike(measure):
 
 @pytest.mark.parametrize("measure", ["cosine", "dot", "euclidean", "pearson"])
 @pytest.mark.parametrize("shape", [(1100, None), (1100, 40), (30, 2500)])
-def test_tiles_of_a_full_matrix(measure, shape):
-    A, B = (rows and np.random.default_rng(rows).standard_normal((rows, 20)) + 3 for rows in shape)
+@pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-5), (np.float64, 1e-11)])
+def test_tiles_of_a_full_matrix(every_screen, measure, shape, dtype, slack):
+    A, B = (rows and np.random.default_rng(rows).standard_normal((rows, 21), dtype) + 3 for rows in shape)
     found = lw.similarity(A, B, measure=measure)
-    np.testing.assert_allclose(found, naive.complete_scores(A, A if B is None else B, measure), 1e-11, 1e-11)
+    np.testing.assert_allclose(found, naive.complete_scores(A, A if B is None else B, measure), slack, slack)
     assert B is not None or (found == found.T).all()
 
 

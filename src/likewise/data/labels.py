@@ -157,5 +157,5 @@ def as_ids(ids: Any) -> Labels:
     """One id, or any collection of them."""
     if isinstance(ids, Labels):
         return ids
-    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+    is_one = isinstance(ids, (int, str, bytes)) or not isinstance(ids, Iterable)
     return Labels([ids] if is_one else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)

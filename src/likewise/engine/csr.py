@@ -124,7 +124,7 @@ def keep(rows: Csr, kept: Array) -> Csr:
 
 
 def with_values(rows: Csr, data: Array) -> Csr:
-    return rows._replace(data=frozen(data))
+    return Csr(rows.indptr, rows.indices, frozen(data), rows.width)
 
 
 def transpose(rows: Csr) -> Csr:

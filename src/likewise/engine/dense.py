@@ -7,16 +7,16 @@ import numpy as np
 
 from likewise.engine.blas import serial_blas
 from likewise.engine.driver import Cut, Rank
+from likewise.engine.multiplying import TILES, Multiplier
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.run import LONGEST_BLOCK, SHORTEST_BLOCK, Run, slices
 from likewise.engine.screens import ByteScreen, FloatScreen, bare_space, choose_space, directions, is_plain_cosine
 from likewise.kernels import matrices, screen
 from likewise.kernels.bounds import SIZE
 from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, Formula
-from likewise.kernels.jit import Array, frozen
-from likewise.kernels.tiles import SPAN, usable_tiles
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.kernels.tiles import SPAN
 
-TILES = usable_tiles()
 WIDEST_FOR_BYTES = 100_000  # wider rows could overflow the tile's 32-bit sums
 FEW_QUERIES = 4  # preparing a target costs about as much as scoring it against this many queries
 SMALL_WORK = 300_000
@@ -68,11 +68,13 @@ class DenseProduct(PairwiseProduct):
         if not self.screens:
             return super().tasks(k, run)
         (rows, targets), width = self.shape, self.targets.shape[1]
+        if rows == 1 and targets * width < 1.6e7:
+            return [slice(0, 1)], [slice(0, targets)]
         # Many queries a block spread the cost of reading the targets; their pools and codes should stay in cache.
         most = min(480, run.rows_within(20 * screen.pool_capacity(k) + 8 * width + 16_384), 24 + 40_000 // k)
         block = -(-rows // (run.threads * -(-rows // (most * run.threads)))) if rows >= 48 * run.threads else min(rows, most)
         block = min(-(-block // 12) * 12, most)
-        work = max(block, 12) * targets * self.screens[0].pair_work
+        work = max(block, 16) * targets * self.screens[0].pair_work
         idle_threads = run.threads // -(-rows // block) if work > 2 * SHORTEST_BLOCK else 1
         parts = min(max(idle_threads, int(work / (2 * LONGEST_BLOCK))), targets // (3 * k))
         return slices(rows, block), slices(targets, -(-targets // (SPAN * max(parts, 1))) * SPAN)
@@ -83,7 +85,7 @@ class DenseProduct(PairwiseProduct):
         screens, rescoring_work = list(self.screens), 25 + self.targets.shape[1] / 12
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
-            queries, excluded = self.queries[rows], cut.excluded._replace(indptr=cut.excluded.indptr[rows.start :])
+            queries, excluded = self.queries[rows], Csr(cut.excluded.indptr[rows.start :], *cut.excluded[1:])
             while True:
                 current, pools = screens[0], screen.pools(len(queries), cut.k, self.dtype)
                 codes, facts, lines = current.describe(queries)
@@ -91,10 +93,10 @@ class DenseProduct(PairwiseProduct):
                 search = screen.Search(queries, facts, lines, self.targets, *rules, pools, scores[rows], ids[rows])
                 for passed in current.sweep(search, codes, part):
                     # Where the bound prunes too little, the next screen is cheaper than the rescoring it saves.
-                    surplus = pools.rescored[0] / len(queries) - 2 * screen.pool_capacity(cut.k)
-                    is_early = passed < part.stop - part.start and len(screens) > 1
-                    if is_early and surplus * rescoring_work > passed * screens[1].pair_work:
-                        break
+                    if passed < part.stop - part.start and len(screens) > 1:
+                        surplus = pools.rescored[0] / len(queries) - 2 * screen.pool_capacity(cut.k)
+                        if surplus * rescoring_work > passed * screens[1].pair_work:
+                            break
                 else:
                     return
                 del screens[0]
@@ -115,24 +117,25 @@ class DenseProduct(PairwiseProduct):
         a, facts_a = self._directions(self.queries, formula.alpha, run)
         b, facts_b = (a, facts_a) if is_symmetric else self._directions(self.targets, formula.beta, run)
         closing = formula._replace(disjoint=np.nan) if formula.kind == CORRELATION else formula
+        multiplier = Multiplier(b, run.quiet(), reused=rows >= 48)
 
         def fill_tile(tile: tuple[slice, slice]) -> None:
             corners = (tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
-            with np.errstate(over="ignore", invalid="ignore"):  # the caller checks where this can happen
-                np.matmul(a[tile[0]], b[tile[1]].T, out=out[tile])
+            multiplier.write(a, out, *tile, clipped=formula.kind != DOT)
             if needs_closing:
                 scratch = np.empty(tile[1].stop - tile[1].start)
                 matrices.close_tile(out, *corners, closing, self.queries, facts_a, self.targets, facts_b, scratch)
-            elif formula.kind != DOT:
-                matrices.clip_tile(out, *corners, formula.absolute)
             elif formula.absolute:
                 np.abs(out[tile], out=out[tile])
             if is_symmetric:
                 matrices.mirror_tile(out, *corners)
 
-        side = int(np.clip((5e9 / self.targets.shape[1]) ** 0.5, 64, 1024))
-        heights = slices(rows, min(side, -(-rows // (2 * run.threads)) if is_symmetric or rows >= targets else rows))
-        widths = heights if is_symmetric else slices(targets, 8 * side if rows >= targets else min(8 * side, -(-targets // (2 * run.threads))))
+        def spans(count: int, most: float, parts: int) -> list[slice]:
+            return slices(count, SPAN * max(1, int(min(most, count / parts + SPAN - 1) // SPAN)))
+
+        side = min((5e9 / self.targets.shape[1]) ** 0.5, 1024 if multiplier.panels is None else 384)
+        heights = spans(rows, side, 2 * run.threads if is_symmetric or rows >= targets else 1)
+        widths = heights if is_symmetric else spans(targets, 24 * side, 1 if rows >= targets else 2 * run.threads)
         run.each([(r, t) for at, r in enumerate(heights) for t in widths[at if is_symmetric else 0 :]], fill_tile)
         if is_symmetric and not needs_closing and formula.kind != DOT:
             np.fill_diagonal(out, np.where(np.isnan(facts_a[SIZE]), out.diagonal(), 1))

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -18,7 +18,7 @@ Task = TypeVar("Task")
 Memory = int | float | str | None
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Work is counted in rough nanoseconds. A block is worth a hand-off, and short enough for Ctrl-C to be answered.
-SHORTEST_BLOCK, LONGEST_BLOCK = 200_000, 60_000_000
+SHORTEST_BLOCK, LONGEST_BLOCK = 150_000, 60_000_000
 
 
 @cache
@@ -56,11 +56,16 @@ class Run:
 
     def blocks(self, count: int, work: float | Array, most: int | None = None) -> list[slice]:
         """Split rows into blocks of about equal work, given each row's or the same for all."""
+        if count == 1:
+            return [slice(0, 1)]
         total = float(work.sum()) if isinstance(work, np.ndarray) else work * count
-        each = min(max(total / (8 * self.threads), SHORTEST_BLOCK), LONGEST_BLOCK)
-        if total <= each or not isinstance(work, np.ndarray):
-            return slices(count, min(max(1, int(count * each / max(total, 1))), most or count))
-        ends = np.searchsorted(np.cumsum(work), np.arange(each, total, each)) + 1
+        # Each turn costs a thread the interpreter's lock, so short work is dealt out once.
+        turns = max(min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8), 1, int(total / (LONGEST_BLOCK * self.threads)))
+        parts = max(min(turns * self.threads, int(total / SHORTEST_BLOCK)), 1)
+        if parts == 1 or not isinstance(work, np.ndarray):
+            return slices(count, min(-(-count // parts), most or count))
+        each = total / parts
+        ends = np.searchsorted(np.cumsum(work), each * np.arange(1, parts)) + 1
         edges = np.unique(np.concatenate([np.arange(0, count, most or count), np.minimum(ends, count), [count]]))
         return [slice(*pair) for pair in itertools.pairwise(edges.tolist())]
 
@@ -102,10 +107,9 @@ class Run:
         try:
             work()
         finally:
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)
-        for helper in started:
-            helper.result()
+            failures = [helper.exception() for helper in helpers if not helper.cancel()]
+        if failure := next(filter(None, failures), None):
+            raise failure
         return None
 
     def each(self, tasks: Sequence[Task], action: Callable[[Task], Any]) -> None:

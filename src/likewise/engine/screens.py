@@ -130,18 +130,19 @@ class ByteScreen:
         return narrowed
 
     def describe(self, queries: Array) -> tuple[Array, Array, Array]:
-        tiles, levels = -(-len(queries) // self.tile.rows), self.tile.query_levels
-        codes, facts = np.zeros((tiles, self.panels.shape[1], self.tile.rows), np.int32), np.empty((len(queries), 4))
+        rows, levels = self.tile.rows if len(queries) > 1 else 1, self.tile.query_levels
+        tiles = -(-len(queries) // rows)
+        codes, facts = np.zeros((tiles, self.panels.shape[1], rows), np.int32), np.empty((len(queries), 4))
         self._pack(queries, self.formula.alpha, levels, levels + 1, codes, np.empty(len(queries), np.int32), facts)
         facts[:, ERROR] *= 1 + self.worst_error
-        lines = np.zeros((tiles * self.tile.rows, 4), np.float32)
+        lines = np.zeros((tiles * rows, 4), np.float32)
         lines[len(queries) :, 3] = np.inf
         return codes, facts, lines
 
     def sweep(self, search: Search, codes: Array, part: slice) -> Iterator[int]:
-        tile = self.tile
-        scratch = (np.empty((tile.rows, tile.width), np.float32), np.zeros(tile.rows, np.int64))
-        operands = (tile.tag, codes, self.panels, self.offsets, self.terms, self.facts)
+        tile, rows = self.tile, codes.shape[2]
+        scratch = (np.empty((rows, tile.width), np.float32), np.zeros(rows, np.int64))
+        operands = (tile.tag(rows), codes, self.panels, self.offsets, self.terms, self.facts)
         begin, end = part.start // tile.width, -(-part.stop // tile.width)
         first, step = begin, max(BLOCK_TARGETS, 2**18 // len(search.queries)) // tile.width
         while first < end:

@@ -38,8 +38,10 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def frozen(array: Any, dtype: Any = None) -> Array:
     """A contiguous read-only view: the one form in which kernels take their input."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.setflags(write=False)
+    view = np.ascontiguousarray(array, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.setflags(False)
     return view
 
 

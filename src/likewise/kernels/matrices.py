@@ -1,23 +1,56 @@
-"""The last step of a full dense matrix: a tile of products from BLAS becomes scores while it is still in cache."""
+"""Full dense matrices: a tile of products, and the steps that turn it into scores."""
 
 import numpy as np
 
 from likewise.kernels.bounds import LENGTH, SIZE
 from likewise.kernels.formulas import DISTANCE, TVERSKY, Formula, close_all
-from likewise.kernels.intrinsics import like
+from likewise.kernels.intrinsics import like, prefetch
 from likewise.kernels.jit import Array, kernel
 from likewise.kernels.pairs import pair_score, peak
+from likewise.kernels.products import add_transposed
+from likewise.kernels.tiles import multiply_tile
 
 
 @kernel
-def clip_tile(out: Array, top: int, bottom: int, left: int, right: int, absolute: bool) -> None:
-    """Cosines need only be kept within 1, and few rows stray, so most are only read."""
+def multiply_panels(
+    a: Array, panels: Array, limit: float, edge: Array, out: Array, top: int, bottom: int, left: int, right: int
+) -> None:
+    """out[top:bottom, left:right] = a[top:bottom] @ the packed targets, within the limit. `edge` is one tile of scratch."""
+    height, width = edge.shape
+    group = width * (1 + 1500 // a.shape[1])  # targets that stay in the second cache while every row passes
+    for first in range(left, right, group):
+        for row in range(top, bottom, height):
+            for column in range(first, min(first + group, right), width):
+                panel = panels[column // width]
+                if row + height <= bottom and column + width <= right:
+                    for line in range(height):
+                        for at in range(0, width, 16):
+                            prefetch(out, (row + line) * out.shape[1] + column + at)
+                    multiply_tile(a, row, panel, limit, out, row, column)
+                else:
+                    multiply_tile(a, row, panel, limit, edge, 0, 0)
+                    for line in range(min(height, bottom - row)):
+                        for at in range(min(width, right - column)):
+                            out[row + line, column + at] = edge[line, at]
+
+
+@kernel
+def pack_panels(rows: Array, panels: Array) -> None:
+    """(row, column) becomes (panel, column, row in the panel). `panels` starts as zeros."""
+    for panel in range(len(panels)):
+        first = panel * panels.shape[2]
+        add_transposed(rows[first : first + panels.shape[2]], panels[panel])
+
+
+@kernel
+def clip_tile(out: Array, top: int, bottom: int, left: int, right: int) -> None:
+    """Keep cosines within 1. Few rows stray, so most are only read."""
     one = like(out, 1)
     for row in range(top, bottom):
         line = out[row, left:right]
-        if absolute or not peak(line) <= 1:
+        if not peak(line) <= 1:
             for at in range(len(line)):
-                value = abs(line[at]) if absolute else line[at]
+                value = line[at]
                 line[at] = one if value > one else -one if value < -one else value
 
 
@@ -40,7 +73,7 @@ def close_tile(
         if formula.kind == DISTANCE:
             for at in range(len(line)):
                 if np.float64(line[at]) ** 2 < cancelled * (size_a + sizes[at]):
-                    line[at] = pair_score(formula, a[row], b[left + at], width)
+                    line[at] = pair_score(formula, a[row], np.nan, b[left + at], width)
 
 
 @kernel

@@ -8,20 +8,21 @@ import math
 import numpy as np
 
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula, centred, close, needs_common_column, size
-from likewise.kernels.intrinsics import add_product, float_bits, from_key, like
+from likewise.kernels.intrinsics import add_product, float_bits, from_key, like, prefetch
 from likewise.kernels.jit import Array, helper, inline, kernel
 
 # Within these magnitudes a product of two sums of squares stays inside float64.
 SMALLEST, LARGEST = 1e-60, 1e60
+PLAIN = 1e14  # up to here, a sum of products stays inside float32
 
 
 @helper
-def _products(a: Array, b: Array) -> tuple[float, float, float]:
-    ab = aa = bb = 0.0
+def _product_and_square(a: Array, b: Array) -> tuple[float, float]:
+    ab = bb = 0.0
     for at in range(len(a)):
-        x, y = np.float64(a[at]), np.float64(b[at])
-        ab, aa, bb = add_product(ab, x, y), add_product(aa, x, x), add_product(bb, y, y)
-    return ab, aa, bb
+        y = np.float64(b[at])
+        ab, bb = add_product(ab, np.float64(a[at]), y), add_product(bb, y, y)
+    return ab, bb
 
 
 @helper
@@ -57,9 +58,23 @@ def _are_disjoint(a: Array, b: Array) -> bool:
     return common == 0
 
 
+@inline
+def _finish(formula: Formula, a: Array, b: Array, ab: float, aa: float, bb: float, shared: float) -> float:
+    if shared < formula.min_overlap:
+        return np.nan
+    if ab == 0 and needs_common_column(formula) and _are_disjoint(a, b):
+        return formula.disjoint
+    return close(formula, ab, size(formula, aa, formula.alpha), size(formula, bb, formula.beta), shared)
+
+
 @helper
-def pair_score(formula: Formula, a: Array, b: Array, full_width: int) -> float:
-    """Score two rows on the columns where neither is NaN, out of `full_width` columns in all."""
+def square_of(row: Array) -> float:
+    return _product_and_square(row, row)[1]
+
+
+@helper
+def pair_score(formula: Formula, a: Array, square_a: float, b: Array, full_width: int) -> float:
+    """Score two rows on the columns where neither is NaN, out of `full_width` in all. Only complete rows use `square_a`."""
     if formula.kind == DISTANCE:
         shared, square = _shared_distance(a, b)
         distance = math.sqrt(square * (full_width / shared)) if shared >= formula.min_overlap else np.nan
@@ -74,13 +89,9 @@ def pair_score(formula: Formula, a: Array, b: Array, full_width: int) -> float:
     elif formula.gaps:
         shared, _, _, ab, aa, bb = _shared_moments(a, b, 0.0, 0.0)
     else:
-        shared = float(len(a))
-        ab, aa, bb = _products(a, b)
-    if shared < formula.min_overlap:
-        return np.nan
-    if ab == 0 and needs_common_column(formula) and _are_disjoint(a, b):
-        return formula.disjoint
-    return close(formula, ab, size(formula, aa, formula.alpha), size(formula, bb, formula.beta), shared)
+        shared, aa = float(len(a)), square_a
+        ab, bb = _product_and_square(a, b)
+    return _finish(formula, a, b, ab, aa, bb, shared)
 
 
 @helper
@@ -102,21 +113,38 @@ def row_peaks(rows: Array, peaks: Array) -> None:
 def _is_plain(row: Array) -> bool:
     """Free of NaN, of infinity, and of magnitudes that need care."""
     top = peak(row)
-    return top == 0 or SMALLEST <= top <= 1e14
+    return top == 0 or SMALLEST <= top <= PLAIN
+
+
+@kernel
+def are_plain(rows: Array) -> bool:
+    plain = True
+    for row in range(len(rows)):
+        plain &= _is_plain(rows[row])
+    return plain
 
 
 @kernel
 def score_pairs(queries: Array, targets: Array, formula: Formula, out: Array) -> int:
     """Score every pair, and count unusual rows on the way: with few queries, reading them is the whole cost."""
     unusual, width = 0, targets.shape[1]
-    step = 1 + 2048 // (width + 1)  # targets that stay in the nearest cache while every query passes
+    step = 8 + 4096 // width  # targets that stay in the nearest cache while every query passes
+    is_product = needs_common_column(formula) and not formula.gaps
     for first in range(0, len(targets), step):
         last = min(first + step, len(targets))
         for row in range(len(queries)):
+            a, square_a = queries[row], square_of(queries[row]) if is_product else 0.0
             for target in range(first, last):
-                out[row, target] = pair_score(formula, queries[row], targets[target], width)
-        for target in range(first, last):
-            unusual += not _is_plain(targets[target])
+                b = targets[target]
+                for column in range(0, width if row == 0 else 0, 64 // targets.itemsize):
+                    prefetch(targets, target * width + column + 4096 // targets.itemsize)
+                if is_product:  # the square that it needs anyway vouches for nearly every row
+                    ab, bb = _product_and_square(a, b)
+                    out[row, target] = _finish(formula, a, b, ab, square_a, bb, float(width))
+                    unusual += not 1e-100 < bb < PLAIN**2 and not _is_plain(b)
+                else:
+                    out[row, target] = pair_score(formula, a, square_a, b, width)
+                    unusual += row == 0 and not formula.gaps and not _is_plain(b)
     for row in range(len(queries)):
         unusual += not _is_plain(queries[row])
     return unusual

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likewise.kernels.intrinsics import add_product, add_strip, indices_of, like, values_of
+from likewise.kernels.intrinsics import add_product, add_square_transposed, add_strip, indices_of, like, values_of
 from likewise.kernels.jit import Array, Csr, inline, kernel
 
 
@@ -27,12 +27,14 @@ def add_sparse_times_dense(rows: Csr, start: int, dense: Array, out: Array) -> N
 
 @kernel
 def add_transposed(source: Array, out: Array) -> None:
-    """out += source.T, in squares that fit the nearest cache."""
-    for first in range(0, out.shape[1], 64):
-        for row in range(len(out)):
-            line = out[row, first : first + 64]
-            for at in range(len(line)):
-                line[at] += source[np.uint64(first + at), np.uint64(row)]
+    """out += source.T."""
+    rows, columns = len(out) // 16 * 16, len(source) // 16 * 16
+    for row in range(0, rows, 16):
+        for column in range(0, columns, 16):
+            add_square_transposed(source, out, row, column)
+    for row in range(len(out)):
+        for column in range(columns if row < rows else 0, len(source)):
+            out[row, column] += source[column, row]
 
 
 @kernel

@@ -12,7 +12,7 @@ from likewise.kernels.bounds import Space, draw_line, score_bounds
 from likewise.kernels.formulas import Formula
 from likewise.kernels.intrinsics import from_key, like, lowest_bit, prefetch, to_key
 from likewise.kernels.jit import Array, Csr, helper, inline, kernel
-from likewise.kernels.pairs import pair_score
+from likewise.kernels.pairs import pair_score, square_of
 from likewise.kernels.selection import Candidates, candidates, find_cut, keep_best, no_key
 from likewise.kernels.tiles import SPAN, screen_span, screen_tile
 
@@ -52,8 +52,9 @@ def pool_capacity(k: int) -> int:
 
 def pools(rows: int, k: int, dtype: Any) -> Pools:
     found = candidates(pool_capacity(k), dtype)
-    lows, highs = np.empty((2, rows, pool_capacity(k)), found.keys.dtype)
-    return Pools(lows, highs, np.empty(lows.shape, np.int32), np.empty((rows, 4), np.int64), found, np.zeros(1, np.int64))
+    bounds = np.empty((2, rows, pool_capacity(k)), found.keys.dtype)
+    ids, state = np.empty(bounds.shape[1:], np.int32), np.empty((rows, 4), np.int64)
+    return Pools(bounds[0], bounds[1], ids, state, found, np.zeros(1, np.int64))
 
 
 @helper
@@ -84,13 +85,14 @@ def _rescore(search: Search, row: int, least: int) -> None:
         waiting[count] = at
         count += (lows[at] >= least) & (lows[at] < highs[at])
     pools.rescored[0] += count
+    square = square_of(search.queries[row])
     for turn in range(-4, count):
         if turn + 4 < count:
             for column in range(0, min(width, 512), 64 // targets.itemsize):
                 prefetch(targets, ids[waiting[turn + 4]] * width + column)
         if turn >= 0:
             at = waiting[turn]
-            score = pair_score(search.formula, search.queries[row], targets[ids[at]], width)
+            score = pair_score(search.formula, search.queries[row], square, targets[ids[at]], width)
             lows[at] = highs[at] = to_key(like(search.best_scores, score))
 
 
@@ -149,7 +151,7 @@ def _tighten_all(search: Search, finish: bool) -> None:
 @kernel
 def screen_bytes(
     search: Search,
-    tag: tuple[int, ...],
+    tag: Any,
     codes: Array,
     panels: Array,
     offsets: Array,

@@ -26,7 +26,7 @@ class Candidates(NamedTuple):
 
 
 def candidates(count: int, dtype: Any) -> Candidates:
-    keys = np.empty((2, count + 2 * STRIDE), f"i{np.dtype(dtype).itemsize}")
+    keys = np.empty((2, count + 2 * STRIDE), np.int32 if dtype == np.float32 else np.int64)
     ids = np.empty(keys.shape, np.int32)
     return Candidates(keys[0], ids[0], keys[1], ids[1], np.empty(32, np.uint32))
 

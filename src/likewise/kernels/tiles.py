@@ -1,4 +1,4 @@
-"""The screen's inner loop, as vector instructions: a register tile of 8-bit products and the test that follows it."""
+"""Register tiles, as vector instructions: 8-bit products with the screen's test after them, and float32 products."""
 
 from typing import Any, NamedTuple
 
@@ -28,10 +28,9 @@ class Tile(NamedTuple):
     def width(self) -> int:
         return self.vectors * self.lanes
 
-    @property
-    def tag(self) -> tuple[int, ...]:
-        """Stands for the tile in a kernel call. Numba compiles and caches by type, and length is part of a tuple's."""
-        return (0,) * (TILES.index(self) + 1)
+    def tag(self, rows: int) -> tuple[tuple[int, ...], ...]:
+        """Stands for the tile, at this height, in a kernel call: Numba compiles by type, and a tuple's holds its length."""
+        return ((0,) * (TILES.index(self) + 1),) * rows
 
 
 TILES = (
@@ -58,6 +57,50 @@ def _add_products(builder: Any, tile: Tile, sums: Any, unsigned: Any, signed: An
     return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * tile.lanes}", sums.type, sums, *operands)
 
 
+def _add_floats(builder: Any, tile: Tile, sums: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+
+def _at(builder: Any, line: Any, stride: Any, column: Any) -> Any:
+    line, stride, column = (I64(value) if isinstance(value, int) else value for value in (line, stride, column))
+    return builder.add(builder.mul(line, stride), column)
+
+
+def _sweep(builder: Any, tile: Tile, steps: Any, first: list[Any], panel: Any, query_at: Any, add: Any) -> list[list[Any]]:
+    """The loop over columns. Returns the sums, by row and vector."""
+    sums = [[cgutils.alloca_once_value(builder, start) for start in first] for _ in range(tile.rows)]
+    with cgutils.for_range(builder, steps) as loop:
+        places = (_at(builder, loop.index, tile.width, v * tile.lanes) for v in range(tile.vectors))
+        columns = [load_vector(builder, panel, place, tile.lanes) for place in places]
+        for r, row_sums in enumerate(sums):
+            query = splat(builder, builder.load(query_at(loop.index, r)), tile.lanes)
+            for total, column in zip(row_sums, columns, strict=True):
+                builder.store(add(builder, tile, builder.load(total), query, column), total)
+    return [[builder.load(total) for total in row_sums] for row_sums in sums]
+
+
+@intrinsic
+def multiply_tile(typing: Any, queries: Any, row: Any, panel: Any, limit: Any, out: Any, top: Any, left: Any) -> Any:
+    """The widest tile in float32: rows of `queries` times a panel, kept within the limit, go to `out` at (top, left)."""
+    tile = TILES[0]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, c = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 2, 4))
+        (count, steps), stride = cgutils.unpack_tuple(builder, a.shape), builder.extract_value(c.shape, 1)
+        rows = [call(builder, "llvm.smin.i64", I64, builder.add(args[1], I64(r)), builder.sub(count, I64(1))) for r in range(tile.rows)]
+        zeros = [ir.VectorType(ir.FloatType(), tile.lanes)(None)] * tile.vectors
+        sums = _sweep(builder, tile, steps, zeros, b.data, lambda step, r: builder.gep(a.data, [_at(builder, rows[r], steps, step)]), _add_floats)
+        high, low = (splat(builder, edge, tile.lanes) for edge in (args[3], builder.fneg(args[3])))
+        for r, row_sums in enumerate(sums):
+            for v, total in enumerate(row_sums):
+                for test, edge in ((">", high), ("<", low)):
+                    total = builder.select(builder.fcmp_ordered(test, total, edge), edge, total)
+                place = _at(builder, builder.add(args[5], I64(r)), stride, builder.add(args[6], I64(v * tile.lanes)))
+                builder.store(total, builder.bitcast(builder.gep(c.data, [place]), total.type.as_pointer()), align=4)
+
+    return types.void(queries, types.int64, panel, types.float32, out, types.int64, types.int64), generate
+
+
 class _Test:
     """Emits: |estimate| * scale + error + slope * weight + offset * reach >= limit, as `bounds` lays them out."""
 
@@ -82,7 +125,7 @@ class _Test:
         error, weight, reach = (self.term(which, target, lanes) for which in (1, 2, 3))
         total = error
         for a, b in ((slope, weight), (offset, reach), (scale, estimate)):
-            total = builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+            total = _add_floats(builder, TILES[0], total, a, b)
         return builder.bitcast(builder.fcmp_unordered(">=", total, limit), ir.IntType(lanes))
 
 
@@ -102,7 +145,7 @@ def screen_tile(
     masks: Any,
 ) -> Any:
     """Screen packed queries from `row` against a packed panel from `target`; say whether any pair passed."""
-    tile = TILES[len(tag) - 1]
+    tile = TILES[len(tag[0]) - 1]._replace(rows=len(tag))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         a, b, starts, line_data, out, bits = (
@@ -111,21 +154,14 @@ def screen_tile(
         steps = builder.extract_value(context.make_array(panel)(context, builder, args[2]).shape, 0)
         targets = [builder.add(args[7], I64(v * tile.lanes)) for v in range(tile.vectors)]
         first = [load_vector(builder, starts, at, tile.lanes) for at in targets]
-        sums = [[cgutils.alloca_once_value(builder, start) for start in first] for _ in range(tile.rows)]
-        with cgutils.for_range(builder, steps) as loop:
-            a_step, b_step = (builder.gep(p, [builder.mul(loop.index, I64(n))]) for p, n in ((a, tile.rows), (b, tile.width)))
-            columns = [load_vector(builder, b_step, I64(v * tile.lanes), tile.lanes) for v in range(tile.vectors)]
-            for r, row_sums in enumerate(sums):
-                query = splat(builder, builder.load(builder.gep(a_step, [I64(r)])), tile.lanes)
-                for total, column in zip(row_sums, columns, strict=True):
-                    builder.store(_add_products(builder, tile, builder.load(total), query, column), total)
+        sums = _sweep(builder, tile, steps, first, b, lambda step, r: builder.gep(a, [_at(builder, step, tile.rows, r)]), _add_products)
 
         test, floats = _Test(context, builder, terms, args[4], line_data, args[8]), ir.VectorType(ir.FloatType(), tile.lanes)
         passed = ir.IntType(tile.lanes)(0)
         for r, row_sums in enumerate(sums):
             row_bits = builder.bitcast(builder.gep(bits, [I64(r)]), passed.type.as_pointer())
             for v, total in enumerate(row_sums):
-                estimate = builder.fmul(builder.sitofp(builder.load(total), floats), test.term(0, targets[v], tile.lanes))
+                estimate = builder.fmul(builder.sitofp(total, floats), test.term(0, targets[v], tile.lanes))
                 slot = builder.gep(out, [I64(r * tile.width + v * tile.lanes)])
                 builder.store(estimate, builder.bitcast(slot, floats.as_pointer()), align=4)
                 mask = test.passing(estimate, builder.add(args[6], I64(r)), targets[v])

@@ -27,23 +27,25 @@ def solve(
     weights: Csr, wanted: Array, factors: Array, spectrum: Array, penalties: Array, run: Run, start: Array | None = None, pulls: Array = NO_PULLS
 ) -> Array:
     """Each row's vector: a few steps on from `start`, in place, or without it to convergence. See `solve_rows`."""
-    count, rank, lengths = csr.height(weights), factors.shape[1], weights.indptr[1:] - weights.indptr[:-1]
+    count, rank = csr.height(weights), factors.shape[1]
     solutions = aligned((count, rank), np.float32) if start is None else start
     steps = STEPS_TO_CONVERGE if start is None else STEPS_A_SWEEP
     operands = (frozen(factors), frozen(spectrum, np.float32), frozen(penalties, np.float32), steps, 1e-6, frozen(pulls))
     wanted = frozen(wanted, np.float32)
 
     def worker(blocks: Iterator[slice]) -> None:
-        scratch = (np.empty(lengths.max(initial=0), np.float32), aligned((5, rank), np.float32))
+        scratch = (np.empty(min(weights.width, len(wanted)), np.float32), aligned((5, rank), np.float32))
         for block in blocks:
             solve_rows(weights, wanted, block.start, *operands, *scratch, solutions[block])
 
-    run.share(run.blocks(count, (lengths + 4) * (rank / 4) * min(steps, 8) / 3), worker)
+    run.share(run.blocks(count, (np.diff(weights.indptr) + 4) * rank * min(steps, 8) / 12 if count > 1 else 0), worker)
     return solutions
 
 
 def implicit_penalties(extra: Csr, l2: float, scaling: float, typical_degree: float) -> Array:
     """`l2` for a row of typical degree, growing with the degree to the power `scaling`."""
+    if not scaling:
+        return np.full(csr.height(extra), l2, np.float32)
     return l2 * (np.maximum(extra.indptr[1:] - extra.indptr[:-1], 1) / typical_degree) ** scaling
 
 

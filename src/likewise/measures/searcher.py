@@ -166,7 +166,7 @@ class Searcher:
             if not product.met_unusual_rows:
                 return
         plan = self.plan(queries, run)
-        directions = 8 * self.width if plan.storage == DENSE else 0
+        directions = 12 * self.width if plan.storage == DENSE else 0
         panels = self.panels(plan, run, directions)
         chunks = slices(len(out), max(1, run.memory // (2 * (self._row_size(queries, plan) + directions))))
         is_square = queries is self.targets and len(chunks) == len(panels) == 1

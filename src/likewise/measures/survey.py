@@ -41,6 +41,8 @@ def survey(rows: Csr | Array, run: Run) -> Survey:
         peaks[filled] = np.fmax.reduceat(sizes, rows.indptr[filled])
     elif rows.dtype.kind != "f":
         return Survey()
+    elif rows.size < 10**5 and pairs.are_plain(as_floats(rows)):
+        return Survey(largest=pairs.PLAIN)
     else:
         peaks, gaps = np.empty(len(rows)), []
 

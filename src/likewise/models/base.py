@@ -202,7 +202,7 @@ class Model(Learner, ABC):
             remedy = "Ask for fewer, or stream them to a file with out=."
             require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
             _, hits, tiers = zip(*request.chunks(batch, run), strict=True)
-            return request.ranking(batch, driver.concatenate(hits), np.concatenate(tiers))
+            return request.ranking(batch, driver.concatenate(hits), np.concatenate(tiers) if len(tiers) > 1 else tiers[0])
 
     def batch(self, users: Any, history: Any) -> Batch:
         return self._fitted.history.batch(users, history)

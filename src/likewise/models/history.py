@@ -77,7 +77,7 @@ class History:
         values, times = batch.entries.data, batch.times
         is_liked = values >= values.dtype.type(self.scale.liked) if self.scale else values > 0
         likings = batch.entries
-        if not is_liked.all():
+        if np.count_nonzero(is_liked) < len(values):
             likings, times = csr.keep(likings, is_liked), None if times is None else times[is_liked]
         if self.weighting and self.weighting.name == "binary":
             values = np.ones(len(likings.data), np.float32)

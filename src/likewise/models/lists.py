@@ -84,7 +84,7 @@ class Request:
         history, count = self.fitted.history, len(batch.own)
         if not count:
             return Lists(*(np.empty((0, self.k), dtype) for dtype in (np.float32, np.int32, np.int8)))
-        excluded = driver.no_exclusions(count, len(history.items)) if self.repeats else batch.entries._replace(data=csr.NO_VALUES)
+        excluded = driver.no_exclusions(count, len(history.items)) if self.repeats else Csr(*batch.entries[:2], csr.NO_VALUES, batch.entries.width)
         if history.same_set:
             selves = driver.one_exclusion_each(history.items.find(batch.users), len(history.items))
             excluded = csr.union(excluded, selves.indptr, selves.indices)
@@ -133,7 +133,7 @@ class Request:
         scores, ids = best_of(fitted.form, histories, excluded, allowed, k, run)
         lists = Lists(scores, ids, np.zeros(ids.shape, np.int8))
         for tier in (CONTENT, POPULAR) if self.fill else (CONTENT,):
-            if ids[:, -1].min() >= 0:
+            if (ids[0, -1] if len(ids) == 1 else ids[:, -1].min()) >= 0:
                 break
             if form := fitted.content if tier == CONTENT else fitted.popular:
                 short = np.flatnonzero(ids[:, -1] < 0)

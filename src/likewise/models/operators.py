@@ -11,6 +11,7 @@ from likewise.engine.blas import serial_blas
 from likewise.engine.dense import DenseTargets
 from likewise.engine.driver import Cut, Product, Scorer
 from likewise.engine.memory import aligned, aligned_copy
+from likewise.engine.multiplying import Multiplier
 from likewise.engine.run import Run, slices
 from likewise.engine.sparse import SparseTargets
 from likewise.kernels import products
@@ -100,9 +101,9 @@ class _BlockProduct(Product):
         return self.operator.work + self.shape[1]
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
-        most = 2 if isinstance(self.operator, Dense) else 256
+        most = 2 if isinstance(self.operator, Dense) else 192
         step = min(most, run.rows_within(8 * self.shape[1]), max(int(2e8 / self.operator.work), 8), max(-(-self.shape[0] // run.threads), 8))
-        return slices(self.shape[0], step if step < 64 else step // 64 * 64), [slice(0, self.shape[1])]
+        return slices(self.shape[0], step if step < 32 else step // 32 * 32), [slice(0, self.shape[1])]
 
     def scorer(self) -> Scorer:
         def score(rows: slice, _: slice, out: Array) -> Array:
@@ -244,11 +245,16 @@ class Factored(Operator):
     def _targets(self) -> DenseTargets:
         return DenseTargets(frozen(self.targets), INNER_PRODUCT, reused=True)
 
+    @cached_property
+    def _multiplier(self) -> Multiplier:
+        return Multiplier(self.targets, SERIAL)
+
     def apply(self, block: Block) -> Block:
         return Dense(self.sources).apply(block) @ self.targets.T
 
     def write(self, rows: Csr, out: Array) -> None:
-        np.matmul(csr.multiply(rows, self.sources, SERIAL), self.targets.T, out=out)
+        multiplier = self._multiplier if len(out) > 1 else Multiplier(self.targets, SERIAL, reused=False)
+        multiplier.write(csr.multiply(rows, self.sources, SERIAL), out, slice(0, len(out)), slice(0, len(self.targets)))
 
     def product(self, rows: Csr, run: Run) -> Product:
         return self.against(csr.multiply(rows, self.sources, run))
