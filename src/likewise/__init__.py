@@ -29,6 +29,9 @@ _HOMES = {
     "models.spectral": ["SVD", "Spectral"],
     "data.splitting": ["split"],
     "evaluation.metrics": ["Evaluation", "evaluate"],
+    "evaluation.choosing": ["fit"],
+    "evaluation.comparing": ["compare", "tune"],
+    "models.blend": ["Blend"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES.keys() - {"NeighborsTransformer"})  # which needs an extra

@@ -101,10 +101,8 @@ class Search:
 
     def __init__(self, targets: Operand, comparison: Comparison, columns: Any = None, keep: bool = False) -> None:
         self.targets, self.comparison, self.columns = targets, comparison, columns
-        self.labels, self.allowed = targets.row_labels, driver.ALLOW_ALL
+        self.labels, self.allowed = targets.row_labels(), driver.ALLOW_ALL
         self._searcher = Searcher(targets.values, comparison, self._is_corated(targets), keep)
-        if keep:
-            self.labels = lru_cache(targets.row_labels)
 
     def _is_corated(self, rows: Operand) -> bool:
         """Under cosine and its kin an unrated item adds nothing already; under the others a zero would be a rating."""
@@ -132,7 +130,7 @@ class Search:
             return matrix
         import pandas as pd
 
-        return pd.DataFrame(matrix, queries.row_labels().tolist(), self.labels().tolist(), copy=False)
+        return pd.DataFrame(matrix, queries.row_labels().tolist(), self.labels.tolist(), copy=False)
 
     def _require_room(self, rows: int, size: int) -> tuple[int, int]:
         shape = (rows, self.targets.shape[0])
@@ -158,7 +156,7 @@ class Search:
     def matrix_tables(self, A: Any, run: Run) -> Iterator[Any]:
         """The whole matrix as Arrow tables, a block of rows at a time."""
         queries, *rest = self._sides(A)
-        rows, columns = queries.row_labels(), self.labels()
+        rows, columns = queries.row_labels(), self.labels
         for block, values in self._blocks(queries, *rest, run):
             yield writing.wide_table(values, rows.arrow[block], columns)
 
@@ -194,7 +192,7 @@ class Search:
             require_memory(count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy)
         chunks: Any = searcher.rank(queries.values, k, dtype, run, threshold, np.arange(count) if A is None else own, self.allowed)
         overlaps = Overlaps(searcher, queries.values, run) if overlap or pvalues else None
-        rows, targets, start = queries.row_labels(), self.labels(), 0
+        rows, targets, start = queries.row_labels(), self.labels, 0
         hits: Hits
         for hits in [driver.collect(chunks, remedy)] if whole else chunks:
             extras, stop = {}, start + len(hits.indptr) - 1

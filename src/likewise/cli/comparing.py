@@ -71,7 +71,7 @@ def in_data(
 
         if question.full or not question.of_items:
             raise LikewiseError("--allow, --deny and --where filter lists of items, not users or a whole matrix.")
-        search.allowed = eligible(search.labels(), catalogue, **steps.filter_arguments(filters, search.labels(), catalogue))
+        search.allowed = eligible(search.labels, catalogue, **steps.filter_arguments(filters, search.labels, catalogue))
     with Run(**asdict(resources), label="Searching") as run:
         if not question.full:
             rankings = search.rankings(side, question.k, question.threshold, question.overlap, question.pvalues, run, own=own)

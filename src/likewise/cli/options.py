@@ -130,7 +130,7 @@ def expanded(command: Callable[..., None], kind: Any) -> Callable[..., None]:
     """The command as Typer should see it: each group as its flags, and `settings` as the flags of the chosen model."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
-    specs = kind.specs() if kind and "settings" in own else {}
+    specs = {name: spec for name, spec in kind.specs().items() if spec.kind is not list} if kind and "settings" in own else {}
     keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     flags = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for name, each in own.items() if name not in (*groups, "settings")]
     flags += [keyword(field.name, default=field.default, annotation=field.type) for group in groups.values() for field in fields(group)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from likewise.errors import LikewiseError, listing
-from likewise.kernels.jit import Array
+from likewise.kernels.jit import Array, frozen
 
 PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,18}"
 
@@ -57,12 +57,12 @@ class Labels:
     """An immutable sequence of ids that knows the position of each."""
 
     def __init__(self, values: Any) -> None:
-        self.values = values.values if isinstance(values, Labels) else label_array(values).view()
+        self.values: Array = values.values if isinstance(values, Labels) else label_array(values).view()
         self.values.setflags(write=False)
 
-    @classmethod
-    def counting(cls, count: int) -> "Labels":
-        return cls(np.arange(count))
+    @staticmethod
+    def counting(count: int) -> "Labels":
+        return _Counting(count)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -151,6 +151,20 @@ class Labels:
         kinds = set(map(type, self.values)) if self.values.dtype == object else set()
         is_mixed = len(kinds) > 1 or bool(kinds & {int, tuple})
         return pa.array([str(label) for label in self] if is_mixed else self.values)
+
+
+class _Counting(Labels):
+    """0, 1, 2 and so on, made only if someone looks."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        return frozen(np.arange(self._count))
 
 
 def as_ids(ids: Any) -> Labels:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from likewise.engine.memory import aligned
-from likewise.engine.run import Run
+from likewise.engine.run import Run, slices
 from likewise.kernels import products
 from likewise.kernels.jit import Array, Csr, frozen
 
@@ -46,7 +46,24 @@ def to_dense(rows: Csr, absent: float = 0) -> Array:
 def move_columns(rows: Csr, places: Array, width: int) -> Csr:
     """Column j becomes column places[j]. No two may share a place."""
     moved = csr(rows.indptr, places[rows.indices], rows.data, width)
-    return moved if (np.diff(places) > 0).all() else transpose(transpose(moved))
+    return moved if (np.diff(places) > 0).all() else sorted_rows(moved, Run(threads=1))
+
+
+def sorted_rows(rows: Csr, run: Run) -> Csr:
+    """With each row's entries in order of column."""
+    indices, data = np.empty_like(rows.indices), np.empty_like(rows.data)
+
+    def sort(block: slice) -> None:
+        part, place = take(rows, block), slice(rows.indptr[block.start], rows.indptr[block.stop])
+        # Sorting keys that carry their position is several times faster than an argsort.
+        shift = len(part.indices).bit_length()
+        order = np.sort(flat_keys(part) << shift | np.arange(len(part.indices))) & ((1 << shift) - 1)
+        indices[place], data[place] = part.indices[order], part.data[order]
+
+    longest = max(int(np.diff(rows.indptr).max(initial=0)), 1)
+    step = int(np.clip(min(2**16 * height(rows) / max(len(indices), 1), (2**61 / rows.width / longest) ** 0.5), 1, 4096))
+    run.quiet().each(slices(height(rows), step), sort)
+    return csr(rows.indptr, indices, data, rows.width)
 
 
 def one_hot(columns: Array, width: int) -> Csr:

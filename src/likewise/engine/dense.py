@@ -58,7 +58,7 @@ class DenseProduct(PairwiseProduct):
         if self.prepared.reused and TILES:
             is_worthwhile = rows * targets > 2000
         else:
-            is_worthwhile = rows > FEW_QUERIES and not is_small(rows, targets, self.targets.shape[1])
+            is_worthwhile = rows > FEW_QUERIES and not is_small(rows - FEW_QUERIES, targets, self.targets.shape[1])
         if is_worthwhile and 3 * cut.k < targets:
             self.prepared.prepare(run)
             self.screens = [each.allowing(cut.allowed) for each in self.prepared.screens]

@@ -22,7 +22,7 @@ class PairwiseProduct(Product):
         self.met_unusual_rows = False
 
     def work(self) -> float:
-        return self.shape[1] * (10 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
+        return self.shape[1] * (8 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
 
     def scorer(self) -> Scorer:
         width = self.targets.shape[1]

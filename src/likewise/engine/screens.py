@@ -40,14 +40,14 @@ def bare_space(width: int) -> Space:
 
 def choose_space(targets: Array, formula: Formula) -> Space:
     """Centre and scale the screen on a sample. Any choice is exact; a good one is fast."""
-    sample = frozen(targets[:: len(targets) // 256 + 1])
+    sample = frozen(targets[:: len(targets) // 64 + 1])
     space, vectors = bare_space(targets.shape[1]), np.empty(sample.shape)
-    if formula.kind == DISTANCE:
-        space = space._replace(origin=frozen(sample.mean(axis=0, dtype=np.float64)))
-    elif is_plain_cosine(formula) and not formula.absolute:
-        directions(sample, formula, space, formula.beta, vectors)
-        space = space._replace(origin=frozen(vectors.mean(axis=0)), on_sphere=True)
     facts = directions(sample, formula, space, formula.beta, vectors)
+    is_central = formula.kind == DISTANCE or (is_plain_cosine(formula) and not formula.absolute)
+    if is_central and (middle := vectors.mean(axis=0)) @ middle > 0.2:  # otherwise it gains less than it costs
+        origin = sample.mean(axis=0, dtype=np.float64) if formula.kind == DISTANCE else middle
+        space = space._replace(origin=frozen(origin), on_sphere=formula.kind != DISTANCE)
+        facts = directions(sample, formula, space, formula.beta, vectors)
     typical = facts[np.argsort(facts[:, SIZE])[np.count_nonzero(facts[:, SIZE] >= 0) // 2]]
     size = float(typical[SIZE]) if typical[SIZE] > 0 else 1.0
     is_ratio = formula.kind in (COSINE, CORRELATION) and not space.on_sphere
@@ -119,7 +119,7 @@ class ByteScreen:
         self.worst_error = float(self.facts[:, ERROR].max())
 
     def _pack(self, rows: Array, weight: float, levels: int, bias: int, *outputs: Array) -> None:
-        vector, codes = np.empty(rows.shape[1]), np.zeros(4 * self.panels.shape[1], np.uint8)
+        vector, codes = np.empty(rows.shape[1]), np.zeros((outputs[0].shape[2], 4 * self.panels.shape[1]), np.uint8)
         bounds.describe_bytes(rows, self.formula, self.space, weight, levels, bias, vector, codes, codes.view(np.int32), *outputs)
 
     def allowing(self, allowed: Array) -> "ByteScreen":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,83 +14,13 @@ from likewise.engine import csr
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory
 from likewise.errors import LikewiseError, listing, whole_number
-from likewise.kernels.jit import Array, Csr
+from likewise.kernels.jit import Array
 from likewise.models.base import Model
 from likewise.models.history import History
+from likewise.models.holdout import Listed, Questions, accuracy, interval
 from likewise.models.ratings import RatingPredictor
 
 ACCURACY = ("recall", "precision", "ndcg", "map", "mrr", "hit_rate")
-
-
-class Listed(NamedTuple):
-    """The lines of some lists, in order of user and rank."""
-
-    rows: Array
-    items: Array
-    ranks: Array  # from 1
-
-    @classmethod
-    def of(cls, ranking: Ranking) -> "Listed":
-        rows = csr.row_numbers(ranking.indptr)
-        return cls(rows, ranking.ids, np.arange(1, len(rows) + 1) - ranking.indptr[rows])
-
-
-def accuracy(lists: Listed, relevant: Csr, k: int) -> dict[str, Array]:
-    """Each metric for each user. It is NaN for one with nothing relevant."""
-    is_hit = csr.find(relevant, lists.rows, lists.items) >= 0
-    rows, ranks, wanted = lists.rows[is_hit], lists.ranks[is_hit], np.diff(relevant.indptr)
-    so_far, possible = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows), np.minimum(wanted, k)
-    ideal = np.append(1, np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2)))[possible]
-
-    def total(gains: Any) -> Array:
-        return np.bincount(rows, gains, len(wanted)) + np.where(wanted > 0, 0, np.nan)
-
-    hits = total(None)
-    return {
-        "recall": hits / np.maximum(wanted, 1),
-        "precision": hits / k,
-        "ndcg": total(1 / np.log2(ranks + 1)) / ideal,
-        "map": total(so_far / ranks) / np.maximum(possible, 1),
-        "mrr": total((so_far == 1) / ranks),
-        "hit_rate": np.sign(hits),
-    }
-
-
-def interval(values: Array) -> tuple[float, float]:
-    """95% for the mean, by the normal approximation."""
-    margin = 1.96 * values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else np.inf
-    return float(values.mean() - margin), float(values.mean() + margin)
-
-
-class Questions(NamedTuple):
-    """The users who have something relevant, on the items of a past and then those that only the test part has."""
-
-    users: Labels
-    items: Labels
-    relevant: Csr
-    revealed: Relation | None
-    activity: Array | None  # the size of each one's history
-
-    @classmethod
-    def of(cls, test: Relation, past: History | None, repeats: bool = False) -> "Questions":
-        revealed = None if test.revealed is None else test.where(test.revealed)
-        asked = test.is_liked() if test.revealed is None else test.is_liked() & ~test.revealed
-        items, places = past.items.extended(test.columns) if past else (test.columns, np.arange(test.shape[1]))
-        relevant, activity = csr.move_columns(csr.keep(test.entries, asked), places, len(items)), None
-        if past:
-            seen = past.batch(test.rows, None).entries
-            activity = np.diff(seen.indptr) + (np.diff(revealed.entries.indptr) if revealed else 0)
-            if not repeats:
-                relevant = csr.keep(relevant, csr.find(seen, csr.row_numbers(relevant.indptr), relevant.indices) < 0)
-        return cls(test.rows, items, relevant, revealed, activity).take(np.flatnonzero(np.diff(relevant.indptr)))
-
-    def take(self, rows: Array) -> "Questions":
-        activity = None if self.activity is None else self.activity[rows]
-        return self._replace(users=self.users[rows], relevant=csr.take(self.relevant, rows), activity=activity)
-
-    def answered_by(self, model: Model, k: int, **options: Any) -> Listed:
-        known = self.revealed and self.revealed.where(model.items.find(self.revealed.columns)[self.revealed.entries.indices] >= 0)
-        return Listed.of(model.recommend(self.users, k, history=known, **options))
 
 
 @dataclass(eq=False, repr=False)
@@ -170,9 +100,7 @@ def evaluate(
     if rules and not is_model:
         raise LikewiseError(f"{listing(rules)} can only apply to a model, and these are finished lists.")
     past = model._fitted.history if is_model else None if train is None else History.of(as_relation(train), "binary", None)
-    questions = Questions.of(as_relation(test), past, repeats)
-    if not len(questions.users):
-        raise LikewiseError("No user has a relevant item in the test part: it holds no likings, or only ones seen in training.")
+    questions = Questions.of(as_relation(test), past, repeats).required()
     if is_model:
         lists = questions.answered_by(model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, **rules)
     else:

@@ -16,7 +16,8 @@ import numpy as np
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula, close, size
 from likewise.kernels.intrinsics import add_product, like
 from likewise.kernels.jit import Array, helper, inline, kernel
-from likewise.kernels.pairs import peak
+from likewise.kernels.pairs import peak, square_of
+from likewise.kernels.products import add_transposed
 
 LENGTH, SIZE, SCALE, ERROR = range(4)  # the columns of `facts`, which has a line for each row
 
@@ -31,17 +32,23 @@ class Space(NamedTuple):
     slack: float  # covers all float64 rounding, here and in `pair_score`
 
 
-@helper
-def _square(vector: Array) -> float:
-    square = 0.0
-    for at in range(len(vector)):
-        square = add_product(square, vector[at], vector[at])
-    return square
+@inline
+def _is_bare(formula: Formula, space: Space) -> bool:
+    """Whether rows point in their directions as they are."""
+    return formula.kind != CORRELATION and len(space.origin) == 0
+
+
+@inline
+def _note(square: float, is_void: bool, formula: Formula, space: Space, weight: float, facts: Array) -> float:
+    """Record a row's length and size, and return the factor that makes it a direction."""
+    facts[LENGTH] = math.sqrt(square) if square > 0 else space.length
+    facts[SIZE] = np.nan if is_void else size(formula, square, weight)
+    return 1 / facts[LENGTH]
 
 
 @helper
 def _place_row(row: Array, formula: Formula, space: Space, weight: float, vector: Array, facts: Array) -> float:
-    """Put a row in `vector` as the screen sees it, note its length and size, and return what makes it a direction."""
+    """Put a row in `vector` as the screen sees it, and `_note` it."""
     first = np.float64(row[0]) if formula.kind == CORRELATION else 0.0
     for at in range(len(vector)):
         vector[at] = row[at] - first
@@ -52,16 +59,14 @@ def _place_row(row: Array, formula: Formula, space: Space, weight: float, vector
         mean = total / len(vector)
         for at in range(len(vector)):
             vector[at] -= mean
-    square = _square(vector)
+    square = square_of(vector)
     is_void = square == 0 and formula.kind != DISTANCE
     if len(space.origin) and not is_void:
         factor, origin = 1 / math.sqrt(square) if space.on_sphere else 1.0, space.origin
         for at in range(len(vector)):
             vector[at] = vector[at] * factor - origin[at]
-        square = _square(vector)
-    facts[LENGTH] = math.sqrt(square) if square > 0 else space.length
-    facts[SIZE] = np.nan if is_void else size(formula, square, weight)
-    return 1 / facts[LENGTH]
+        square = square_of(vector)
+    return _note(square, is_void, formula, space, weight, facts)
 
 
 @kernel
@@ -74,6 +79,21 @@ def describe_floats(
         for at in range(len(vector)):
             out[row, at] = vector[at] * factor
         facts[row, SCALE], facts[row, ERROR] = 1.0, error
+
+
+@inline
+def _quantise(row: Array, top: float, factor: float, levels: int, bias: int, codes: Array, facts: Array) -> int:
+    """In the row's own precision. Returns the sum of the levels."""
+    to_levels, total, residual = like(row, levels / top if top > 0 else 0.0), np.int32(0), like(row, 0)
+    for at in range(len(row)):
+        exact = row[at] * to_levels
+        level = np.rint(exact)
+        residual = add_product(residual, exact - level, exact - level)
+        codes[at] = np.int32(level) + bias
+        total = np.int32(total + np.int32(level))
+    facts[SCALE] = top * factor / levels
+    facts[ERROR] = math.sqrt(residual) * facts[SCALE] * (1 + 1e-7 * (len(row) + 9)) + 1.5e-6  # for float32, here and in the test
+    return int(total)
 
 
 @kernel
@@ -93,24 +113,20 @@ def describe_bytes(
 ) -> None:
     """Directions as bytes from -levels to levels, plus `bias`, packed as (panel, four columns, row in the panel).
 
-    `words` is `codes`, one row of scratch, seen as 32-bit integers.
+    `packed` starts as zeros. `words` is `codes`, one panel of scratch, seen as 32-bit integers.
     """
-    for row in range(len(rows)):
-        factor = _place_row(rows[row], formula, space, weight, vector, facts[row])
-        top = peak(vector)
-        to_levels, total, residual = levels / top if top > 0 else 0.0, np.int32(0), 0.0
-        for at in range(len(vector)):
-            exact = vector[at] * to_levels
-            level = np.rint(exact)
-            residual = add_product(residual, exact - level, exact - level)
-            codes[at] = np.int32(level) + bias
-            total = np.int32(total + np.int32(level))
-        panel, lane = packed[row // packed.shape[2]], row % packed.shape[2]
-        for at in range(len(words)):
-            panel[at, np.uint64(lane)] = words[at]
-        scale = top * factor / levels
-        sums[row], facts[row, SCALE] = total, scale
-        facts[row, ERROR] = math.sqrt(residual) * scale * (1 + 1e-6) + 1e-6  # the test itself rounds in float32
+    for first in range(0, len(rows), len(codes)):
+        count = min(len(codes), len(rows) - first)
+        for lane in range(count):
+            row, known = rows[first + lane], facts[first + lane]
+            top = peak(row)
+            if _is_bare(formula, space) and top > 1e-30:
+                factor = _note(square_of(row), np.bool_(False), formula, space, weight, known)
+                sums[first + lane] = _quantise(row, top, factor, levels, bias, codes[lane], known)
+            else:
+                factor = _place_row(row, formula, space, weight, vector, known)
+                sums[first + lane] = _quantise(vector, peak(vector), factor, levels, bias, codes[lane], known)
+        add_transposed(words[:count], packed[first // len(codes)])
 
 
 @inline

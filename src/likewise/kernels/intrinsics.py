@@ -195,13 +195,14 @@ def add_square_transposed(typing: Any, source: Any, out: Any, row: Any, column: 
             width = builder.extract_value(array.shape, 1)
             return [builder.gep(array.data, [builder.add(builder.mul(builder.add(top, top.type(i)), width), left)]) for i in range(16)]
 
+        add = builder.fadd if isinstance(out.dtype, types.Float) else builder.add
         zero, order = args[2].type(0), ir.VectorType(ir.IntType(32), 16)
         vectors = [load_vector(builder, line, zero, 16) for line in lines(0, args[3], args[2])]
         halves = [order([first + i // 2 + 16 * (i % 2) for i in range(16)]) for first in (0, 8)]
         for _ in range(4):  # four perfect shuffles transpose a square of 16
             vectors = [builder.shuffle_vector(vectors[i], vectors[i + 8], half) for i in range(8) for half in halves]
         for line, vector in zip(lines(1, args[2], args[3]), vectors, strict=True):
-            total = builder.fadd(load_vector(builder, line, zero, 16), vector)
+            total = add(load_vector(builder, line, zero, 16), vector)
             builder.store(total, builder.bitcast(line, vector.type.as_pointer()), align=4)
 
     return types.void(source, out, types.int64, types.int64), generate

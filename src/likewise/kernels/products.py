@@ -92,9 +92,9 @@ def quadratic_forms(rows: Csr, start: int, matrix: Array, out: Array) -> None:
 
 
 @kernel
-def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, out: Array) -> None:
+def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, first: int, last: int, out: Array) -> None:
     for at in range(len(out)):
-        x, y, total = a[rows_a[at]], b[rows_b[at]], 0.0
+        x, y, total = a[rows_a[at], first:last], b[rows_b[at], first:last], 0.0
         for column in range(len(x)):
             total = add_product(total, x[column], y[column])
         out[at] = total
@@ -104,3 +104,21 @@ def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, out: Array) 
 def blank_zeros(values: Array) -> None:
     for at in range(len(values)):
         values[at] = values[at] if values[at] else like(values, np.nan)
+
+
+@kernel
+def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, places: Array, out: Array) -> None:
+    """For the distinct wanted entries of rows @ matrix: the sum, the largest and the number of terms. `places` is all -1."""
+    for row in range(start, stop):
+        for at in range(wanted.indptr[row], wanted.indptr[row + 1]):
+            places[wanted.indices[at]] = at
+            out[0, at] = out[1, at] = out[2, at] = 0
+        values = values_of(rows, row)
+        for entry, middle in enumerate(indices_of(rows, row)):
+            columns, weights = indices_of(matrix, middle), values_of(matrix, middle)
+            for at in range(len(columns)):
+                if (place := places[columns[at]]) >= 0:
+                    vote = values[entry] * weights[at]
+                    out[0, place], out[1, place], out[2, place] = out[0, place] + vote, max(out[1, place], vote), out[2, place] + 1
+        for column in indices_of(wanted, row):
+            places[column] = -1

@@ -100,7 +100,7 @@ def _from_gram(tall: _Tall, rank: int, tolerance: float, seed: int, run: Run) ->
         with serial_blas():
             squares, right = leading_eigenpairs(tall.gram_times, tall.columns, rank, block, dtype, tolerance, seed, run)
         # A block finds no more copies of a repeated value than it has columns.
-        is_run = squares[: max(rank - block + 1, 0)] - squares[block - 1 :] <= tolerance * squares[block - 1 :]
+        is_run = squares[: max(rank - block + 1, 0)] - squares[block - 1 :] <= max(tolerance**2, min(tolerance, 1e-6)) * squares[block - 1 :]
         if (is_run & (squares[block - 1 :] > squares[-1] * (1 + tolerance) + 1e-12 * squares[0])).any():
             block *= 2
         elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits

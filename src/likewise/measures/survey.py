@@ -65,5 +65,5 @@ def density(rows: Any) -> float:
     """The share of entries that are not zero; for dense rows, in a sample."""
     if isinstance(rows, Csr):
         return len(rows.data) / max(csr.height(rows) * rows.width, 1)
-    sample = rows[:: len(rows) // 64 + 1]
-    return np.count_nonzero(sample) / sample.size
+    sample = rows[:: len(rows) // 16 + 1]
+    return np.count_nonzero(sample != 0) / sample.size

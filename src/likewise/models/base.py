@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from likewise.data import writing
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.data.relation import Summary, as_relation
+from likewise.data.relation import Relation, Summary, as_relation
 from likewise.engine import csr, driver
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
@@ -33,7 +33,7 @@ class Training(NamedTuple):
     """What a model learns from."""
 
     likings: Csr  # users by items, weighted
-    history: History
+    data: Relation
     run: Run
     notes: dict[str, Any]  # what the model wants its summary to say
     shared: dict[Any, Any]  # work that other fits on the same likings may reuse
@@ -89,6 +89,7 @@ class Model(Learner, ABC):
         None, float, "The age in days, at the data's last event, at which a liking counts half.", kw_only=True, least=1e-9
     )
     learns_from_baskets = False
+    nested: ClassVar[str | None] = None  # a parameter whose smaller values can reuse the work of a larger one
 
     @abstractmethod
     def learn(self, training: Training) -> Form:
@@ -102,14 +103,18 @@ class Model(Learner, ABC):
         `items` is a table with a line for each item. It gives filters their attributes, and new items their features.
         """
         with Run(threads, memory, progress, f"Fitting {type(self).__name__}") as run:
-            model = self.fit_history(History.of(as_relation(data), self.weighting, self.half_life), run, {})
+            model = self.fitted_to(as_relation(data), run, {})
         self._state = (model if items is None else model.with_items(items))._state
         return self
 
-    def fit_history(self, history: History, run: Run, shared: dict[Any, Any]) -> Self:
-        """A fitted copy. Fits on the same history that pass the same `shared` reuse each other's work."""
+    def fitted_to(self, data: Relation, run: Run, shared: dict[Any, Any]) -> Self:
+        """A fitted copy. Fits on the same data that pass the same `shared` reuse each other's work."""
         model = replace(self)
-        training = Training(history.everyone().likings, history, run, {}, shared)
+        if shared.get("weighting") != (weighting := (self.weighting, self.half_life)):
+            shared.clear()
+            history = History.of(data, *weighting)
+            shared.update(weighting=weighting, history=history, likings=history.everyone().likings)
+        history, training = shared["history"], Training(shared["likings"], data, run, {}, shared)
         form, is_learned = model.learn(training), csr.column_sums(training.likings) > 0
         if history.baskets is not None:
             is_learned[history.baskets.indices] = True

@@ -106,7 +106,7 @@ class Fitted:
 
     @cached_property
     def by_factors(self) -> Searcher | None:
-        return None if (vectors := self.form.item_vectors) is None else Searcher(vectors, COSINE, keep=True)
+        return None if (vectors := self.form.lead.item_vectors) is None else Searcher(vectors, COSINE, keep=True)
 
     @cached_property
     def by_likings(self) -> Searcher:

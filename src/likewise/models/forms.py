@@ -27,17 +27,12 @@ class Histories(NamedTuple):
 
     likings: Csr  # weighted as in training
     own: Array  # each one's position among the model's users, or -1
-    ages: Array | None = None  # of each liking, in days before the data's last event
 
     def take(self, rows: slice | Array) -> "Histories":
-        ages = None if self.ages is None else csr.take(csr.with_values(self.likings, self.ages), rows).data
-        return Histories(csr.take(self.likings, rows), self.own[rows], ages)
+        return Histories(csr.take(self.likings, rows), self.own[rows])
 
     def narrowed(self, width: int) -> "Histories":
-        if width == self.likings.width:
-            return self
-        ages = None if self.ages is None else self.ages[self.likings.indices < width]
-        return Histories(csr.narrowed(self.likings, width), self.own, ages)
+        return self if width == self.likings.width else Histories(csr.narrowed(self.likings, width), self.own)
 
 
 class Reasons(NamedTuple):
@@ -71,15 +66,19 @@ class Form(ABC):
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         """What each (row, item) pair's score is made of."""
 
-    def scores(self, histories: Histories, rows: Array, items: Array, run: Run) -> Array:
-        """Of each pair; 0 where nothing reaches the item."""
-        parts = self.reasons(histories, rows, items, run)
-        return np.bincount(parts.pairs, parts.amounts, len(rows))
+    @abstractmethod
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        """Each pair's score, or 0 where nothing reaches the item, then whatever else is known of it. Rows ascend."""
 
     @property
     def item_vectors(self) -> Array | None:
         """Factors whose cosines say which items are alike, if it has them."""
         return None
+
+    @property
+    def lead(self) -> "Form":
+        """The form that says which items are alike."""
+        return self
 
 
 @saved
@@ -108,6 +107,9 @@ class Constant(Form):
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         return Reasons(np.arange(len(rows)), np.full(len(rows), POPULARITY), self.values[items])
 
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        return [self.values[items]]
+
 
 @saved
 @dataclass(eq=False)
@@ -133,6 +135,9 @@ class ItemWeights(Form):
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         pairs, causes, likings = spread(histories.likings, rows)
         return Reasons(pairs, causes, likings * self.weights.between(causes, items[pairs], run))
+
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        return self.weights.signals(histories.likings, rows, items, run)
 
 
 @saved
@@ -172,8 +177,8 @@ class FoldIn(Form):
     def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
         return self._scorer.against(self._solve(histories.likings, run)).best(cut, run)
 
-    def scores(self, histories: Histories, rows: Array, items: Array, run: Run) -> Array:
-        return pair_products(self._solve(histories.likings, run), rows, self.factors, items, run)
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        return [pair_products(self._solve(histories.likings, run), rows, self.factors, items, run)]
 
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         # The system is symmetric, so solving it for the item gives that item's weight on each liking.
@@ -230,3 +235,6 @@ class UserNeighbours(Form):
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         pairs, causes, votes = spread(self._votes(histories, run), rows)
         return Reasons(pairs, causes, votes * self.rows.between(causes, items[pairs], run))
+
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        return self.rows.signals(self._votes(histories, run), rows, items, run)

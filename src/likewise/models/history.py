@@ -84,10 +84,9 @@ class History:
         else:
             likings = csr.with_values(likings, likings.data + (1 - self.scale.liked)) if self.scale else likings
             values = (self._weighting(likings) if self._weighting else likings).data
-        ages = None if times is None else np.maximum(self.now - times, 0) / DAY
-        if self.half_life and ages is not None:
-            values = values * 0.5 ** np.minimum(ages / self.half_life, 30)  # the oldest liking still counts for a little
-        return Histories(csr.with_values(likings, values.astype(np.float32, copy=False)), batch.own, ages)
+        if self.half_life and times is not None:  # the oldest liking still counts for a little
+            values = values * 0.5 ** np.clip((self.now - times) / DAY / self.half_life, 0, 30)
+        return Histories(csr.with_values(likings, values.astype(np.float32, copy=False)), batch.own)
 
     @cached_property
     def _weighting(self) -> Weighting | None:

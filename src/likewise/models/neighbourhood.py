@@ -58,6 +58,7 @@ class ItemKNN(Model):
     alpha: float | None = parameter(None, float, "For asymmetric_cosine and tversky; for rp3beta, the walk's exponent (0.8).", least=0, search=(0.1, 1.0))
     beta: float | None = parameter(None, float, "For tversky; for rp3beta, the penalty on popular items (0.3).", least=0, search=(0.0, 0.8))
     learns_from_baskets = True
+    nested = "neighbors"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +76,7 @@ class ItemKNN(Model):
         return Comparison(self.measure, shrink=self.shrink, alpha=self.alpha, beta=self.beta)
 
     def _search(self, training: Training) -> driver.Hits:
-        baskets = training.history.baskets
+        baskets = training.data.baskets
         rows = training.likings if baskets is None else binary(baskets)
         queries = targets = csr.transpose(rows)
         if self.measure == "rp3beta":
@@ -98,4 +99,4 @@ class ItemKNN(Model):
         weights: Csr = csr.csr(hits.indptr, hits.ids, scores, training.likings.width)
         if last_key == key and reach > self.neighbors:
             weights = csr.keep(weights, np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors)
-        return ItemWeights(Sparse(csr.transpose(csr.transpose(weights))))  # which sorts each row
+        return ItemWeights(Sparse(csr.sorted_rows(weights, training.run)))

@@ -1,6 +1,8 @@
 """Item-to-item weights W, stored or implied. A user's scores are x @ W, so a contribution is x[j] * W[j, i]."""
 
+import itertools
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +15,7 @@ from likewise.engine.driver import Cut, Product, Scorer
 from likewise.engine.memory import aligned, aligned_copy
 from likewise.engine.multiplying import Multiplier
 from likewise.engine.run import Run, slices
-from likewise.engine.sparse import SparseTargets
+from likewise.engine.sparse import SparseTargets, count_work
 from likewise.kernels import products
 from likewise.kernels.formulas import Formula
 from likewise.kernels.jit import Array, Csr, frozen
@@ -73,6 +75,19 @@ class Operator(ABC):
 
     def product(self, rows: Csr, run: Run) -> Product:
         return _BlockProduct(rows, self)
+
+    def signals(self, histories: Csr, rows: Array, items: Array, run: Run) -> list[Array]:
+        """(histories @ W)[rows, items] for ascending rows, and then any parts of it that tell more than their sum."""
+        scores = np.empty(len(rows), np.float32)
+
+        def gather(block: slice) -> None:
+            chosen, out = slice(*rows.searchsorted([block.start, block.stop])), np.empty((block.stop - block.start, self.shape[1]), np.float32)
+            self.write(csr.take(histories, block), out)
+            scores[chosen] = out[rows[chosen] - block.start, items[chosen]]
+
+        with serial_blas():
+            run.each(slices(csr.height(histories), min(32, run.rows_within(16 * self.shape[1]))), gather)
+        return [scores]
 
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         """W[sources, targets]. Where W is only implied, each distinct target's column is worked out."""
@@ -151,6 +166,19 @@ class Sparse(Operator):
 
     def product(self, rows: Csr, run: Run) -> Product:
         return self._targets.against(rows, INNER_PRODUCT, np.float32)
+
+    def signals(self, histories: Csr, rows: Array, items: Array, run: Run) -> list[Array]:
+        """The sum of the votes, the largest, and their number."""
+        out, edges = np.empty((3, len(rows)), np.float32), rows.searchsorted(np.arange(csr.height(histories) + 1))
+        wanted = csr.pattern(edges, items, self.shape[1])
+
+        def worker(blocks: Iterator[slice]) -> None:
+            places = np.full(self.shape[1], -1)
+            for block in blocks:
+                products.tally_votes(histories, block.start, block.stop, self.matrix, wanted, places, out)
+
+        run.share(run.blocks(len(edges) - 1, count_work(histories, self.matrix) + np.diff(edges)), worker)
+        return list(out)
 
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         return csr.values_at(self.matrix, sources, targets)
@@ -262,15 +290,22 @@ class Factored(Operator):
     def against(self, vectors: Array) -> Product:
         return self._targets.against(frozen(vectors), INNER_PRODUCT, np.float32)
 
+    def signals(self, histories: Csr, rows: Array, items: Array, run: Run) -> list[Array]:
+        """The score, and what the first half, quarter, eighth and sixteenth of the factors make of it."""
+        vectors, edges = csr.multiply(histories, self.sources, run), [0, *(self.sources.shape[1] >> shift for shift in (4, 3, 2, 1, 0))]
+        bands = [pair_products(vectors, rows, self.targets, items, run, band) for band in itertools.pairwise(edges)]
+        return list(np.cumsum(bands, axis=0)[::-1])
+
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         return pair_products(self.sources, sources, self.targets, targets, run)
 
 
-def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, run: Run) -> Array:
-    """The inner product of a[rows_a[p]] and b[rows_b[p]], for each p."""
+def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, run: Run, band: tuple[int, int] | None = None) -> Array:
+    """The inner product of a[rows_a[p]] and b[rows_b[p]], for each p, over a band of columns or all."""
+    first, last = band or (0, a.shape[1])
     out, a, b = np.empty(len(rows_a), np.float32), frozen(a), frozen(b)
     rows_a, rows_b = frozen(rows_a, np.int64), frozen(rows_b, np.int64)
-    run.each(run.blocks(len(out), 5 + a.shape[1] / 6), lambda at: products.pair_products(a, rows_a[at], b, rows_b[at], out[at]))
+    run.each(run.blocks(len(out), 5 + (last - first) / 6), lambda at: products.pair_products(a, rows_a[at], b, rows_b[at], first, last, out[at]))
     return out
 
 
@@ -332,6 +367,10 @@ class Sum(Operator):
         self.terms[0].write(rows, out)
         for term in self.terms[1:]:
             term.add(rows, out)
+
+    def signals(self, histories: Csr, rows: Array, items: Array, run: Run) -> list[Array]:
+        parts = [term.signals(histories, rows, items, run) for term in self.terms]
+        return [np.sum([part[0] for part in parts], axis=0), *itertools.chain(*parts)]
 
     def between(self, sources: Array, targets: Array, run: Run) -> Array:
         return np.sum([term.between(sources, targets, run) for term in self.terms], axis=0)

@@ -9,7 +9,7 @@ from likewise.errors import LikewiseError, one_of, real_number, whole_number
 
 
 class Spec(NamedTuple):
-    kind: type  # int, float, bool, str, or tuple for several floats
+    kind: type  # int, float, bool, str, tuple for several floats, or list for models
     help: str
     least: float = -math.inf
     most: float = math.inf
@@ -27,6 +27,10 @@ class Spec(NamedTuple):
             return real_number(name, value, self.least, self.most)
         if self.kind is tuple:
             return tuple(real_number(name, each) for each in (value if isinstance(value, Sequence) else [value]))
+        if self.kind is list:
+            if not isinstance(value, Sequence) or not value or not all(isinstance(each, Parameterised) for each in value):
+                raise LikewiseError(f"{name} must be a list of models, not {value!r}.")
+            return list(value)
         if self.kind is str:
             one_of(name, value, self.choices)
         elif value not in (True, False):

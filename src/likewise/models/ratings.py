@@ -85,7 +85,7 @@ class RatingPredictor(Learner):
         search = Searcher(columns, Comparison("pearson", shrink=self.shrink, min_overlap=3), corated=True)
         chunks = search.rank(columns, SUPPORT if self.neighbors else 1, np.float32, run, 1e-6, own=np.arange(count))
         hits = driver.collect(chunks, "Pass neighbors=0.")
-        return csr.transpose(csr.transpose(csr.csr(hits.indptr, hits.ids, hits.scores, count)))
+        return csr.sorted_rows(csr.csr(hits.indptr, hits.ids, hits.scores, count), run)
 
     def predict(self, users: Any, items: Any, *, threads: int | None = None) -> Array:
         """A rating for each pair. One user goes with many items, and the reverse. Strangers get the biases alone."""

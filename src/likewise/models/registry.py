@@ -7,6 +7,7 @@ from likewise.errors import LikewiseError
 from likewise.models import storage
 from likewise.models.als import ALS
 from likewise.models.base import Learner, Model, assemble
+from likewise.models.blend import Blend
 from likewise.models.ease import EASE
 from likewise.models.fitted import Fitted
 from likewise.models.neighbourhood import ItemKNN, Popular, UserKNN
@@ -14,7 +15,7 @@ from likewise.models.ratings import RatingModel, RatingPredictor
 from likewise.models.spectral import SVD, Spectral
 
 MODELS: dict[str, type[Learner]] = {
-    kind.__name__.lower(): kind for kind in (Popular, UserKNN, ItemKNN, SVD, Spectral, EASE, ALS, RatingPredictor)
+    kind.__name__.lower(): kind for kind in (Popular, UserKNN, ItemKNN, SVD, Spectral, EASE, ALS, Blend, RatingPredictor)
 }
 
 

@@ -34,7 +34,7 @@ def _nearest(search: Searcher, places: Array, k: int, allowed: Array, run: Run) 
 
 
 def _learned_neighbours(fitted: Fitted, places: Array, k: int, allowed: Array, knows_baskets: bool, run: Run) -> list[Hits]:
-    form, count = fitted.form, len(fitted.history.items)
+    form, count = fitted.form.lead, len(fitted.history.items)
     if fitted.history.baskets is None or knows_baskets:
         if fitted.by_factors:
             return _nearest(fitted.by_factors, places, k, allowed, run)
@@ -78,7 +78,7 @@ def best_users(fitted: Fitted, items: Any, k: int, repeats: bool, run: Run) -> R
         if form := fitted.content if fitted.is_new[item] else fitted.form:
             for rows in slices(count, run.rows_within(form.row_size + 64 * len(everyone.likings.data) / count)):
                 block = np.arange(rows.stop - rows.start)
-                scores[rows] = form.scores(everyone.take(rows).narrowed(form.width), block, np.full(len(block), item), run.quiet())
+                scores[rows] = form.signals(everyone.take(rows).narrowed(form.width), block, np.full(len(block), item), run.quiet())[0]
         if not repeats:
             scores[csr.find(history.entries, np.arange(count), np.full(count, item)) >= 0] = 0
         if history.same_set:

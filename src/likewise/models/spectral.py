@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from likewise.engine import csr
+from likewise.engine.memory import aligned
+from likewise.engine.run import Run, slices
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Array, Csr
+from likewise.kernels.jit import Array, Csr, frozen
 from likewise.models.base import Model, Training
 from likewise.models.forms import Form, ItemWeights
 from likewise.models.operators import Chain, Diagonal, Factored, Operator, Sparse, Sum
@@ -32,6 +34,7 @@ def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: 
 
     last_key, reach, values, right = training.shared.get("svd", (None, 0, None, None))
     if last_key != (key, seed) or reach < rank:
+        training.shared.pop("svd", None)
         _, values, right = decompose(matrix, rank, training.run, TOLERANCE, seed)
         right[csr.column_sums(matrix) == 0] = 0
         training.shared["svd"] = ((key, seed), rank, values, right)
@@ -44,8 +47,16 @@ def _automatic_rank(likings: Csr, most: int) -> int:
     return int(np.clip(min(np.count_nonzero(np.diff(likings.indptr)), np.count_nonzero(csr.column_sums(likings))) ** 0.7 / 2.5, 2, most))
 
 
-def _projection(right: Array, degrees: Array, power: float, gains: Any = 1.0) -> Factored:
-    return Factored.of(right * degree_powers(degrees, -power)[:, None] * gains, right * degree_powers(degrees, power)[:, None])
+def _projection(right: Array, degrees: Array, power: float, run: Run, weight: float = 1.0) -> Factored:
+    sources, targets = aligned(right.shape, np.float32), np.empty(right.shape, np.float32)
+    before, after = (degree_powers(degrees, each)[:, None] for each in (-power, power))
+
+    def scale(rows: slice) -> None:
+        np.multiply(right[rows], weight * before[rows], out=sources[rows])
+        np.multiply(right[rows], after[rows], out=targets[rows])
+
+    run.quiet().each(slices(len(right), 512), scale)
+    return Factored(frozen(sources), frozen(targets))
 
 
 @saved
@@ -57,12 +68,13 @@ class SVD(Model):
     user_power: float = parameter(0.0, float, "Divide each row by its user's degree to this power.", least=0, most=1, search=(0.0, 0.6))
     item_power: float = parameter(0.0, float, "The same for each column.", least=0, most=1, search=(0.0, 0.6))
     seed: int = parameter(0, int, "Seeds the solver.", least=0)
+    nested = "rank"
 
     def learn(self, training: Training) -> Form:
         likings, powers = training.likings, (self.user_power, self.item_power)
         rank = self.rank or _automatic_rank(likings, 128)
         right = leading_factors(training, powers, normalised(likings, *powers), rank, self.seed)[1]
-        return ItemWeights(_projection(right, csr.column_sums(likings), self.item_power))
+        return ItemWeights(_projection(right, csr.column_sums(likings), self.item_power, training.run))
 
 
 @saved
@@ -80,8 +92,8 @@ class Spectral(Model):
     polynomial: tuple[float, ...] = parameter((1.0,), tuple, "The coefficients of P, P squared and so on.")
     user_power: float = parameter(0.5, float, "Divide each row by its user's degree to this power.", least=0, most=1)
     item_power: float = parameter(0.5, float, "The same for each column.", least=0, most=1)
-    taper: float = parameter(0.0, float, "From 0 to 1: fade the low-rank part out rather than cut it off.", least=0, most=1, search=(0.0, 1.0))
     seed: int = parameter(0, int, "Seeds the SVD.", least=0)
+    nested = "rank"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,5 +118,4 @@ class Spectral(Model):
         rank = (self.rank or _automatic_rank(likings, 256)) if self.weight else 1
         values, right = leading_factors(training, powers, matrix, rank, self.seed)
         graph = self._graph_filter(matrix, degrees, values[0])
-        gains = self.weight * (1 - self.taper * np.arange(len(values)) / len(values))
-        return ItemWeights(Sum([_projection(right, degrees, self.beta, gains), graph]) if self.weight else graph)
+        return ItemWeights(Sum([_projection(right, degrees, self.beta, training.run, self.weight), graph]) if self.weight else graph)

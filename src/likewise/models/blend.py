@@ -1,0 +1,142 @@
+"""Several models' candidates, reordered by trees that learn from held-out likings."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.data.relation import Relation
+from likewise.engine import csr
+from likewise.engine.run import Run, slices
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.models.als import ALS
+from likewise.models.base import Model, Training
+from likewise.models.forms import Form
+from likewise.models.history import DAY, History
+from likewise.models.holdout import WAYS, Holdout, Listed, accuracy, holdouts
+from likewise.models.neighbourhood import ItemKNN, UserKNN
+from likewise.models.parameters import parameter
+from likewise.models.reranking import Reranked, Trees, find_candidates
+from likewise.models.spectral import Spectral
+from likewise.models.storage import saved
+
+LESSONS = 36_000  # the most lists that the trees learn from
+JUDGED_SHARE, K = 0.15, 20
+
+
+class Lists(NamedTuple):
+    """The candidates of some users, and the held-out likings that they should find."""
+
+    table: Array
+    pairs: Csr
+    relevant: Csr
+
+    @property
+    def hits(self) -> Array:
+        return csr.find(self.relevant, csr.row_numbers(self.pairs.indptr), self.pairs.indices) >= 0
+
+    def marks(self, merits: Array) -> dict[str, Array]:
+        rows = csr.row_numbers(self.pairs.indptr)
+        order, ranks = np.lexsort((-merits, rows)), np.arange(1, len(rows) + 1) - self.pairs.indptr[rows]
+        return accuracy(Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K)
+
+    def take(self, rows: Array) -> "Lists":
+        return Lists(self.table[csr.positions(self.pairs.indptr, rows)[1]], csr.take(self.pairs, rows), csr.take(self.relevant, rows))
+
+
+def _joined(parts: list[Lists]) -> Lists:
+    return Lists(np.concatenate([part.table for part in parts]), *(csr.stack([part[at] for part in parts]) for at in (1, 2)))  # type: ignore[misc]
+
+
+def _item_features(history: History) -> Array:
+    """How popular each item is, how active its fans are, and with times how much of its popularity is recent."""
+    plain = replace(history, half_life=None)
+    fans, likings = plain.popularity(), plain.everyone().likings
+    activity = np.repeat(np.log1p(sizes := np.diff(likings.indptr)), sizes)
+    columns = [np.log1p(fans), np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)]
+    if history.times is not None:
+        days = max((history.now - float(history.times.min())) / DAY, 1e-6)
+        columns += [replace(history, half_life=days / parts).popularity() / (fans + 2) for parts in (8, 40)]
+    return frozen(np.column_stack(columns), np.float32)
+
+
+@saved
+@dataclass(eq=False, repr=False)
+class Blend(Model):
+    """The first model leads: its contributions explain a pick, and on data too small to learn from it stands alone.
+
+    All the models take the blend's own weighting and half-life.
+    """
+
+    models: list[Model] | None = parameter(None, list, "Spectral, RP3beta, UserKNN and ALS, unless stated.")
+    candidates: int = parameter(100, int, "How many the first model proposes; the others propose half as many.", least=1)
+    folds: int = parameter(3, int, "How many times likings are held out, and the models refitted, to learn from.", least=1)
+    trees: int = parameter(400, int, "The most trees; fewer are kept if more do not help.", least=1)
+    by: str | None = parameter(None, str, "How to hold likings out; none chooses by the data.", choices=WAYS)
+    seed: int = parameter(0, int, "Seeds the folds and the trees.", least=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(isinstance(each, Model) and not isinstance(each, Blend) for each in self.models or ()):
+            raise LikewiseError("A Blend takes single recommenders.")
+
+    def _forms(self, data: Relation, run: Run) -> tuple[list[Form], History]:
+        models, shared = self.models or [Spectral(), ItemKNN(measure="rp3beta"), UserKNN(), ALS()], dict[Any, Any]()
+        weighted = [replace(each, weighting=self.weighting, half_life=self.half_life) for each in models]
+        return [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)], shared["history"]
+
+    def _lists(self, fold: Holdout, chosen: Array, run: Run) -> Lists:
+        for step in run.steps(("fit", "propose")):
+            if step == "fit":
+                forms, history = self._forms(fold.train, run)
+                continue
+            questions, features = fold.questions.take(chosen), _item_features(history)
+            histories, parts = history.weigh(history.batch(questions.users, None)), []
+            for rows in run.steps(slices(len(chosen), run.rows_within(Reranked.row_size / run.threads))):
+                found = find_candidates(forms, features, self.candidates, histories.take(rows), run.quiet())
+                parts.append(Lists(found.table, found.pairs, csr.take(questions.relevant, rows)))
+        return _joined(parts)
+
+    def _grow(self, lessons: Lists, judged: Lists, run: Run) -> Trees:
+        import lightgbm
+
+        def dataset(lists: Lists, **options: Any) -> Any:
+            return lightgbm.Dataset(lists.table, lists.hits, group=np.diff(lists.pairs.indptr), **options)
+
+        count = csr.height(lessons.pairs)
+        settings = {
+            **{"objective": "lambdarank", "lambdarank_truncation_level": 40, "metric": "ndcg", "eval_at": [K], "max_bin": 63},
+            **{"num_leaves": int(np.clip(count**0.5 / 4, 6, 48)), "max_depth": 8, "min_data_in_leaf": 200, "lambda_l2": 20.0},
+            **{"learning_rate": 0.07 if count > 10_000 else 0.04, "feature_fraction": 0.5, "seed": self.seed, "verbosity": -1},
+            **{"num_threads": run.threads, "deterministic": True, "force_col_wise": True},
+        }
+        callbacks: list[Any] = [lightgbm.early_stopping(80, verbose=False), lambda state: run.meter.report(state.iteration / self.trees)]
+        taught = dataset(lessons)
+        return Trees.from_lightgbm(lightgbm.train(settings, taught, self.trees, [dataset(judged, reference=taught)], callbacks=callbacks))
+
+    def learn(self, training: Training) -> Form:
+        data, run, random = training.data, training.run, np.random.default_rng(self.seed)
+        is_judge = random.random(len(data.rows)) < JUDGED_SHARE  # the trees never learn from these users
+        folds, taught, judged, trees = itertools.islice(holdouts(data, self.by, self.seed), self.folds), [], [], None
+        most = min(LESSONS, (run.stated_memory or 10**12) // (1000 * self.candidates)) / self.folds + 1
+        for step in run.steps([*range(self.folds), "grow", "refit"], [*[1] * self.folds, self.folds / 2, 0.5]):
+            if isinstance(step, int) and (fold := next(folds, None)):
+                chosen = np.sort(random.permutation(len(fold.questions.users))[: int(most * 1.6)])
+                lists, judges = self._lists(fold, chosen, run), is_judge[data.rows.find(fold.questions.users[chosen])]
+                teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, len(chosen)) > 0
+                taught.append(lists.take(np.flatnonzero(teaches & ~judges)[: int(most)]))
+                judged.append(lists.take(np.flatnonzero(judges & (np.diff(lists.pairs.indptr) > 0))))
+            elif step == "grow" and sum(csr.height(part.pairs) for part in taught) >= 100 and any(len(part.table) for part in judged):
+                lessons, exam = _joined(taught), _joined(judged)
+                del taught[:], judged[:], lists
+                trees = self._grow(lessons, exam, run)
+                before, after = (exam.marks(merits)["ndcg"].mean() for merits in (exam.pairs.data, trees.predict(exam.table, run.quiet())))
+                training.notes.update(trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4))
+            elif step == "refit":
+                forms, history = self._forms(data, run)
+        if trees is None:
+            training.notes["blending"] = "none: too little data to learn from, so the first model stands alone"
+            return forms[0]
+        return Reranked(forms, _item_features(history), self.candidates, trees)

@@ -1,0 +1,160 @@
+"""The form that a blend learns: trees that reorder the candidates of several other forms."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likewise.engine import csr, driver
+from likewise.engine.driver import Cut
+from likewise.engine.run import Run
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.kernels.trees import add_trees
+from likewise.models.forms import RERANKING, Form, Histories, Reasons
+from likewise.models.storage import require, require_floats, saved
+
+
+@saved
+@dataclass(eq=False)
+class Trees:
+    """Flat arrays, so that serving needs neither LightGBM nor trust in the file."""
+
+    roots: Array
+    depths: Array
+    features: Array
+    thresholds: Array
+    lefts: Array
+    values: Array
+
+    def __post_init__(self) -> None:
+        count = len(self.values)
+        for array, size in ((self.roots, None), (self.depths, len(self.roots)), (self.features, count), (self.lefts, count)):
+            require_floats(array, size, dtype=np.uint32)
+        for array in (self.thresholds, self.values):
+            require_floats(array, count)
+        reach = self.lefts.astype(np.int64) + (self.thresholds != np.inf)
+        require((self.roots < count).all() and (reach < count).all() and (self.depths < 1000).all(), "trees that lead nowhere")
+
+    @classmethod
+    def from_lightgbm(cls, booster: Any) -> "Trees":
+        roots, depths, rows = [], [], list[tuple[Any, ...]]()
+        for tree in booster.dump_model()["tree_info"]:
+            roots.append(len(rows))
+            queue = [(tree["tree_structure"], 0)]
+            for node, depth in queue:
+                if "leaf_value" in node:
+                    rows.append((0, np.inf, len(rows), node["leaf_value"]))
+                else:
+                    rows.append((node["split_feature"], np.clip(node["threshold"], -3e38, 3e38), roots[-1] + len(queue), 0))
+                    queue += [(node["left_child"], depth + 1), (node["right_child"], depth + 1)]
+            depths.append(queue[-1][1])
+        features, exact, lefts, values = map(np.array, zip(*rows, strict=True))
+        thresholds = exact.astype(np.float32)
+        thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
+        whole = [frozen(array, np.uint32) for array in (roots, depths, features, lefts)]
+        return cls(*whole[:3], frozen(thresholds), whole[3], frozen(values, np.float32))  # type: ignore[call-arg]
+
+    def predict(self, table: Array, run: Run) -> Array:
+        require(self.features.max(initial=0) < table.shape[1], "trees that ask for unknown features")
+        out, nodes = np.zeros(len(table), np.float32), (self.roots, self.depths, self.features, self.thresholds, self.lefts, self.values)
+        run.each(run.blocks(len(out), float(self.depths.sum())), lambda at: add_trees(table[at], *nodes, np.empty(32, np.uint32), out[at]))
+        return out
+
+
+class Candidates(NamedTuple):
+    """They depend on the history alone, never on k or a filter, so an item always has the same score."""
+
+    pairs: Csr  # histories by items, holding the leading form's scores
+    table: Array  # a line of features for each pair
+    best: Array  # for each history, the leading form's best and last listed score
+    last: Array
+
+
+def find_candidates(forms: list[Form], item_features: Array, count: int, histories: Histories, run: Run) -> Candidates:
+    """The leading form's best `count` unliked items, and half as many from each other form."""
+    likings, width = histories.likings, forms[0].width
+    strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
+    lists = [form.best(strangers, Cut(max(count // 2, 1) if at else count, liked), run) for at, form in enumerate(forms)]
+    slots = [np.nonzero(ids >= 0) for _, ids in lists]
+    listed = [(row, ids[row, place]) for (_, ids), (row, place) in zip(lists, slots, strict=True)]
+    pairs = csr.from_pairs(*map(np.concatenate, zip(*listed, strict=True)), (len(histories.own), width))  # type: ignore[call-arg]
+    rows, items = csr.row_numbers(pairs.indptr).astype(np.int64), pairs.indices.astype(np.int64)
+    sizes = np.diff(likings.indptr)
+    taste = csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run) / np.maximum(sizes, 1)[:, None]
+    columns = [sizes[rows], *item_features[items].T, *taste[rows].T, item_features[items, 0] - taste[rows, 0]]
+    for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
+        signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
+        ranks[csr.find(pairs, *own)] = place
+        # Scores grow with a history, so each is also given against the head of its own list.
+        head = np.maximum(np.nansum(np.abs(scores[:, :10]), axis=1), 1e-20)[rows]
+        columns += [ranks, signals[0], *(signal / head for signal in signals)]
+        pairs = pairs if at else csr.with_values(pairs, signals[0])
+    leading = lists[0][0]
+    table = np.array(columns, np.float32).T.copy()
+    return Candidates(pairs, table, np.nan_to_num(leading[:, 0]), np.nan_to_num(np.fmin.reduce(leading, axis=1)))
+
+
+@saved
+@dataclass(eq=False)
+class Reranked(Form):
+    """Candidates score above the leading form's last one, in the trees' order. Other items keep that form's score."""
+
+    forms: list[Form]
+    item_features: Array
+    count: int
+    trees: Trees
+    row_size = 150_000
+
+    def __post_init__(self) -> None:
+        require(len({form.width for form in self.forms}) == 1 and self.count > 0, "forms that do not fit each other")
+        require_floats(self.item_features, self.width, None)
+
+    @property
+    def width(self) -> int:
+        return self.forms[0].width
+
+    @property
+    def lead(self) -> Form:
+        return self.forms[0]
+
+    @property
+    def names_users(self) -> bool:  # type: ignore[override]
+        return self.lead.names_users
+
+    def _rescored(self, histories: Histories, run: Run) -> Csr:
+        found = find_candidates(self.forms, self.item_features, self.count, histories, run.quiet())
+        rows, merits = csr.row_numbers(found.pairs.indptr), self.trees.predict(found.table, run.quiet())
+        spans = np.where(found.best != 0, np.abs(found.best), 1)
+        return csr.with_values(found.pairs, (found.last[rows] + spans[rows] / (1 + np.exp(-np.clip(merits, -10, 10)))).astype(np.float32))
+
+    def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
+        rescored = self._rescored(histories, run)
+        rows = csr.row_numbers(rescored.indptr)
+        is_open = csr.find(cut.excluded, rows, rescored.indices) < 0
+        eligible = csr.keep(rescored, is_open & cut.allowed[rescored.indices] if len(cut.allowed) else is_open)
+        sizes = np.diff(eligible.indptr)
+        shape = (len(sizes), max(sizes.max(initial=0), cut.k))
+        scores, ids = np.full((2, *shape), np.nan, np.float32), np.full((2, *shape), -1, np.int32)
+        is_filled = np.arange(shape[1]) < sizes[:, None]
+        scores[0][is_filled], ids[0][is_filled] = eligible.data, eligible.indices
+        # Liked items are no candidates, and where repeats are admitted they may outscore them.
+        liked = csr.row_numbers(histories.likings.indptr)
+        needy = np.union1d(np.flatnonzero(sizes < cut.k), liked[csr.find(cut.excluded, liked, histories.likings.indices) < 0])
+        if len(needy):
+            taken = csr.take(rescored, needy)
+            others = cut._replace(excluded=csr.union(csr.take(cut.excluded, needy), taken.indptr, taken.indices))
+            scores[1, needy, : cut.k], ids[1, needy, : cut.k] = self.lead.best(histories.take(needy), others, run.quiet())
+        best_scores, best_ids = driver.merge(scores, ids)
+        return best_scores[:, : cut.k].copy(), best_ids[:, : cut.k].copy()
+
+    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
+        rescored = self._rescored(histories, run)
+        places = csr.find(rescored, rows, items)
+        return [np.where(places >= 0, np.append(rescored.data, 0)[places], self.lead.signals(histories, rows, items, run)[0])]
+
+    def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
+        pairs, causes, amounts = self.lead.reasons(histories, rows, items, run)
+        rescored = self._rescored(histories, run)
+        moved = np.flatnonzero((places := csr.find(rescored, rows, items)) >= 0)
+        lifts = rescored.data[places[moved]] - np.bincount(pairs, amounts, len(rows))[moved]
+        return Reasons(np.append(pairs, moved), np.append(causes, np.full(len(moved), RERANKING)), np.append(amounts, lifts))
