@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -55,3 +56,13 @@ def command(capfd):
         return captured
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """A synthetic timed log of 500 users in 8 taste groups."""
+    random = np.random.default_rng(0)
+    users = random.integers(500, size=7000)
+    groups = np.where(random.random(7000) < 0.85, users % 8, random.integers(8, size=7000))
+    items = 8 * (25 * random.random(7000) ** 1.5).astype(int) + groups
+    return pd.DataFrame({"user": users, "item": items, "time": 1_600_000_000 + 1000 * np.arange(7000)})

@@ -8,6 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from likewise.data.labels import Labels as Labels
+    from likewise.data.ranking import Ranking as Ranking
+    from likewise.data.reading import read as read
+    from likewise.data.relation import Relation as Relation
+    from likewise.data.splitting import split as split
+    from likewise.errors import LikewiseError as LikewiseError
+    from likewise.errors import LikewiseWarning as LikewiseWarning
+    from likewise.evaluation.choosing import fit as fit
+    from likewise.evaluation.comparing import compare as compare
+    from likewise.evaluation.comparing import tune as tune
+    from likewise.evaluation.metrics import Evaluation as Evaluation
+    from likewise.evaluation.metrics import evaluate as evaluate
+    from likewise.lowrank.approximation import LowRank as LowRank
+    from likewise.lowrank.approximation import svd as svd
+    from likewise.models.als import ALS as ALS
+    from likewise.models.base import Model as Model
+    from likewise.models.blend import Blend as Blend
+    from likewise.models.ease import EASE as EASE
+    from likewise.models.neighbourhood import ItemKNN as ItemKNN
+    from likewise.models.neighbourhood import Popular as Popular
+    from likewise.models.neighbourhood import UserKNN as UserKNN
+    from likewise.models.ratings import RatingPredictor as RatingPredictor
+    from likewise.models.registry import load as load
+    from likewise.models.spectral import SVD as SVD
+    from likewise.models.spectral import Spectral as Spectral
+    from likewise.search import Index as Index
+    from likewise.search import neighbors as neighbors
+    from likewise.search import overlap as overlap
+    from likewise.search import pvalues as pvalues
+    from likewise.search import similarity as similarity
+    from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
 __version__ = "0.1.0"
 
@@ -38,6 +68,8 @@ __all__ = sorted(_MODULES.keys() - {"NeighborsTransformer"})  # which needs an e
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("likewise.plots")
     if name not in _MODULES:
         raise AttributeError(f"module 'likewise' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"likewise.{_MODULES[name]}"), name)

@@ -7,8 +7,12 @@ from typing import Annotated, Any
 import typer
 
 import likewise as lw
+from likewise.cli import evidence
 from likewise.cli.options import (
     Choice,
+    Data,
+    Output,
+    Source,
     Filters,
     Items,
     Measuring,
@@ -21,29 +25,11 @@ from likewise.cli.options import (
     model_class,
     stated,
 )
-from likewise.cli.output import emit, printable, say
+from likewise.cli.output import check_output, emit, printable, say
 from likewise.errors import LikewiseError, listing, notice, one_of, whole_number
 
-Source = Annotated[str, typer.Argument(help="A data file or a saved model.", metavar="FILE", show_default=False)]
-Data = Annotated[str, typer.Argument(help="A data file.", metavar="FILE", show_default=False)]
-Output = Annotated[str | None, flag("Write a .csv, .tsv, .parquet or .jsonl file.", "-o", "--output", metavar="FILE")]
 Users = Annotated[list[str] | None, flag("For this user; repeatable.", metavar="ID")]
 Likes = Annotated[list[str] | None, flag("An item's id, or with --items its title; repeatable.", metavar="ITEM")]
-
-
-def _check_output(output: str | None, *sources: str | None, formats: Any = None) -> None:
-    """Before the heavy work."""
-    import os
-
-    from likewise.data import writing
-
-    if output and output != "-":
-        if formats != ():
-            writing.format_of(output, (*writing.FORMATS, *(formats or ())))
-        if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
-            raise LikewiseError(f"Cannot write {output}: there is no such folder.")
-        if os.path.exists(output) and any(each and os.path.exists(each) and os.path.samefile(each, output) for each in sources):
-            raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
 
 
 def recommend(
@@ -69,7 +55,7 @@ def recommend(
     from likewise.models.explaining import in_words
 
     whole_number("-k", k)
-    _check_output(output, source, items.items, history, filters.allow_file, filters.deny_file)
+    check_output(output, source, items.items, history, filters.allow_file, filters.deny_file)
     if like and history:
         raise LikewiseError("Pass --like or --history, not both.")
     model, data, catalogue = steps.model_or_data(source, reading, items, choice)
@@ -116,7 +102,7 @@ def similar(
     from likewise.cli import comparing, steps
 
     one_of("--by", by, (None, "rows", "columns", "users", "items"))
-    _check_output(output, source, other, items.items, formats=(".npy",) if full else None)
+    check_output(output, source, other, items.items, formats=(".npy",) if full else None)
     if full and (k is not None or threshold is not None or overlap or pvalues):
         raise LikewiseError("--full gives every score, so -k, --threshold, --overlap and --pvalues cannot apply.")
     model = steps.open_model(source, reading, measuring)
@@ -145,7 +131,7 @@ def fit(
     """Fit a model and save it."""
     from likewise.cli import steps
 
-    _check_output(output, source, items.items, formats=())
+    check_output(output, source, items.items, formats=())
     steps.fitted(reading.read(source), steps.catalogue_from(items), choice, settings, resources).save(output)
     say(f"Saved {output}.")
 
@@ -172,7 +158,7 @@ def convert(
 ) -> None:
     """Write a file's relation as an edge list or a wide table, in any format."""
     one_of("--to", to, (None, "edges", "wide"))
-    _check_output(output := output or destination, source)
+    check_output(output := output or destination, source)
     relation = reading.read(source)
     relation = relation.T if transpose else relation
     emit([(relation.normalize() if normalize else relation).to_arrow(to or "edges")], output)
@@ -192,6 +178,6 @@ def build(arguments: Sequence[str]) -> typer.Typer:
         """Which rows are alike, and what should this row get next?"""
 
     kind = model_class(arguments)
-    for command in (recommend, similar, fit, inspect, convert):
+    for command in (recommend, similar, fit, evidence.evaluate, evidence.report, inspect, convert):
         app.command()(expanded(command, kind))
     return app

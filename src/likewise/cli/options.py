@@ -15,6 +15,9 @@ def flag(help: str, *names: str, panel: str | None = None, metavar: str | None =
     return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
 
 
+Source = Annotated[str, typer.Argument(help="A data file or a saved model.", metavar="FILE", show_default=False)]
+Data = Annotated[str, typer.Argument(help="A data file.", metavar="FILE", show_default=False)]
+Output = Annotated[str | None, flag("Write a .csv, .tsv, .parquet or .jsonl file.", "-o", "--output", metavar="FILE")]
 _reading = functools.partial(flag, panel="Reading")
 _rule = functools.partial(flag, panel="Rules")
 _measure = functools.partial(flag, panel="Measure")

@@ -1,9 +1,12 @@
 """Results go to a file, a terminal (as a table) or a pipe (as CSV). Everything else goes to standard error."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable
 from typing import Any
+
+from likewise.errors import LikewiseError
 
 TERMINAL_LINES, TERMINAL_COLUMNS = 200, 12
 
@@ -15,6 +18,19 @@ def printable(value: Any) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def check_output(output: str | None, *sources: str | None, formats: Any = None) -> None:
+    """Before the heavy work."""
+    from likewise.data import writing
+
+    if output and output != "-":
+        if formats != ():
+            writing.format_of(output, (*writing.FORMATS, *(formats or ())))
+        if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
+            raise LikewiseError(f"Cannot write {output}: there is no such folder.")
+        if os.path.exists(output) and any(each and os.path.exists(each) and os.path.samefile(each, output) for each in sources):
+            raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
 
 
 def emit(tables: Iterable[Any], path: str | None) -> None:

@@ -115,7 +115,7 @@ def judged(lists: Listed, questions: Questions, past: History | None, k: int) ->
     if past is None or activity is None:
         figures["users"] = len(questions.users)
         return result
-    fans = np.pad(replace(past, half_life=None).popularity(), (0, max(relevant.width, lists.items.max(initial=0) + 1) - len(past.items)))
+    fans = np.pad(past.counted().popularity(), (0, max(relevant.width, lists.items.max(initial=0) + 1) - len(past.items)))
     listed, of_relevant = fans[lists.items].astype(np.float64), fans[relevant.indices]
     figures["coverage"] = np.count_nonzero((np.bincount(lists.items, minlength=len(fans)) > 0) & (fans > 0)) / np.count_nonzero(fans)
     figures["novelty"] = float(-np.log2(np.maximum(listed, 1) / len(past.users)).mean()) if len(listed) else np.nan

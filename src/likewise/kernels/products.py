@@ -112,13 +112,17 @@ def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, plac
     for row in range(start, stop):
         for at in range(wanted.indptr[row], wanted.indptr[row + 1]):
             places[wanted.indices[at]] = at
-            out[0, at] = out[1, at] = out[2, at] = 0
+            for part in range(3):
+                out[part, at] = 0
         values = values_of(rows, row)
         for entry, middle in enumerate(indices_of(rows, row)):
             columns, weights = indices_of(matrix, middle), values_of(matrix, middle)
             for at in range(len(columns)):
-                if (place := places[columns[at]]) >= 0:
+                place = places[columns[at]]
+                if place >= 0:
                     vote = values[entry] * weights[at]
-                    out[0, place], out[1, place], out[2, place] = out[0, place] + vote, max(out[1, place], vote), out[2, place] + 1
+                    out[0, place] += vote
+                    out[1, place] = max(out[1, place], vote)
+                    out[2, place] += 1
         for column in indices_of(wanted, row):
             places[column] = -1

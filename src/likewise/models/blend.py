@@ -52,13 +52,13 @@ def _joined(parts: list[Lists]) -> Lists:
 
 def _item_features(history: History) -> Array:
     """How popular each item is, how active its fans are, and with times how much of its popularity is recent."""
-    plain = replace(history, half_life=None)
+    plain = history.counted()
     fans, likings = plain.popularity(), plain.everyone().likings
     activity = np.repeat(np.log1p(sizes := np.diff(likings.indptr)), sizes)
     columns = [np.log1p(fans), np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)]
     if history.times is not None:
         days = max((history.now - float(history.times.min())) / DAY, 1e-6)
-        columns += [replace(history, half_life=days / parts).popularity() / (fans + 2) for parts in (8, 40)]
+        columns += [history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40)]
     return frozen(np.column_stack(columns), np.float32)
 
 

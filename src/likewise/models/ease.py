@@ -21,7 +21,7 @@ from likewise.models.spectral import degree_powers
 from likewise.models.storage import saved
 
 FIT_MEMORY = 2 * 10**9
-BLOCK, NEIGHBOURS, KEPT = 1536, 64, 600
+BLOCK, NEIGHBOURS, KEPT, COVERED = 1536, 64, 600, 0.7
 
 
 def _inverse_gram(rows: Csr, penalties: Array | float, run: Run) -> Array:
@@ -140,7 +140,7 @@ def _cover(near: Csr, degrees: Array, size: int) -> list[tuple[Array, Array]]:
                 share[seed] = np.inf
                 served = np.argpartition(-share, min(limit // 3, len(share) - 1))[: limit // 3]
                 served = served[share[served] > 0]
-        served = np.union1d(np.intersect1d(served, members), open_items[inside[open_items] >= 0.7 * totals[open_items]])
+        served = np.union1d(np.intersect1d(served, members), open_items[inside[open_items] >= COVERED * totals[open_items]])
         is_waiting[served] = False
         blocks.append((np.sort(members), served))
     return blocks

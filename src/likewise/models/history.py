@@ -98,10 +98,13 @@ class History:
     def everyone(self) -> Histories:
         return self.weigh(self.batch(None, None))
 
+    def counted(self, half_life: float | None = None) -> "History":
+        """The same, with each liking worth 1, or less with age."""
+        return replace(self, weighting=Weighting.fit("binary", []), half_life=half_life)
+
     def popularity(self) -> Array:
         """How many users like each item, an older liking counting for less under a half-life."""
-        plain = replace(self, weighting=Weighting.fit("binary", []))
-        return csr.column_sums(plain.everyone().likings).astype(np.float32)
+        return csr.column_sums(self.counted(self.half_life).everyone().likings).astype(np.float32)
 
     def _stored(self, users: Labels, own: Array) -> Batch:
         if len(own) == 1 and (at := int(own[0])) >= 0:
