@@ -41,4 +41,6 @@ def embeddings():
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
-    return load_file(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"))["embeddings.word_embeddings.weight"]
+    return load_file(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"))[
+        "embeddings.word_embeddings.weight"
+    ]

@@ -48,7 +48,13 @@ def cell(A, B, k):
 def main():
     describe_machine()
     print("\nRatios for k = " + ", ".join(map(str, KS)))
-    print("\n| Queries x targets | Floats | " + " | ".join(f"{width} columns" for width in WIDTHS) + " |\n" + "|---" * (2 + len(WIDTHS)) + "|")
+    print(
+        "\n| Queries x targets | Floats | "
+        + " | ".join(f"{width} columns" for width in WIDTHS)
+        + " |\n"
+        + "|---" * (2 + len(WIDTHS))
+        + "|"
+    )
     slower = []
     for (queries, targets), dtype in itertools.product(SIZES, (np.float32, np.float64)):
         line = []
@@ -56,7 +62,11 @@ def main():
             A, B = synthetic(queries, width, dtype), synthetic(targets, width, dtype, seed=1)
             cells = {k: cell(A, B, k) for k in KS}
             line.append(" ".join(f"{ratio:.1f}" for ratio, _ in cells.values()))
-            slower += [f"{queries} x {targets} x {width} {dtype.__name__} k={k}: {text}" for k, (ratio, text) in cells.items() if ratio < 1]
+            slower += [
+                f"{queries} x {targets} x {width} {dtype.__name__} k={k}: {text}"
+                for k, (ratio, text) in cells.items()
+                if ratio < 1
+            ]
         print(f"| {queries:,} x {targets:,} | {dtype.__name__} | {' | '.join(line)} |", flush=True)
     print(f"\nSlower than a peer in {len(slower)} cells", *slower, sep="\n")
 

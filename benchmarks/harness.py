@@ -65,16 +65,32 @@ def measure(calls):
 
 
 def show(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} us"
+    return (
+        f"{seconds:.2f} s"
+        if seconds >= 1
+        else f"{seconds * 1e3:.3g} ms"
+        if seconds >= 1e-3
+        else f"{seconds * 1e6:.3g} us"
+    )
 
 
 def run(race):
     results, times, peaks = measure({"likewise": race.ours, **race.peers})
-    name, agrees = min(race.peers, key=times.get), all(race.agree(results["likewise"], results[peer]) for peer in race.peers)
+    name, agrees = (
+        min(race.peers, key=times.get),
+        all(race.agree(results["likewise"], results[peer]) for peer in race.peers),
+    )
     (our_time, seconds), (our_peak, peak) = ((figures["likewise"], figures[name]) for figures in (times, peaks))
     ratio = seconds / our_time
     verdict = "DISAGREES" if not agrees else "met" if ratio >= race.target else "MISSED"
-    cells = [race.name, show(our_time), f"{name} {show(seconds)}", f"{ratio:.2f}x", f"{race.target:g}x {verdict}", f"{our_peak:.0f} / {peak:.0f}"]
+    cells = [
+        race.name,
+        show(our_time),
+        f"{name} {show(seconds)}",
+        f"{ratio:.2f}x",
+        f"{race.target:g}x {verdict}",
+        f"{our_peak:.0f} / {peak:.0f}",
+    ]
     print("| " + " | ".join(cells) + " |", flush=True)
     return {"name": race.name, "ratio": ratio, "peer": name, "agrees": agrees}
 
@@ -85,9 +101,15 @@ def describe_machine():
     from likewise.engine import dense, run
 
     screen = dense.TILES[0].name if dense.TILES else "BLAS"
-    print(f"{platform.machine()} {get_host_cpu_name()}, {run.CORES} cores, screen: {screen}, Python {platform.python_version()}")
+    print(
+        f"{platform.machine()} {get_host_cpu_name()}, {run.CORES} cores, screen: {screen}, "
+        f"Python {platform.python_version()}"
+    )
     for pool in threadpool_info():
-        print(f"  {Path(pool['filepath']).parent.name}: {pool['internal_api']} {pool.get('architecture', '')}, {pool['num_threads']} threads")
+        print(
+            f"  {Path(pool['filepath']).parent.name}: {pool['internal_api']} {pool.get('architecture', '')}, "
+            f"{pool['num_threads']} threads"
+        )
 
 
 def close(a, b, slack=1e-4):

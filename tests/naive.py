@@ -11,7 +11,9 @@ def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_ove
     width, shared = len(a), ~np.isnan(a) & ~np.isnan(b)
     a, b = a[shared], b[shared]
     common = np.count_nonzero((a != 0) & (b != 0))
-    if len(a) < (min_overlap or (2 if measure in CORRELATIONS else 1)) and (gaps or measure in (*CORRELATIONS, "euclidean")):
+    if len(a) < (min_overlap or (2 if measure in CORRELATIONS else 1)) and (
+        gaps or measure in (*CORRELATIONS, "euclidean")
+    ):
         return np.nan, False
     if measure == "euclidean":
         return np.sqrt(((a - b) ** 2).sum() * width / len(a)), True
@@ -31,7 +33,9 @@ def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_ove
         score = a @ b / ((a @ a) ** alpha * (b @ b) ** (1 - alpha) + shrink)
     else:
         alpha, beta = (0.5, 0.5) if measure == "dice" else (1 if alpha is None else alpha, 1 if beta is None else beta)
-        score = common / (common + alpha * (np.count_nonzero(a) - common) + beta * (np.count_nonzero(b) - common) + shrink)
+        score = common / (
+            common + alpha * (np.count_nonzero(a) - common) + beta * (np.count_nonzero(b) - common) + shrink
+        )
     return abs(score) if absolute else score, True
 
 

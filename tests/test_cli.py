@@ -32,13 +32,29 @@ def table(captured):
 
 def test_model_parameters_are_flags(command):
     likes = ["--like", "Godzilla", "--like", "JFK", "--like", "Macbeth"]
-    found = table(command("recommend", "--neighbors", 2, CLUB, *likes, "--model", "userknn", "--weighted", "false", "--no-fill", "--explain"))
+    found = table(
+        command(
+            "recommend",
+            "--neighbors",
+            2,
+            CLUB,
+            *likes,
+            "--model",
+            "userknn",
+            "--weighted",
+            "false",
+            "--no-fill",
+            "--explain",
+        )
+    )
     assert found.item.tolist() == ["Lincoln", "Hamlet"]
     assert found.because.tolist() == ["user E; user B", "user B"]
     assert "--neighbors" in command("fit", "--model", "userknn", "--help").out
 
 
-@pytest.mark.parametrize("like", ["the matrix", "MATRIX", "Matrix, The (1999)", "The Matrix (1999)", "1", "amelie", "le fabuleux destin"])
+@pytest.mark.parametrize(
+    "like", ["the matrix", "MATRIX", "Matrix, The (1999)", "The Matrix (1999)", "1", "amelie", "le fabuleux destin"]
+)
 def test_titles_are_found_however_written(command, movies, like):
     found = table(command("recommend", *movies, "--like", like, "-k", 2))
     assert "'=SUM(A1) [red]x" in found.title.tolist()
@@ -46,7 +62,11 @@ def test_titles_are_found_however_written(command, movies, like):
 
 @pytest.mark.parametrize(
     ("like", "parts"),
-    [("hamlet", ["Hamlet (1990)", "Hamlet (1996)"]), ("2", ["Hamlet (1990)", "2 (2007)", "id:4"]), ("matrx", ["Did you mean 'Matrix, The (1999)'"])],
+    [
+        ("hamlet", ["Hamlet (1990)", "Hamlet (1996)"]),
+        ("2", ["Hamlet (1990)", "2 (2007)", "id:4"]),
+        ("matrx", ["Did you mean 'Matrix, The (1999)'"]),
+    ],
 )
 def test_titles_that_match_many_or_none(command, movies, like, parts):
     message = command("recommend", *movies, "--like", like, status=2).err
@@ -82,7 +102,9 @@ def test_fit_then_use_the_file(command, movies, tmp_path):
 
 def test_similar(command, club, file, tmp_path):
     assert table(command("similar", CLUB, "--like", "JFK", "-k", 1)).iloc[0].tolist() == ["JFK", "Lincoln", 1, 1]
-    np.testing.assert_allclose(table(command("similar", CLUB, "--full")).set_index("id"), lw.similarity(club), atol=1e-6)
+    np.testing.assert_allclose(
+        table(command("similar", CLUB, "--full")).set_index("id"), lw.similarity(club), atol=1e-6
+    )
     a, b = file("name,x,y,z\np,1,2,4\n", "a.csv"), file("name,z,y,x\nq,8,4,2\nr,0,1,1\n", "b.csv")
     found = table(command("similar", a, b, "--measure", "pearson", "--threshold", 0.5, "--pvalues"))
     assert found.iloc[0].tolist() == ["p", "q", 1, 1, 3, 0]
@@ -90,14 +112,19 @@ def test_similar(command, club, file, tmp_path):
     assert table(command("similar", log)).score[0] == 1
     assert table(command("similar", log, "--weighting", "none")).score[0] < 0.1
     np.save(tmp_path / "rows.npy", club.to_numpy())
-    command("similar", tmp_path / "rows.npy", "--by", "columns", "--full", "-o", tmp_path / "out.npy", "--memory", "1MB")
+    command(
+        "similar", tmp_path / "rows.npy", "--by", "columns", "--full", "-o", tmp_path / "out.npy", "--memory", "1MB"
+    )
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), lw.similarity(club.T))
 
 
 def test_convert_and_inspect(command, club, tmp_path):
     command("convert", CLUB, "--to", "wide", "-o", tmp_path / "wide.csv")
     assert (pd.read_csv(tmp_path / "wide.csv", index_col=0) == club).all(axis=None)
-    assert table(command("convert", tmp_path / "wide.csv")).iloc[:, :2].to_numpy().tolist() == pd.read_csv(CLUB).to_numpy().tolist()
+    assert (
+        table(command("convert", tmp_path / "wide.csv")).iloc[:, :2].to_numpy().tolist()
+        == pd.read_csv(CLUB).to_numpy().tolist()
+    )
     assert "member" in command("inspect", CLUB).out
 
 

@@ -12,8 +12,20 @@ import likewise as lw
 
 RANDOM = np.random.default_rng(0)
 PAIRS = [(u, i) for u in range(240) for i in range(90) if RANDOM.random() < (0.3 if u % 4 == i % 4 else 0.03)]
-LOG = pd.DataFrame({"user": [f"u{u}" for u, _ in PAIRS], "item": [f"i{i:02}" for _, i in PAIRS], "plays": RANDOM.integers(1, 9, len(PAIRS))})
-ITEMS = pd.DataFrame({"item": [f"i{i:02}" for i in range(92)], "genre": [f"g{i % 4}|all" for i in range(92)], "artist": np.arange(92) // 10})
+LOG = pd.DataFrame(
+    {
+        "user": [f"u{u}" for u, _ in PAIRS],
+        "item": [f"i{i:02}" for _, i in PAIRS],
+        "plays": RANDOM.integers(1, 9, len(PAIRS)),
+    }
+)
+ITEMS = pd.DataFrame(
+    {
+        "item": [f"i{i:02}" for i in range(92)],
+        "genre": [f"g{i % 4}|all" for i in range(92)],
+        "artist": np.arange(92) // 10,
+    }
+)
 MODELS = {
     "Popular": lambda: lw.Popular(),
     "UserKNN": lambda: lw.UserKNN(20),
@@ -86,7 +98,10 @@ def test_a_history_is_treated_as_a_training_row(model):
 
 def test_fresh_events_join_the_stored_ones(model):
     top = listed(model, "u1").item[0]
-    fresh, events = listed(model, "u1", history={top: 2}), pd.DataFrame({"user": ["u1", "zed", "zed"], "item": [top, "i03", "novel"], "plays": 2})
+    fresh, events = (
+        listed(model, "u1", history={top: 2}),
+        pd.DataFrame({"user": ["u1", "zed", "zed"], "item": [top, "i03", "novel"], "plays": 2}),
+    )
     assert top not in fresh.item.tolist()
     updated = model.update(events)
     same_scores(listed(updated, "u1"), fresh)
@@ -105,7 +120,10 @@ def test_filters_apply_before_the_cut(model):
         same_scores(each[:5], listed(model, "u2", k=5))
         same_scores(each[5:], listed(model, "u1", k=5, **{rule: odd}))
     assert listed(model, "u1", allow=[]).empty
-    assert len(listed(model, "u1", min_score=float(everything.score[2]), fill=False)) == (everything.score[:10] >= everything.score[2]).sum()
+    assert (
+        len(listed(model, "u1", min_score=float(everything.score[2]), fill=False))
+        == (everything.score[:10] >= everything.score[2]).sum()
+    )
 
 
 def test_attributes_caps_and_variety(model):
@@ -114,7 +132,9 @@ def test_attributes_caps_and_variety(model):
     wanted = everything.genre.str.contains("g1|g2") & everything.artist.between(2, 6)
     same_scores(listed(model, "u1", k=4, where={"genre": ["G1", "g2"], "artist": (2, 6)}), everything[wanted][:4])
     same_scores(listed(model, "u1", k=9, max_per={"artist": 1}), everything.groupby("artist").head(1)[:9])
-    plain, varied = (listed(model, k=4, diversity=dial).merge(ITEMS).groupby("user").genre.nunique().mean() for dial in (0, 0.9))
+    plain, varied = (
+        listed(model, k=4, diversity=dial).merge(ITEMS).groupby("user").genre.nunique().mean() for dial in (0, 0.9)
+    )
     assert varied > plain
 
 
@@ -137,7 +157,11 @@ def test_contributions_add_up(model):
     reasons = model.explain(best["item"], history=ANN)
     assert reasons.columns.tolist() == ["because", "contribution"]
     assert reasons.contribution.sum() == pytest.approx(best.score, 1e-3)
-    assert set(reasons.because) <= {*(LOG.user if isinstance(model, lw.UserKNN) else ANN.index), "popularity", "re-ranking"}
+    assert set(reasons.because) <= {
+        *(LOG.user if isinstance(model, lw.UserKNN) else ANN.index),
+        "popularity",
+        "re-ranking",
+    }
 
 
 def test_similar_items_and_users_share_a_taste(model):
@@ -186,7 +210,13 @@ def test_dislikes_and_selves_are_never_recommended(name):
 
 
 def test_bought_together_counts_anonymous_baskets():
-    sales = pd.DataFrame({"invoice": [1, 1, 2, 2, 3, 4], "customer": [None, None, None, None, 7, 7], "item": ["cup", "saucer"] * 2 + ["cup", "rake"]})
+    sales = pd.DataFrame(
+        {
+            "invoice": [1, 1, 2, 2, 3, 4],
+            "customer": [None, None, None, None, 7, 7],
+            "item": ["cup", "saucer"] * 2 + ["cup", "rake"],
+        }
+    )
     with pytest.warns(lw.LikewiseWarning):
         relation = lw.read(sales, basket_col="invoice")
     for kind in (lw.ItemKNN, lw.EASE):

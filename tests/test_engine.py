@@ -81,7 +81,9 @@ def test_streaming_to_parquet(tmp_path):
     lw.neighbors(table, k=50, out=tmp_path / "top.parquet", memory="200kB")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "top.parquet"), lw.neighbors(table, k=50).to_pandas())
     lw.similarity(table, table[:30], out=tmp_path / "all.parquet", memory="100kB")
-    np.testing.assert_allclose(pd.read_parquet(tmp_path / "all.parquet").set_index("id"), lw.similarity(table, table[:30]), atol=1e-6)
+    np.testing.assert_allclose(
+        pd.read_parquet(tmp_path / "all.parquet").set_index("id"), lw.similarity(table, table[:30]), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("form", [np.copy, lambda rows: sparse.csr_array(rows * (rows > 1))])
@@ -146,5 +148,10 @@ def test_a_failure_on_another_thread_is_raised():
 
 
 def test_import_and_help_load_nothing_heavy():
-    program = "import sys, likewise.cli\ntry: likewise.cli.main(['recommend', '--help'])\nfinally: print(sorted({'numpy', 'pandas', 'numba'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.endswith("[]\n")
+    program = (
+        "import sys, likewise.cli\ntry: likewise.cli.main(['recommend', "
+        "'--help'])\nfinally: print(sorted({'numpy', 'pandas', 'numba'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.endswith(
+        "[]\n"
+    )

@@ -22,7 +22,14 @@ def test_metrics_by_hand():
     test = pd.DataFrame({"user": list("aaaabcd"), "item": list("prstqpp"), "rating": [5, 5, 5, 5, 5, 5, 1]})
     found = lw.evaluate(lists, test, k=3)
     # a hits at 1 and 3 of 4 relevant; b hits at 1 of 1; c has no list; d likes nothing.
-    expected = {"recall": 1.5 / 3, "precision": 1 / 3, "map": ((1 + 2 / 3) / 3 + 1) / 3, "mrr": 2 / 3, "hit_rate": 2 / 3, "users": 3}
+    expected = {
+        "recall": 1.5 / 3,
+        "precision": 1 / 3,
+        "map": ((1 + 2 / 3) / 3 + 1) / 3,
+        "mrr": 2 / 3,
+        "hit_rate": 2 / 3,
+        "users": 3,
+    }
     assert dict(found) == pytest.approx(expected | {"ndcg": (1.5 / (1.5 + 1 / np.log2(3)) + 1) / 3})
     assert found.intervals["recall"] == pytest.approx((0.5 - 1.96 * 0.5 / 3**0.5, 0.5 + 1.96 * 0.5 / 3**0.5))
     with pytest.raises(lw.LikewiseError, match="start at 1"):
@@ -33,7 +40,14 @@ def test_seen_cold_and_beyond_accuracy_by_hand():
     train = pd.DataFrame({"user": list("aabbc"), "item": list("pqprp")})
     test = pd.DataFrame({"user": list("aaczz"), "item": list("prpqn")})
     found = lw.evaluate(lw.Popular().fit(train), test, k=1)  # a gets r, and the stranger z gets p
-    expected = {"users": 2, "cold_users": 1, "cold_items": 1, "recall_with_history": 1, "recall_without_history": 0, "coverage": 2 / 3}
+    expected = {
+        "users": 2,
+        "cold_users": 1,
+        "cold_items": 1,
+        "recall_with_history": 1,
+        "recall_without_history": 0,
+        "coverage": 2 / 3,
+    }
     assert {name: found[name] for name in expected} == expected
     assert (found["novelty"], found["popularity_bias"]) == pytest.approx((np.log2(3) / 2, 2 / (2 / 3)))
     assert found.slices.recall["cold items"] == 0
@@ -46,7 +60,10 @@ def test_metrics_equal_ranx(shop, monkeypatch):
     train, test = lw.split(shop, "random")
     lists = lw.ItemKNN().fit(train).recommend(k=30).to_pandas()
     truth = {str(user): dict.fromkeys(map(str, rows.item), 1) for user, rows in test.to_edges().groupby("user")}
-    run = {str(user): dict(zip(map(str, rows.item), -1.0 * rows["rank"], strict=True)) for user, rows in lists.groupby("user")}
+    run = {
+        str(user): dict(zip(map(str, rows.item), -1.0 * rows["rank"], strict=True))
+        for user, rows in lists.groupby("user")
+    }
     names = ["recall", "precision", "ndcg", "map", "mrr", "hit_rate"]
     expected = ranx.evaluate(ranx.Qrels(truth), ranx.Run(run), [f"{name}@20" for name in names], make_comparable=True)
     for subject in (lists, lw.ItemKNN().fit(train)):
@@ -62,12 +79,16 @@ def test_splits_partition_the_pairs(shop, by):
     assert pairs(lw.split(shop, by)[1]) == pairs(test)
     assert set(train.to_edges().user) == set(shop.user) - (set(test.rows) if by == "users" else set())
     if by == "latest":
-        assert (test.to_edges().groupby("user").time.min() - train.to_edges().groupby("user").time.max()).min() >= pd.Timedelta(0)
+        assert (
+            test.to_edges().groupby("user").time.min() - train.to_edges().groupby("user").time.max()
+        ).min() >= pd.Timedelta(0)
     assert lw.evaluate(lw.EASE(20).fit(train), test)["ndcg"] > 2 * lw.evaluate(lw.Popular().fit(train), test)["ndcg"]
 
 
 def test_a_time_cut_comes_before_merging():
-    log = pd.DataFrame({"user": list("aabac"), "item": list("xyxxz"), "quantity": [2, 1, 1, 5, 1], "time": [1, 2, 3, 4, 4]})
+    log = pd.DataFrame(
+        {"user": list("aabac"), "item": list("xyxxz"), "quantity": [2, 1, 1, 5, 1], "time": [1, 2, 3, 4, 4]}
+    )
     train, test = lw.split(log, test=0.3)
     assert train.to_wide().to_dict("index") == {"a": {"x": 2, "y": 1}, "b": {"x": 1, "y": 0}}
     assert test.to_wide().to_dict("index") == {"a": {"x": 5, "z": 0}, "c": {"x": 0, "z": 1}}
@@ -77,7 +98,9 @@ def test_a_time_cut_comes_before_merging():
 
 def test_rewriting_the_test_part_changes_nothing(shop):
     is_late = shop.time >= lw.split(shop)[1].times.min()
-    rewritten = shop.assign(item=shop.item.mask(is_late, shop.item * 7 % 500), user=shop.user.mask(is_late, shop.user + 300))
+    rewritten = shop.assign(
+        item=shop.item.mask(is_late, shop.item * 7 % 500), user=shop.user.mask(is_late, shop.user + 300)
+    )
     first, second = (lw.fit(lw.split(log)[0]) for log in (shop, rewritten))
     assert first.leaderboard[["model", "ndcg"]].equals(second.leaderboard[["model", "ndcg"]])
     assert naive.same(first.recommend(), second.recommend())
@@ -119,7 +142,9 @@ def test_tune(shop, model):
 
 def test_one_svd_serves_every_rank(shop, monkeypatch):
     ranks, decompose = [], svd.decompose
-    monkeypatch.setattr(svd, "decompose", lambda matrix, rank, *rest: ranks.append(rank) or decompose(matrix, rank, *rest))
+    monkeypatch.setattr(
+        svd, "decompose", lambda matrix, rank, *rest: ranks.append(rank) or decompose(matrix, rank, *rest)
+    )
     assert len(lw.tune(lw.Spectral, shop, trials=5, by="time").leaderboard) > 10
     assert len(ranks) == 3  # the default, the top of the ladder, and the final fit
 
@@ -127,7 +152,9 @@ def test_one_svd_serves_every_rank(shop, monkeypatch):
 def test_shared_work_changes_no_model(shop):
     relation, shared = lw.read(shop), {}
     for model in (lw.ItemKNN(30), lw.ItemKNN(5), lw.ItemKNN(5, weighting="bm25")):
-        assert naive.same(model.fitted_to(relation, Run(), shared).recommend(), replace(model).fit(relation).recommend())
+        assert naive.same(
+            model.fitted_to(relation, Run(), shared).recommend(), replace(model).fit(relation).recommend()
+        )
 
 
 def test_trees_predict_as_lightgbm_does():

@@ -27,13 +27,19 @@ def test_complete_rows(form):
     for measure, metric in (("cosine", "cosine"), ("pearson", "correlation"), ("jaccard", "jaccard"), ("dice", "dice")):
         rows = COUNTS > 0 if metric in ("jaccard", "dice") else COUNTS
         close(lw.similarity(form(COUNTS), measure=measure), 1 - cdist(rows, rows, metric))
-    close(lw.similarity(form(COUNTS - 2 * (COUNTS == 1)), measure="spearman"), stats.spearmanr((COUNTS - 2 * (COUNTS == 1)).T)[0])
+    close(
+        lw.similarity(form(COUNTS - 2 * (COUNTS == 1)), measure="spearman"),
+        stats.spearmanr((COUNTS - 2 * (COUNTS == 1)).T)[0],
+    )
 
 
 @FORMS
 @pytest.mark.parametrize("measure", ["pearson", "spearman"])
 def test_missing_values_as_in_pandas(form, measure):
-    close(lw.similarity(form(ANSWERS), measure=measure, min_overlap=4), pd.DataFrame(ANSWERS.T).corr(measure, min_periods=4))
+    close(
+        lw.similarity(form(ANSWERS), measure=measure, min_overlap=4),
+        pd.DataFrame(ANSWERS.T).corr(measure, min_periods=4),
+    )
 
 
 def test_missing_distances_as_in_scikit_learn():
@@ -47,7 +53,9 @@ def test_ratings_are_compared_where_both_rated(measure):
     expected, eligible = naive.scores(ANSWERS, ANSWERS, measure)
     close(lw.similarity(stars, measure=measure, **options), expected)
     close(lw.similarity(ANSWERS[:3], stars, measure=measure, **options), expected[:3])
-    naive.check_ranking(lw.neighbors(stars, stars, measure=measure, **options), expected, eligible, 10, measure == "euclidean")
+    naive.check_ranking(
+        lw.neighbors(stars, stars, measure=measure, **options), expected, eligible, 10, measure == "euclidean"
+    )
     close(lw.similarity(stars), cosine_similarity(np.nan_to_num(ANSWERS)))
 
 
@@ -57,7 +65,12 @@ def test_weightings(form):
     expected = cosine_similarity(tfidf.transform(COUNTS[:20]), tfidf.transform(COUNTS[20:]))
     close(lw.similarity(form(COUNTS[:20]), form(COUNTS[20:]), weighting="tfidf"), expected)
     frequency, length = (COUNTS > 0).sum(axis=0), COUNTS.sum(axis=1, keepdims=True)
-    bm25 = np.log(1 + (90 - frequency + 0.5) / (frequency + 0.5)) * COUNTS * 2.2 / (COUNTS + 1.2 * (0.25 + 0.75 * length / length.mean()))
+    bm25 = (
+        np.log(1 + (90 - frequency + 0.5) / (frequency + 0.5))
+        * COUNTS
+        * 2.2
+        / (COUNTS + 1.2 * (0.25 + 0.75 * length / length.mean()))
+    )
     for name, rows in (("bm25", bm25), ("log", np.log1p(COUNTS)), ("binary", np.sign(COUNTS))):
         close(lw.similarity(form(COUNTS), measure="dot", weighting=name), rows @ rows.T)
 
@@ -73,7 +86,12 @@ def test_standardize(form, measure):
 
 def test_overlaps():
     present, nonzero = ~np.isnan(ANSWERS) * 1, (COUNTS > 0) * 1
-    cases = [(ANSWERS, "pearson", present), (lw.read(ANSWERS, values="ratings"), "pearson", present), (COUNTS, "jaccard", nonzero), (COUNTS, "pearson", np.ones_like(COUNTS))]
+    cases = [
+        (ANSWERS, "pearson", present),
+        (lw.read(ANSWERS, values="ratings"), "pearson", present),
+        (COUNTS, "jaccard", nonzero),
+        (COUNTS, "pearson", np.ones_like(COUNTS)),
+    ]
     for rows, measure, marks in cases:
         close(lw.overlap(rows, measure=measure), marks @ marks.T)
         found = lw.neighbors(rows, measure=measure, overlap=True).to_pandas()

@@ -46,7 +46,12 @@ def test_every_truncation_and_alteration_is_refused(saved):
 
 def test_clear_errors(saved, file):
     raw = saved.read_bytes()
-    for content, message in ((b"", "not a likewise model"), (b"a,b\n", "not a likewise model"), (raw[:-9], "truncated"), (raw[:12] + b"\2" + raw[13:], "Upgrade")):
+    for content, message in (
+        (b"", "not a likewise model"),
+        (b"a,b\n", "not a likewise model"),
+        (raw[:-9], "truncated"),
+        (raw[:12] + b"\2" + raw[13:], "Upgrade"),
+    ):
         with pytest.raises(lw.LikewiseError, match=message):
             lw.load(file(content))
 
@@ -65,7 +70,10 @@ def test_a_fresh_checksum_does_not_get_bad_indices_past(saved):
 def test_replacing_a_file_spares_its_readers_and_a_kill_spares_the_file(saved, club):
     reader = lw.load(saved)
     before = reader.recommend().to_pandas()
-    program = f"import os, likewise; os.fsync = lambda _: os.kill(os.getpid(), 9); likewise.load({str(FIXTURES / 'constant.likewise')!r}).save({str(saved)!r})"
+    program = (
+        "import os, likewise; os.fsync = lambda _: os.kill(os.getpid(), 9); "
+        f"likewise.load({str(FIXTURES / 'constant.likewise')!r}).save({str(saved)!r})"
+    )
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
     assert isinstance(lw.load(saved), lw.ItemKNN)
     os.chmod(saved, 0o600)
@@ -75,9 +83,21 @@ def test_replacing_a_file_spares_its_readers_and_a_kill_spares_the_file(saved, c
     assert saved.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("ids", [[7, "7"], [2**70, 1], [1.5, 2], [uuid.UUID(int=1), uuid.UUID(int=2)], [datetime.date(2020, 1, day) for day in (1, 2)], [(1, "a"), (2, "b")]])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [7, "7"],
+        [2**70, 1],
+        [1.5, 2],
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+        [datetime.date(2020, 1, day) for day in (1, 2)],
+        [(1, "a"), (2, "b")],
+    ],
+)
 def test_ids_keep_their_type(tmp_path, ids):
     model = lw.Popular().fit(pd.DataFrame({"user": pd.Series(ids, dtype=object), "item": ["x", "y"]}))
     model.save(tmp_path / "model")
-    assert [(type(user), user) for user in lw.load(tmp_path / "model").users] == [(type(user), user) for user in model.users]
+    assert [(type(user), user) for user in lw.load(tmp_path / "model").users] == [
+        (type(user), user) for user in model.users
+    ]
     assert set(model.users) == set(ids)

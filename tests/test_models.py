@@ -59,7 +59,9 @@ def test_item_knn():
     close(served(lw.ItemKNN(6, "rp3beta", alpha=0.7, beta=0.4, weighting=None)), R @ strongest(walk, 6))
 
 
-@pytest.mark.parametrize("measure", ["dot", "pearson", "spearman", "jaccard", "dice", "tversky", "asymmetric_cosine", "euclidean"])
+@pytest.mark.parametrize(
+    "measure", ["dot", "pearson", "spearman", "jaccard", "dice", "tversky", "asymmetric_cosine", "euclidean"]
+)
 def test_item_knn_takes_every_measure(measure):
     weights = lw.similarity(R.T, measure=measure)
     weights = 1 / (1 + weights) if measure == "euclidean" else weights
@@ -75,13 +77,17 @@ def test_svd():
 def test_spectral(every_screen, polynomial):
     A = R * USERS[:, None] ** -0.5 * ITEMS**-0.5
     graph = sum(c * np.linalg.matrix_power(A.T @ A, power + 1) for power, c in enumerate(polynomial))
-    expected = (R * ITEMS**-0.1) @ graph * ITEMS**0.1 + 0.3 * (R * ITEMS**-0.4) @ leading(A, 4) @ leading(A, 4).T * ITEMS**0.4
+    expected = (R * ITEMS**-0.1) @ graph * ITEMS**0.1 + 0.3 * (R * ITEMS**-0.4) @ leading(A, 4) @ leading(
+        A, 4
+    ).T * ITEMS**0.4
     close(served(lw.Spectral(4, 0.3, 0.4, 0.1, polynomial, weighting=None)), expected)
 
 
 def ease_weights(matrix, l2, dropout=0, user_power=0, item_power=0):
     users, items = matrix.sum(axis=1), matrix.sum(axis=0)
-    C = np.linalg.inv(matrix.T @ (matrix * users[:, None] ** -user_power) + np.diag(l2 + items * dropout / (1 - dropout)))
+    C = np.linalg.inv(
+        matrix.T @ (matrix * users[:, None] ** -user_power) + np.diag(l2 + items * dropout / (1 - dropout))
+    )
     return (np.eye(len(C)) - C / C.diagonal()) * items[:, None] ** item_power * items**-item_power
 
 
@@ -105,7 +111,12 @@ def test_als_reaches_the_naive_optimum():
     confidence, liked = 1 + 2 * R, R > 0
 
     def solve(fixed, confidence, liked):
-        return np.array([np.linalg.solve(fixed.T * c @ fixed + 3 * np.eye(3), fixed.T @ (c * p)) for c, p in zip(confidence, liked, strict=True)])
+        return np.array(
+            [
+                np.linalg.solve(fixed.T * c @ fixed + 3 * np.eye(3), fixed.T @ (c * p))
+                for c, p in zip(confidence, liked, strict=True)
+            ]
+        )
 
     items = np.random.default_rng(0).random((30, 3))
     for _ in range(150):
@@ -114,7 +125,14 @@ def test_als_reaches_the_naive_optimum():
 
 
 def test_weighting_and_half_life():
-    log = pd.DataFrame({"user": [1, 2, 2], "item": list("abc"), "plays": [3, 1, 7], "time": pd.to_datetime(["2020-01-21", "2020-01-11", "2020-01-01"])})
+    log = pd.DataFrame(
+        {
+            "user": [1, 2, 2],
+            "item": list("abc"),
+            "plays": [3, 1, 7],
+            "time": pd.to_datetime(["2020-01-21", "2020-01-11", "2020-01-01"]),
+        }
+    )
     close(lw.Popular(half_life=10).fit(log).recommend("x").scores, [1, 0.5, 0.25])
     close(lw.Popular(weighting="log").fit(log).recommend("x").scores, np.log([8, 4, 2]))
     with pytest.raises(lw.LikewiseError, match="needs times"):
@@ -123,14 +141,20 @@ def test_weighting_and_half_life():
 
 def stars():
     random = np.random.default_rng(2)
-    truth = 3 + random.normal(0, 0.4, (200, 1)) + random.normal(0, 0.4, 60) + random.normal(0, 0.8, (200, 2)) @ random.normal(0, 0.8, (2, 60))
+    truth = (
+        3
+        + random.normal(0, 0.4, (200, 1))
+        + random.normal(0, 0.4, 60)
+        + random.normal(0, 0.8, (200, 2)) @ random.normal(0, 0.8, (2, 60))
+    )
     return np.where(random.random(truth.shape) < 0.6, np.clip(np.round(truth), 1, 5), np.nan)
 
 
 def test_each_part_of_the_rating_predictor_helps():
     train, test = lw.split(lw.read(stars(), values="ratings"))
     biases, factors, neighbours, both = (
-        lw.evaluate(lw.RatingPredictor(rank, count).fit(train), test)["rmse"] for rank, count in ((0, 0), (8, 0), (0, 20), (8, 20))
+        lw.evaluate(lw.RatingPredictor(rank, count).fit(train), test)["rmse"]
+        for rank, count in ((0, 0), (8, 0), (0, 20), (8, 20))
     )
     assert max(factors, neighbours, both) < 0.75 * biases
 
@@ -139,9 +163,15 @@ def test_rating_biases_and_strangers():
     table = stars()
     rows, columns = np.nonzero(~np.isnan(table))
     mean, design = np.nanmean(table), np.c_[np.eye(200)[rows], np.eye(60)[columns]]
-    biases = np.linalg.solve(design.T @ design + np.diag([10] * 200 + [4] * 60), design.T @ (table[rows, columns] - mean))
+    biases = np.linalg.solve(
+        design.T @ design + np.diag([10] * 200 + [4] * 60), design.T @ (table[rows, columns] - mean)
+    )
     model = lw.RatingPredictor().fit(table)
-    np.testing.assert_allclose(model.predict([7, "nobody", "nobody"], ["new", 9, "new"]), mean + np.array([biases[7], biases[209], 0]), atol=2e-3)
+    np.testing.assert_allclose(
+        model.predict([7, "nobody", "nobody"], ["new", 9, "new"]),
+        mean + np.array([biases[7], biases[209], 0]),
+        atol=2e-3,
+    )
     everything = model.predict(np.repeat(range(200), 60), np.tile(range(60), 200))
     assert (everything.min(), everything.max()) == (1, 5)
     with pytest.raises(lw.LikewiseError, match="as many users as items"):
@@ -158,4 +188,6 @@ def test_default_lists_make_sense(data, kind):
     model = kind().fit(data / "lastfm-2k/user_artists.dat", items=data / "lastfm-2k/artists.dat")
     assert "Iron Maiden" in titles(model, model.catalogue.resolve("metallica", model.items))
     sales = data / "online-retail/online_retail.csv.gz"
-    assert "ROSES REGENCY TEACUP AND SAUCER" in titles(kind().fit(sales).with_items(pd.read_csv(sales)[["StockCode", "Description"]]), "22423")
+    assert "ROSES REGENCY TEACUP AND SAUCER" in titles(
+        kind().fit(sales).with_items(pd.read_csv(sales)[["StockCode", "Description"]]), "22423"
+    )

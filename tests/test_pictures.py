@@ -35,7 +35,10 @@ def test_low_rank_pictures(club):
 
 def test_the_map_puts_a_taste_together(shop):
     labels = lw.plots.item_map(lw.Popular().fit(shop)).axes[0].texts
-    groups, places = np.array([int(label.get_text()) % 8 for label in labels]), np.array([label.get_position() for label in labels])
+    groups, places = (
+        np.array([int(label.get_text()) % 8 for label in labels]),
+        np.array([label.get_position() for label in labels]),
+    )
     assert (groups[lw.neighbors(places, k=1, measure="euclidean").ids] == groups).mean() > 0.7
 
 

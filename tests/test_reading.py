@@ -56,7 +56,11 @@ def test_every_kind_of_source(file, tmp_path):
 
 
 def test_lists_and_baskets(file):
-    assert cells(lw.read(file("1 10 11 10\n2\n3 11\n"), layout="lists")) == {1: {10: 2, 11: 1}, 2: {10: 0, 11: 0}, 3: {10: 0, 11: 1}}
+    assert cells(lw.read(file("1 10 11 10\n2\n3 11\n"), layout="lists")) == {
+        1: {10: 2, 11: 1},
+        2: {10: 0, 11: 0},
+        3: {10: 0, 11: 1},
+    }
     expected = {0: {"jam, red": 1, "milk": 1}, 1: {"jam, red": 0, "milk": 1}}
     assert cells(lw.read(file('milk,"jam, red"\nmilk,\n'), layout="baskets")) == expected
     assert cells(lw.read([["milk", "jam, red"], ["milk"]], layout="baskets")) == expected
@@ -80,7 +84,9 @@ def test_ids_in_memory_keep_their_type():
 
 def test_the_order_of_lines_changes_nothing():
     random = np.random.default_rng(0)
-    log = pd.DataFrame({"user": random.integers(30, size=500), "item": random.integers(20, size=500), "weight": random.random(500)})
+    log = pd.DataFrame(
+        {"user": random.integers(30, size=500), "item": random.integers(20, size=500), "weight": random.random(500)}
+    )
     assert lw.read(log).to_edges().equals(lw.read(log[::-1]).to_edges())
     assert lw.read(log).T.T.to_edges().equals(lw.read(log).to_edges())
 
@@ -89,11 +95,18 @@ def test_returns_net_against_purchases(file):
     relation = lw.read(file("user,item,quantity\na,x,0.3\na,x,-0.1\na,x,-0.2\nb,y,-1\nb,z,2\nb,z,1\n"))
     assert cells(relation) == {"a": {"x": 0, "y": 0, "z": 0}, "b": {"x": 0, "y": -1, "z": 3}}
     assert relation.matrix.dtype == np.float32
-    assert [relation.summary[key] for key in ("entries", "likings", "merged_repeats", "cancelled_pairs")] == [2, 1, 3, 1]
+    assert [relation.summary[key] for key in ("entries", "likings", "merged_repeats", "cancelled_pairs")] == [
+        2,
+        1,
+        3,
+        1,
+    ]
 
 
 def test_ratings(file):
-    path = file("user,item,rating,date\na,x,5,2020-03-01\na,x,1,2020-01-01\na,y,0,2020-01-01\nb,x,4,2020-01-01\nb,y,,2020-01-01\n")
+    path = file(
+        "user,item,rating,date\na,x,5,2020-03-01\na,x,1,2020-01-01\na,y,0,2020-01-01\nb,x,4,2020-01-01\nb,y,,2020-01-01\n"
+    )
     stars = lw.read(path)
     np.testing.assert_equal(stars.to_wide().to_numpy(), [[5, 0], [4, np.nan]])
     assert stars.likings().matrix.toarray().tolist() == [[1, 0], [1, 0]]
@@ -113,10 +126,18 @@ def test_a_code_among_ratings_must_be_named(code):
 
 @pytest.mark.parametrize(
     "times",
-    [("1600000000", "1600086400"), ("1600000000000", "1600086400000"), ("13/09/2020 12:26:40", "14/09/2020 12:26:40"), ("2020-09-13T14:26:40+02:00", "2020-09-14 12:26:40Z")],
+    [
+        ("1600000000", "1600086400"),
+        ("1600000000000", "1600086400000"),
+        ("13/09/2020 12:26:40", "14/09/2020 12:26:40"),
+        ("2020-09-13T14:26:40+02:00", "2020-09-14 12:26:40Z"),
+    ],
 )
 def test_times(file, times):
-    assert lw.read(file("user,item,time\na,x,{}\nb,x,{}\n".format(*times))).times.tolist() == [1_600_000_000, 1_600_086_400]
+    assert lw.read(file("user,item,time\na,x,{}\nb,x,{}\n".format(*times))).times.tolist() == [
+        1_600_000_000,
+        1_600_086_400,
+    ]
 
 
 def test_a_network_has_one_set_of_labels(file):
@@ -159,7 +180,11 @@ def test_bad_files(file, content, options, message):
 
 
 def test_missing_and_broken_files(file):
-    for path, message in (("nowhere.csv", "no file nowhere.csv"), (file("junk", "a.parquet"), "Cannot read"), (file(b"\x1f\x8bx"), "Cannot read")):
+    for path, message in (
+        ("nowhere.csv", "no file nowhere.csv"),
+        (file("junk", "a.parquet"), "Cannot read"),
+        (file(b"\x1f\x8bx"), "Cannot read"),
+    ):
         with pytest.raises(lw.LikewiseError, match=message):
             lw.read(path)
 
@@ -196,7 +221,11 @@ def test_a_failed_write_leaves_the_old_file(file, tmp_path):
 
 def test_a_ranking_in_every_form(club):
     ranking = lw.neighbors(club, k=2)
-    assert ranking.to_arrow().to_pydict() == ranking.to_polars().to_dict(as_series=False) == ranking.to_pandas().to_dict("list")
+    assert (
+        ranking.to_arrow().to_pydict()
+        == ranking.to_polars().to_dict(as_series=False)
+        == ranking.to_pandas().to_dict("list")
+    )
     assert ranking.to_sparse()[2, 5] == 1
     assert repr(ranking).startswith("Ranking: 12 neighbors for 6 rows")
     assert "&lt;b&gt;" in lw.neighbors(club.rename({"A": "<b>"}))._repr_html_()

@@ -86,7 +86,17 @@ def hard_inputs(name, random, width=37):
     }[name]()
 
 
-HARD = ["plain", "one cluster", "tight clusters", "duplicates", "one loud column", "any length", "offset", "better and better", "halfway between levels"]
+HARD = [
+    "plain",
+    "one cluster",
+    "tight clusters",
+    "duplicates",
+    "one loud column",
+    "any length",
+    "offset",
+    "better and better",
+    "halfway between levels",
+]
 
 
 @pytest.mark.parametrize("name", HARD)
@@ -105,7 +115,10 @@ def test_inputs_built_to_defeat_the_screen(every_screen, monkeypatch, name, dtyp
 
 def test_a_screen_that_prunes_nothing_hands_over(every_screen, monkeypatch):
     rows, used = hard_inputs("tight clusters", np.random.default_rng(3)), set()
-    rows, sweep = np.tile(rows, (3, 1)) * np.random.default_rng(4).uniform(1, 2, (3 * len(rows), 1)), dense.FloatScreen.sweep
+    rows, sweep = (
+        np.tile(rows, (3, 1)) * np.random.default_rng(4).uniform(1, 2, (3 * len(rows), 1)),
+        dense.FloatScreen.sweep,
+    )
     monkeypatch.setattr(dense.FloatScreen, "sweep", lambda self, *args: used.add(self.dtype) or sweep(self, *args))
     found = lw.neighbors(rows[:200], rows, k=3, threads=1)
     assert used == {np.float32, np.float64}
@@ -139,13 +152,17 @@ def test_tiles_of_a_full_matrix(every_screen, measure, shape, dtype, slack):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("measure", "threshold"), [("cosine", 0.31), ("cosine", -1), ("euclidean", 3.1), ("pearson", 0.77)])
+@pytest.mark.parametrize(
+    ("measure", "threshold"), [("cosine", 0.31), ("cosine", -1), ("euclidean", 3.1), ("pearson", 0.77)]
+)
 def test_threshold_alone_gives_every_pair(form, measure, threshold):
     rows = matrix(np.random.default_rng(7), 1300, 12, 0.4, whole=False)
     everything = lw.neighbors(rows[:150], rows, k=1300, measure=measure).to_pandas()
     expected = everything[everything.score <= threshold if measure == "euclidean" else everything.score >= threshold]
     for k, memory in ((None, None), (None, "200kB"), (4, None)):
-        found = lw.neighbors(form(rows[:150]), form(rows), k=k, threshold=threshold, measure=measure, memory=memory).to_pandas()
+        found = lw.neighbors(
+            form(rows[:150]), form(rows), k=k, threshold=threshold, measure=measure, memory=memory
+        ).to_pandas()
         wanted = expected[expected["rank"] <= (k or 1300)]
         assert found.row.tolist() == wanted.row.tolist()
         np.testing.assert_allclose(found.score, wanted.score, atol=1e-12)
@@ -154,4 +171,6 @@ def test_threshold_alone_gives_every_pair(form, measure, threshold):
 def test_duplicates_reach_a_threshold_of_one():
     rows = np.random.default_rng(8).standard_normal((900, 50))
     found = lw.neighbors(np.vstack([rows, rows[:5]]), threshold=1).to_pandas()
-    assert sorted(zip(found.row, found.neighbor, strict=True)) == [(i, 900 + i) for i in range(5)] + [(900 + i, i) for i in range(5)]
+    assert sorted(zip(found.row, found.neighbor, strict=True)) == [(i, 900 + i) for i in range(5)] + [
+        (900 + i, i) for i in range(5)
+    ]

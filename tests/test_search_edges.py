@@ -19,7 +19,9 @@ def thin(rows):
     return sparse.vstack([sparse.csr_array(rows), sparse.csr_array((2 * len(rows), rows.shape[1]), dtype=rows.dtype)])
 
 
-@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 1e25), (np.float32, 1e-25), (np.float64, 1e200), (np.float64, 1e-200)])
+@pytest.mark.parametrize(
+    ("dtype", "size"), [(np.float32, 1e25), (np.float32, 1e-25), (np.float64, 1e200), (np.float64, 1e-200)]
+)
 @pytest.mark.parametrize("measure", ["cosine", "pearson"])
 def test_extreme_magnitudes(dtype, size, measure):
     rows = (ROWS * np.where(np.arange(300) % 2, size, 1)[:, None]).astype(dtype)
@@ -41,7 +43,11 @@ def test_extreme_distances(size):
 def test_a_large_offset_and_nearly_equal_rows(form):
     rows = 1e9 + ROWS
     np.testing.assert_allclose(lw.similarity(rows, form(rows), "pearson")[:, :300], np.corrcoef(rows - 1e9), atol=1e-12)
-    np.testing.assert_allclose(lw.similarity(rows, form(rows), "euclidean")[:, :300], naive.complete_scores(rows, rows, "euclidean"), rtol=1e-11)
+    np.testing.assert_allclose(
+        lw.similarity(rows, form(rows), "euclidean")[:, :300],
+        naive.complete_scores(rows, rows, "euclidean"),
+        rtol=1e-11,
+    )
     assert np.nanmax(np.abs(lw.similarity(form(rows.astype(np.float32) + ROWS.astype(np.float32))))) <= 1
 
 
@@ -51,7 +57,15 @@ def test_types_and_layouts():
     locked = pixels.astype(float)
     locked.setflags(write=False)
     strided = np.repeat(pixels.astype(float), 2, axis=1)[:, ::2]
-    for rows in (pixels, locked, strided, np.asfortranarray(locked), pixels.astype(">f8"), pixels.tolist(), sparse.coo_matrix(pixels)):
+    for rows in (
+        pixels,
+        locked,
+        strided,
+        np.asfortranarray(locked),
+        pixels.astype(">f8"),
+        pixels.tolist(),
+        sparse.coo_matrix(pixels),
+    ):
         found = lw.similarity(rows, measure="dot")
         assert found.dtype == np.float64
         assert (found == expected).all()
@@ -69,7 +83,10 @@ def test_untidy_sparse_input_is_read_and_left_alone():
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
-@pytest.mark.parametrize(("part", "at", "value"), [("indices", 0, 10**6), ("indices", 0, -1), ("indptr", 1, 10**6), ("indptr", 2, 0), ("indptr", -1, 99)])
+@pytest.mark.parametrize(
+    ("part", "at", "value"),
+    [("indices", 0, 10**6), ("indices", 0, -1), ("indptr", 1, 10**6), ("indptr", 2, 0), ("indptr", -1, 99)],
+)
 def test_a_malformed_sparse_matrix_is_an_error(form, part, at, value):
     matrix = form(np.eye(5))
     getattr(matrix, part)[at] = value
@@ -90,7 +107,10 @@ def test_tables_align_by_column_label():
 
 
 def test_a_column_that_a_relation_lacks_is_zero():
-    A, B = lw.read({"user": ["a", "a"], "item": ["z", "x"]}), lw.read({"user": ["b", "b", "c"], "item": ["x", "y", "y"]})
+    A, B = (
+        lw.read({"user": ["a", "a"], "item": ["z", "x"]}),
+        lw.read({"user": ["b", "b", "c"], "item": ["x", "y", "y"]}),
+    )
     for found in (lw.similarity(A, B), lw.Index(B).similarity(A)):
         assert found.loc["a"].tolist() == [0.5, 0]
 

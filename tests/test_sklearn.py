@@ -21,7 +21,9 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("measure", ["euclidean", "cosine"])
 def test_the_graph_is_scikit_learns(measure):
     expected = KNeighborsTransformer(metric=measure).fit_transform(POINTS)
-    np.testing.assert_allclose(lw.NeighborsTransformer(measure=measure).fit_transform(POINTS).toarray(), expected.toarray(), atol=1e-7)
+    np.testing.assert_allclose(
+        lw.NeighborsTransformer(measure=measure).fit_transform(POINTS).toarray(), expected.toarray(), atol=1e-7
+    )
     assert lw.NeighborsTransformer(2, measure=measure).fit_transform(sparse.eye_array(9)).nnz == 27
 
 
@@ -29,7 +31,9 @@ def test_the_graph_is_scikit_learns(measure):
 def test_estimators_take_it():
     labels = make_pipeline(lw.NeighborsTransformer(radius=1.5), DBSCAN(1.5, metric="precomputed")).fit_predict(POINTS)
     assert labels.tolist() == DBSCAN(1.5).fit_predict(POINTS).tolist()
-    found = make_pipeline(lw.NeighborsTransformer(60), Isomap(n_neighbors=60, metric="precomputed")).fit_transform(POINTS)
+    found = make_pipeline(lw.NeighborsTransformer(60), Isomap(n_neighbors=60, metric="precomputed")).fit_transform(
+        POINTS
+    )
     np.testing.assert_allclose(np.abs(found), np.abs(Isomap(n_neighbors=60).fit_transform(POINTS)), atol=1e-5)
     tsne = TSNE(metric="precomputed", init="random", perplexity=10, max_iter=300, random_state=0)
     assert trustworthiness(POINTS, make_pipeline(lw.NeighborsTransformer(31), tsne).fit_transform(POINTS)) > 0.9

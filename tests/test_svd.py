@@ -20,8 +20,12 @@ def check(matrix, rank, slack):
     np.testing.assert_allclose(low.s / scale, values[:rank] / scale, rtol=slack, atol=slack / 30)
     for vectors in (low.U.T, low.Vt):
         np.testing.assert_allclose(vectors @ vectors.T, np.eye(rank), atol=max(10 * slack, 1e-6))
-    assert np.linalg.norm((dense - low.approximate()) / scale) == pytest.approx(np.linalg.norm(values[rank:] / scale), slack, 10 * slack)
-    assert low.error == pytest.approx(np.linalg.norm(values[rank:] / scale) / (np.linalg.norm(values / scale) or 1), abs=slack)
+    assert np.linalg.norm((dense - low.approximate()) / scale) == pytest.approx(
+        np.linalg.norm(values[rank:] / scale), slack, 10 * slack
+    )
+    assert low.error == pytest.approx(
+        np.linalg.norm(values[rank:] / scale) / (np.linalg.norm(values / scale) or 1), abs=slack
+    )
 
 
 CASES = {

@@ -4,7 +4,6 @@ import io
 import textwrap
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,9 +53,15 @@ def _draw_matrix(axes: Any, table: Any, limit: float | None = None, labelled: tu
     top = limit or float(np.nanmax(np.abs(values), initial=0)) or 1.0
     is_signed = limit is not None or np.nanmin(values, initial=0) < 0
     extent = (-0.5, table.shape[1] - 0.5, len(table) - 0.5, -0.5)
-    image = axes.imshow(values, "RdBu" if is_signed else "Blues", vmin=-top * is_signed, vmax=top, aspect="auto", extent=extent)
-    for axis, labels, wanted, style in zip((axes.yaxis, axes.xaxis), table.axes, labelled, ({}, {"rotation": 90}), strict=True):
-        ticks = np.arange(len(labels))[:: -(-len(labels) // (MOST_TICKS if limit is None else 12))] if wanted else []
+    image = axes.imshow(
+        values, "RdBu" if is_signed else "Blues", vmin=-top * is_signed, vmax=top, aspect="auto", extent=extent
+    )
+    for axis, labels, wanted, style in zip(
+        (axes.yaxis, axes.xaxis), table.axes, labelled, ({}, {"rotation": 90}), strict=True
+    ):
+        ticks: Any = (
+            np.arange(len(labels))[:: -(-len(labels) // (MOST_TICKS if limit is None else 12))] if wanted else []
+        )
         axis.set_ticks(ticks, [_short(labels[at]) for at in ticks], parse_math=False, **style)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
@@ -79,12 +84,15 @@ def heatmap(matrix: Any, cluster: bool = False) -> Any:
     if cluster:
         rows = _clustered(table.to_numpy())
         table = table.iloc[rows, rows if table.index.equals(table.columns) else _clustered(table.to_numpy().T)]
-    picture, axes = _canvas(*(min(3 + 0.35 * size, 7.5) + extra for size, extra in zip(table.shape[::-1], (1, 0), strict=True)))
+    height, width = (min(3 + 0.35 * size, 7.5) for size in table.shape)
+    picture, axes = _canvas(width + 1, height)
     image = _draw_matrix(axes, table)
     picture.colorbar(image, shrink=0.7).outline.set_visible(False)
     for (row, column), value in np.ndenumerate(table.to_numpy()) if max(table.shape) <= 12 else ():
         colour = "white" if abs(value) > 0.6 * image.norm.vmax else "black"
-        axes.text(column, row, "" if np.isnan(value) else f"{value:.2g}", ha="center", va="center", fontsize=8, color=colour)
+        axes.text(
+            column, row, "" if np.isnan(value) else f"{value:.2g}", ha="center", va="center", fontsize=8, color=colour
+        )
     return picture
 
 
@@ -109,7 +117,9 @@ def approximations(A: Any, ranks: Sequence[int] | None = None) -> Any:
     ranks = ranks or sorted({min(*relation.shape, 64) * part // 6 for part in (6, 4, 3, 2, 1)} - {0}, reverse=True)
     low, squares = lw.svd(relation, max(ranks)), relation.matrix**2
     rows, columns = (np.sort(np.argsort(-squares.sum(axis), kind="stable")[:60]) for axis in (1, 0))
-    shown = pd.DataFrame(relation.matrix[rows][:, columns].toarray(), relation.rows[rows].tolist(), relation.columns[columns].tolist())
+    shown = pd.DataFrame(
+        relation.matrix[rows][:, columns].toarray(), relation.rows[rows].tolist(), relation.columns[columns].tolist()
+    )
     picture, grid = _canvas(1.6 + 1.8 * len(ranks), 5, 2, len(ranks), squeeze=False)
     limit = float(shown.abs().max(axis=None)) or 1.0
     for at, rank in enumerate(ranks):
@@ -123,7 +133,15 @@ def approximations(A: Any, ranks: Sequence[int] | None = None) -> Any:
     return picture
 
 
-def accuracy_by_rank(data: Any, model: Any = None, ranks: Sequence[int] | None = None, *, k: int = 20, by: str | None = None, seed: int = 0) -> Any:
+def accuracy_by_rank(
+    data: Any,
+    model: Any = None,
+    ranks: Sequence[int] | None = None,
+    *,
+    k: int = 20,
+    by: str | None = None,
+    seed: int = 0,
+) -> Any:
     """NDCG on held-out data at each rank of a model (by default `SVD`), with its interval, against best sellers."""
     from likewise.engine.run import Run
     from likewise.evaluation.choosing import validation
@@ -133,8 +151,10 @@ def accuracy_by_rank(data: Any, model: Any = None, ranks: Sequence[int] | None =
     if not (folds := validation(relation, by, 4000, seed)):
         raise LikewiseError("The data is too small to hold any out, so accuracy cannot be measured.")
     trials = Trials([folds[0][:2]], k, Run())
-    ranks = sorted(ranks or [2**power for power in range(9) if 2**power <= min(relation.shape) / 2] or [1], reverse=True)
-    lines = pd.DataFrame([trials.line(trials.attempt(replace(model, rank=rank))) for rank in ranks])
+    ranks = sorted(
+        ranks or [2**power for power in range(9) if 2**power <= min(relation.shape) / 2] or [1], reverse=True
+    )
+    lines = pd.DataFrame([trials.line(trials.attempt(model.changed(rank=rank))) for rank in ranks])
     picture, axes = _canvas(9, 3.2)
     axes.fill_between(ranks, lines.ndcg_low, lines.ndcg_high, color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(ranks, lines.ndcg, "o-", color=BLUE, markersize=4, label=type(model).__name__)
@@ -149,7 +169,11 @@ def accuracy_by_rank(data: Any, model: Any = None, ranks: Sequence[int] | None =
 def _layout(likeness: Array) -> Array:
     """Points on a plane that keep near neighbours near: t-SNE, exact, for a few hundred."""
     count = len(likeness)
-    nearness = 0.8 ** np.argsort(np.argsort(-likeness + 9 * np.eye(count), axis=1), axis=1) * (likeness > 0) * (1 - np.eye(count))
+    nearness = (
+        0.8 ** np.argsort(np.argsort(-likeness + 9 * np.eye(count), axis=1), axis=1)
+        * (likeness > 0)
+        * (1 - np.eye(count))
+    )
     wanted = (nearness + nearness.T) / max(2 * nearness.sum(), 1e-9)
     points, speed = np.random.default_rng(0).normal(0, 1e-2, (count, 2)), np.zeros((count, 2))
     for step in range(500):
@@ -177,7 +201,10 @@ def item_map(model: Any, count: int = 250) -> Any:
     placed: list[tuple[float, float, int]] = []
     for (x, y), item, title in zip(points, items, titles, strict=True):
         text = _short(title or item, 26)
-        if all(abs(y - other_y) > 0.036 or abs(x - other_x) > 0.0047 * (len(text) + length + 2) for other_x, other_y, length in placed):
+        if all(
+            abs(y - other_y) > 0.036 or abs(x - other_x) > 0.0047 * (len(text) + length + 2)
+            for other_x, other_y, length in placed
+        ):
             placed.append((x, y, len(text)))
             axes.text(x, y + 0.011, text, ha="center", fontsize=7.5, parse_math=False)
     return picture
@@ -187,13 +214,22 @@ def leaderboard(results: Any) -> Any:
     """What `compare` returns, or a model that `fit` or `tune` chose: NDCG with its 95% interval."""
     table = results if isinstance(results, pd.DataFrame) else results.leaderboard
     if table is None:
-        raise LikewiseError("This model has no leaderboard. Those from fit and tune do, where the data allows validation.")
+        raise LikewiseError(
+            "This model has no leaderboard. Those from fit and tune do, where the data allows validation."
+        )
     family = table.model.str.partition("(")[0]
     table = table if len(table) <= 12 else table.groupby(family).head(1 if family.nunique() > 3 else 8)
     picture, axes = _canvas(9, 0.9 + 0.5 * len(table))
     colours = [GREY if name.startswith("Popular") else BLUE for name in table.model]
     errors = (table.ndcg - table.ndcg_low, table.ndcg_high - table.ndcg)
-    bars = axes.barh(range(len(table)), table.ndcg, 0.55, color=colours, xerr=np.nan_to_num(errors, posinf=0), error_kw={"linewidth": 1, "capsize": 3})
+    bars = axes.barh(
+        range(len(table)),
+        table.ndcg,
+        0.55,
+        color=colours,
+        xerr=np.nan_to_num(errors, posinf=0),
+        error_kw={"linewidth": 1, "capsize": 3},
+    )
     axes.bar_label(bars, fmt="%.3f", padding=5, fontsize=8.5)
     axes.set_yticks(range(len(table)), [textwrap.fill(name, 52, max_lines=3) for name in table.model], fontsize=8)
     axes.set(xlabel="NDCG on held-out data, with its 95% interval", ylim=(len(table) - 0.5, -0.5))

@@ -17,13 +17,15 @@ from likewise.evaluation.verdict import Verdict
 from likewise.models.explaining import in_words
 
 _STYLE = """
-body { font: 16px/1.55 system-ui, sans-serif; color: #1d2430; background: #fff; max-width: 56rem; margin: auto; padding: 2rem 1rem }
+body { font: 16px/1.55 system-ui, sans-serif; color: #1d2430; background: #fff }
+main { max-width: 56rem; margin: auto; padding: 2rem 1rem }
 h1 { font-size: 1.7rem; line-height: 1.25; margin: .2rem 0 .8rem } h2 { font-size: 1.2rem; margin: 2.6rem 0 .3rem }
 h3 { font-size: 1rem; margin: 1.6rem 0 0 } p { margin: .4rem 0 .8rem } h1, h3, p, code { overflow-wrap: anywhere }
 .quiet { color: #5b6472; font-size: .92rem } img { max-width: 100% } code { font-size: .88rem }
 .scroll { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: .92rem }
 th, td { text-align: left; vertical-align: top; padding: .35rem .8rem .35rem 0; border-bottom: 1px solid #e4e7ec }
-th { color: #5b6472; font-weight: 600 } .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+th { color: #5b6472; font-weight: 600 }
+.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 """
 _MEANINGS = {
     "ndcg": ("NDCG", "Hits, counting for more near the top; 1 is a perfect list"),
@@ -37,9 +39,14 @@ _MEANINGS = {
 
 def _table(header: Sequence[str], lines: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> str:
     def row(tag: str, cells: Sequence[Any]) -> str:
-        return "<tr>" + "".join(f"<{tag}{' class=number' * (at in numbers)}>{escape(str(cell))}</{tag}>" for at, cell in enumerate(cells))
+        return "<tr>" + "".join(
+            f"<{tag}{' class=number' * (at in numbers)}>{escape(str(cell))}</{tag}>" for at, cell in enumerate(cells)
+        )
 
-    return f"<div class=scroll><table>{row('th', header) if header else ''}{''.join(row('td', line) for line in lines)}</table></div>"
+    return (
+        "<div class=scroll><table>"
+        f"{row('th', header) if header else ''}{''.join(row('td', line) for line in lines)}</table></div>"
+    )
 
 
 def _section(title: str, note: str, body: Any) -> str:
@@ -59,22 +66,39 @@ def _samples(model: Any) -> str:
     sizes = np.diff(likings.indptr)
     active = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
     for row in dict.fromkeys(active[[len(active) * tenths // 10 for tenths in (2, 5, 8)]].tolist()):
-        ranking, liked = model.recommend([model.users[row]], k=5), likings.indices[likings.indptr[row] : likings.indptr[row + 1]]
-        note = f"Likes {'; '.join(_names(model, model.items[liked[:4]]))}" + f" and {len(liked) - 4:,} more" * (len(liked) > 4)
+        ranking, liked = (
+            model.recommend([model.users[row]], k=5),
+            likings.indices[likings.indptr[row] : likings.indptr[row + 1]],
+        )
+        note = f"Likes {'; '.join(_names(model, model.items[liked[:4]]))}" + f" and {len(liked) - 4:,} more" * (
+            len(liked) > 4
+        )
         lines = zip(_names(model, model.items[ranking.ids]), in_words(model, ranking).to_pylist(), strict=True)
-        parts.append(f"<h3>User {escape(str(model.users[row]))}</h3><p class=quiet>{escape(note)}</p>{_table(['Recommended', 'Because of'], lines)}")
+        parts.append(
+            f"<h3>User {escape(str(model.users[row]))}</h3><p class=quiet>{escape(note)}</p>"
+            f"{_table(['Recommended', 'Because of'], lines)}"
+        )
     return "".join(parts)
 
 
 def _pictures(model: Any, train: Relation, k: int) -> list[str]:
     likings, sections = train.likings(), []
     if model.leaderboard is not None:
-        note = f"The best of each kind among {len(model.leaderboard)} trials, all within the training part. {model.summary['validation']}"
+        note = (
+            f"The best of each kind among {len(model.leaderboard)} trials, all within the training part. "
+            f"{model.summary['validation']}"
+        )
         sections.append(_section("What was tried", note, plots.leaderboard(model)))
-    sections.append(_section("A map of the items", "The most liked items. Those with the same fans lie together.", plots.item_map(model)))
+    sections.append(
+        _section(
+            "A map of the items", "The most liked items. Those with the same fans lie together.", plots.item_map(model)
+        )
+    )
     top = np.argsort(-likings.matrix.sum(axis=0), kind="stable")[:24]
     alike = pd.DataFrame(lw.similarity(likings.matrix[:, top].T), names := _names(model, train.columns[top]), names)
-    sections.append(_section("The best sellers, compared", "Cosine similarity of their fans.", plots.heatmap(alike, cluster=True)))
+    sections.append(
+        _section("The best sellers, compared", "Cosine similarity of their fans.", plots.heatmap(alike, cluster=True))
+    )
     note = "Singular values that fall fast mean that a few tastes explain much of the data."
     sections.append(_section("How many tastes there are", note, plots.spectrum(lw.svd(likings.normalize(), 64))))
     try:
@@ -88,22 +112,50 @@ def _pictures(model: Any, train: Relation, k: int) -> list[str]:
 def page(data: Relation, train: Relation, verdict: Verdict) -> str:
     result, model, name = verdict.result, verdict.model, escape(str(data.notes.get("source", "your data")))
     figures = [
-        (title, f"{result[key]:.3f}", "{:.3f} to {:.3f}".format(*result.intervals[key]) if key in result.intervals else "", f"{verdict.baseline[key]:.3f}", meaning)
+        (
+            title,
+            f"{result[key]:.3f}",
+            "{:.3f} to {:.3f}".format(*result.intervals[key]) if key in result.intervals else "",
+            f"{verdict.baseline[key]:.3f}",
+            meaning,
+        )
         for key, (title, meaning) in _MEANINGS.items()
     ]
-    slices = [(line.Index.capitalize(), f"{line.users:,}", f"{line.ndcg:.3f}", f"{verdict.baseline.slices.ndcg[line.Index]:.3f}") for line in result.slices.itertuples()]
-    facts = [(key.replace("_", " ").capitalize(), f"{value:,}" if type(value) is int else value) for key, value in data.summary.items()]
+    slices = [
+        (
+            line.Index.capitalize(),
+            f"{line.users:,}",
+            f"{line.ndcg:.3f}",
+            f"{verdict.baseline.slices.ndcg[line.Index]:.3f}",
+        )
+        for line in result.slices.itertuples()
+    ]
+    facts = [
+        (key.replace("_", " ").capitalize(), f"{value:,}" if type(value) is int else value)
+        for key, value in data.summary.items()
+    ]
     sections = [
-        f"<p class=quiet>likewise report on {name}</p><h1>{escape(verdict.headline)}</h1><p>{escape(verdict.reasoning)}</p>",
+        f"<p class=quiet>likewise report on {name}</p><h1>{escape(verdict.headline)}</h1><p>"
+        f"{escape(verdict.reasoning)}</p>",
         f"<p class=quiet>The model: <code>{escape(repr(model))}</code></p>",
-        _section(f"The top {result.k}, measured", "Means over users.", _table(["", "Model", "95% interval", "Best sellers", ""], figures, (1, 2, 3))),
+        _section(
+            f"The top {result.k}, measured",
+            "Means over users.",
+            _table(["", "Model", "95% interval", "Best sellers", ""], figures, (1, 2, 3)),
+        ),
         _section("Sample lists", "From the training part, with what each pick owes most to.", _samples(model)),
-        _section("For whom it works", "NDCG by slice. Head, middle and tail items each hold a third of all likings.", _table(["", "Users", "Model", "Best sellers"], slices, (1, 2, 3))),
+        _section(
+            "For whom it works",
+            "NDCG by slice. Head, middle and tail items each hold a third of all likings.",
+            _table(["", "Users", "Model", "Best sellers"], slices, (1, 2, 3)),
+        ),
         *_pictures(model, train, result.k or 20),
         _section("The data", "How the file was read. Rows are users and columns are items.", _table([], facts)),
     ]
     return (
-        '<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+        '<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width, '
+        'initial-scale=1">'
+        "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
+        "style-src 'unsafe-inline'\">"
         f"<title>likewise report on {name}</title><style>{_STYLE}</style><main>{''.join(sections)}</main></html>"
     )

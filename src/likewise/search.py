@@ -37,7 +37,9 @@ def compare_by(measure: str, options: dict[str, Any]) -> Comparison:
     except TypeError:
         known = inspect.signature(Comparison).parameters
         if unknown := [name for name in options if name not in known]:
-            raise LikewiseError(f"There is no option {listing(unknown)}. A measure takes {listing(known, 20)}.") from None
+            raise LikewiseError(
+                f"There is no option {listing(unknown)}. A measure takes {listing(known, 20)}."
+            ) from None
         return Comparison(measure, **options)
 
 
@@ -48,13 +50,19 @@ class Index:
     """
 
     def __init__(
-        self, B: Any, measure: str = "cosine", *, columns: Any = None, threads: int | None = None, memory: Memory = None, **options: Any
+        self,
+        B: Any,
+        measure: str = "cosine",
+        *,
+        columns: Any = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        **options: Any,
     ) -> None:
         targets = operand(B, "B", columns)
         if not isinstance(B, np.memmap | str | Path):
             values = targets.values
-            copy = Csr(*(frozen(part.copy()) for part in values[:3]), values.width) if isinstance(values, Csr) else values.copy()
-            targets = targets._replace(values=copy)
+            targets = targets._replace(values=csr.copied(values) if isinstance(values, Csr) else values.copy())
         self._search = Search(targets, compare_by(measure, options), columns, keep=True)
         self._threads, self._memory = threads, memory
         self._search.prepare(Run(threads, memory))
@@ -62,14 +70,20 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         """What was prepared suits this CPU alone, so it is made again."""
         search = self._search
-        options = asdict(search.comparison) | {"columns": search.columns, "threads": self._threads, "memory": self._memory}
+        options: dict[str, Any] = asdict(search.comparison) | {
+            "columns": search.columns,
+            "threads": self._threads,
+            "memory": self._memory,
+        }
         return partial(Index, **options), (search.targets,)
 
     def __len__(self) -> int:
         return self._search.targets.shape[0]
 
     def __repr__(self) -> str:
-        return "Index({:,} rows x {:,} columns, {})".format(*self._search.targets.shape, self._search.comparison.measure)
+        return "Index({:,} rows x {:,} columns, {})".format(
+            *self._search.targets.shape, self._search.comparison.measure
+        )
 
     def neighbors(
         self,
@@ -89,7 +103,13 @@ class Index:
             return self._search.neighbors(A, k, threshold, overlap, pvalues, out, run)
 
     def similarity(
-        self, A: Any = None, *, out: Out = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+        self,
+        A: Any = None,
+        *,
+        out: Out = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
     ) -> Any:
         """As `likewise.similarity`."""
         with Run(self._threads if threads is None else threads, memory or self._memory, progress, "Comparing") as run:
@@ -155,9 +175,9 @@ class Search:
 
     def matrix_tables(self, A: Any, run: Run) -> Iterator[Any]:
         """The whole matrix as Arrow tables, a block of rows at a time."""
-        queries, *rest = self._sides(A)
+        queries, searcher, dtype = self._sides(A)
         rows, columns = queries.row_labels(), self.labels
-        for block, values in self._blocks(queries, *rest, run):
+        for block, values in self._blocks(queries, searcher, dtype, run):
             yield writing.wide_table(values, rows.arrow[block], columns)
 
     def _write_matrix(self, A: Any, out: str | Path, run: Run) -> Path:
@@ -179,18 +199,38 @@ class Search:
             raise LikewiseError('P-values need measure="pearson" or "spearman", without shrink=.')
 
     def rankings(
-        self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, run: Run, whole: bool = False, own: Array | None = None
+        self,
+        A: Any,
+        k: int | None,
+        threshold: float | None,
+        overlap: bool,
+        pvalues: bool,
+        run: Run,
+        whole: bool = False,
+        own: Array | None = None,
     ) -> Iterator[Ranking]:
-        """Neighbours for a chunk of rows at a time, or with `whole` for all at once. `own` places A's rows among the targets."""
+        """Neighbours for a chunk of rows at a time, or with `whole` for all at once.
+
+        `own` places A's rows among the targets.
+        """
         threshold = None if threshold is None else real_number("threshold", threshold)
         k = whole_number("k", k) if k is not None else DEFAULT_K if threshold is None else None
         if pvalues:
             self.require_correlation()
         queries, searcher, dtype = self._sides(A)
         count, remedy = queries.shape[0], "Ask for fewer neighbours, or stream them to a file with out=."
-        if whole and k and threshold is None and not (isinstance(searcher.targets, Csr) and self.comparison.counts_common_columns):
-            require_memory(count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy)
-        chunks: Any = searcher.rank(queries.values, k, dtype, run, threshold, np.arange(count) if A is None else own, self.allowed)
+        if (
+            whole
+            and k
+            and threshold is None
+            and not (isinstance(searcher.targets, Csr) and self.comparison.counts_common_columns)
+        ):
+            require_memory(
+                count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy
+            )
+        chunks: Any = searcher.rank(
+            queries.values, k, dtype, run, threshold, np.arange(count) if A is None else own, self.allowed
+        )
         overlaps = Overlaps(searcher, queries.values, run) if overlap or pvalues else None
         rows, targets, start = queries.row_labels(), self.labels, 0
         hits: Hits
@@ -203,7 +243,9 @@ class Search:
             yield Ranking(rows if whole else rows.part(start, stop), targets, hits, extras=extras)
             start = stop
 
-    def neighbors(self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, out: Out, run: Run) -> Any:
+    def neighbors(
+        self, A: Any, k: int | None, threshold: float | None, overlap: bool, pvalues: bool, out: Out, run: Run
+    ) -> Any:
         rankings = self.rankings(A, k, threshold, overlap, pvalues, run, whole=out is None)
         if out is None:
             return next(rankings)
@@ -219,7 +261,9 @@ def _search(A: Any, B: Any, comparison: Comparison, columns: Any) -> tuple[Searc
 
 def _small_matrix(A: Array, B: Array, comparison: Comparison) -> Array | None:
     """For small, plain arrays, planning would take longer than the answer."""
-    if not (A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size and is_small(len(A), *B.shape)):
+    if not (
+        A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size and is_small(len(A), *B.shape)
+    ):
         return None
     if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not comparison.keeps_rows or comparison.min_overlap:
         return None
@@ -299,13 +343,17 @@ def neighbors(
         return search.neighbors(queries, k, threshold, overlap, pvalues, out, run)
 
 
-def overlap(A: Any, B: Any = None, measure: str = "cosine", *, columns: Any = None, threads: int | None = None, **options: Any) -> Any:
+def overlap(
+    A: Any, B: Any = None, measure: str = "cosine", *, columns: Any = None, threads: int | None = None, **options: Any
+) -> Any:
     """The number of columns that each score of `similarity` rests on."""
     search, queries = _search(A, B, compare_by(measure, options), columns)
     return search.overlap(queries, Run(threads))
 
 
-def pvalues(A: Any, B: Any = None, measure: str = "pearson", *, columns: Any = None, threads: int | None = None, **options: Any) -> Any:
+def pvalues(
+    A: Any, B: Any = None, measure: str = "pearson", *, columns: Any = None, threads: int | None = None, **options: Any
+) -> Any:
     """The two-sided p-value of each correlation that `similarity` gives."""
     search, queries = _search(A, B, compare_by(measure, options), columns)
     search.require_correlation()

@@ -22,9 +22,21 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
     """
 
     def __init__(
-        self, n_neighbors: int = 5, *, measure: str = "euclidean", mode: str = "distance", radius: float | None = None, threads: int | None = None
+        self,
+        n_neighbors: int = 5,
+        *,
+        measure: str = "euclidean",
+        mode: str = "distance",
+        radius: float | None = None,
+        threads: int | None = None,
     ) -> None:
-        self.n_neighbors, self.measure, self.mode, self.radius, self.threads = n_neighbors, measure, mode, radius, threads
+        self.n_neighbors, self.measure, self.mode, self.radius, self.threads = (
+            n_neighbors,
+            measure,
+            mode,
+            radius,
+            threads,
+        )
 
     def _checked(self, X: Any, reset: bool) -> Any:
         return validation.validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])

@@ -11,14 +11,14 @@ from likewise.cli import evidence
 from likewise.cli.options import (
     Choice,
     Data,
-    Output,
-    Source,
     Filters,
     Items,
     Measuring,
     Mixing,
+    Output,
     Reading,
     Resources,
+    Source,
     assignments,
     expanded,
     flag,
@@ -66,7 +66,9 @@ def recommend(
     liked = steps.resolve(like, known, catalogue) if like else None
     rules = steps.filter_arguments(filters, known, catalogue) | stated(mixing)
     if mixing.max_per:
-        rules["max_per"] = {name: int(cap) if cap.isdigit() else cap for name, cap in assignments(mixing.max_per, "--max-per")}
+        rules["max_per"] = {
+            name: int(cap) if cap.isdigit() else cap for name, cap in assignments(mixing.max_per, "--max-per")
+        }
     model = model or steps.recommender(steps.fitted(data, catalogue, choice, settings, resources))
     who = user and [users[users.index(each)] if each in users else each for each in user]
 
@@ -81,9 +83,13 @@ def recommend(
 
 def similar(
     source: Source,
-    other: Annotated[str | None, typer.Argument(help="A second file, to compare the first with.", metavar="[OTHER]")] = None,
+    other: Annotated[
+        str | None, typer.Argument(help="A second file, to compare the first with.", metavar="[OTHER]")
+    ] = None,
     *,
-    by: Annotated[str | None, flag("Compare rows (users) or columns (items). Default: rows; with --like or --items, columns.")] = None,
+    by: Annotated[
+        str | None, flag("Compare rows (users) or columns (items). Default: rows; with --like or --items, columns.")
+    ] = None,
     user: Users = None,
     like: Likes = None,
     k: Annotated[int | None, flag("How many neighbours each; 10 unless there is a threshold.", "-k")] = None,
@@ -108,7 +114,9 @@ def similar(
     model = steps.open_model(source, reading, measuring)
     of_items = by in ("columns", "items") if by else not user and bool(like or items.items or model)
     if user if of_items else like:
-        raise LikewiseError("--like picks among items (columns), and --user among users (rows). Pass one that fits --by.")
+        raise LikewiseError(
+            "--like picks among items (columns), and --user among users (rows). Pass one that fits --by."
+        )
     question = comparing.Question(of_items, like if of_items else user, k, threshold, full, overlap, pvalues, output)
     if model is None:
         comparing.in_data(source, other, question, steps.catalogue_from(items), measuring, filters, reading, resources)
@@ -174,7 +182,9 @@ def build(arguments: Sequence[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
     @app.callback()
-    def likewise(version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False) -> None:
+    def likewise(
+        version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    ) -> None:
         """Which rows are alike, and what should this row get next?"""
 
     kind = model_class(arguments)

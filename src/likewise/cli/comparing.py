@@ -30,7 +30,9 @@ def in_model(model: Any, question: Question, filters: Filters, resources: Resour
     k, catalogue = DEFAULT_K if question.k is None else question.k, model.catalogue if question.of_items else None
     if question.of_items:
         chosen = steps.resolve(question.chosen, model.items, catalogue) if question.chosen else None
-        ranking = model.similar_items(chosen, k, **steps.filter_arguments(filters, model.items, catalogue), **asdict(resources))
+        ranking = model.similar_items(
+            chosen, k, **steps.filter_arguments(filters, model.items, catalogue), **asdict(resources)
+        )
     elif stated(filters):
         raise LikewiseError("--allow, --deny and --where filter items, not users.")
     else:
@@ -44,7 +46,9 @@ def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading) -> 
         return rows._replace(values=rows.values.T) if of_items else rows  # type: ignore[union-attr]
     relation = reading.read(path)
     if of_items and relation.baskets is not None:
-        return Operand(csr.transpose(csr.with_values(relation.baskets, np.ones_like(relation.baskets.data))), relation.columns)
+        return Operand(
+            csr.transpose(csr.with_values(relation.baskets, np.ones_like(relation.baskets.data))), relation.columns
+        )
     # Raw counts would let one heavy user decide. A correlation of ratings, though, is about their values.
     needs_values = measuring.corated or (relation.scale and measuring.measure in ("pearson", "spearman"))
     if relation.is_log and measuring.weighting in (None, "binary") and not needs_values:
@@ -53,18 +57,30 @@ def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading) -> 
 
 
 def in_data(
-    source: str, other: str | None, question: Question, catalogue: Any, measuring: Measuring, filters: Filters, reading: Reading, resources: Resources
+    source: str,
+    other: str | None,
+    question: Question,
+    catalogue: Any,
+    measuring: Measuring,
+    filters: Filters,
+    reading: Reading,
+    resources: Resources,
 ) -> None:
-    options = asdict(measuring) | ({"weighting": None} if measuring.weighting == "none" else {})
+    options: dict[str, Any] = asdict(measuring) | ({"weighting": None} if measuring.weighting == "none" else {})
     comparison, catalogue = compare_by(options.pop("measure"), options), catalogue if question.of_items else None
     queries = _rows(source, question.of_items, measuring, reading)
     search = Search(_rows(other, question.of_items, measuring, reading) if other else queries, comparison)
     own, labels = None, queries.row_labels()
     if question.chosen:
-        places = labels.find(steps.resolve(question.chosen, labels, catalogue) if question.of_items else question.chosen)
+        places = labels.find(
+            steps.resolve(question.chosen, labels, catalogue) if question.of_items else question.chosen
+        )
         if (places < 0).any():
             raise LikewiseError(f"{source} has no row {listing(np.array(question.chosen)[places < 0].tolist())}.")
-        queries, own = queries._replace(values=csr.take(queries.values, places), rows=labels[places]), None if other else places
+        queries, own = (
+            queries._replace(values=csr.take(queries.values, places), rows=labels[places]),
+            None if other else places,
+        )
     side = queries if other or question.chosen else None
     if stated(filters):
         from likewise.models.rules import eligible
@@ -74,7 +90,9 @@ def in_data(
         search.allowed = eligible(search.labels, catalogue, **steps.filter_arguments(filters, search.labels, catalogue))
     with Run(**asdict(resources), label="Searching") as run:
         if not question.full:
-            rankings = search.rankings(side, question.k, question.threshold, question.overlap, question.pvalues, run, own=own)
+            rankings = search.rankings(
+                side, question.k, question.threshold, question.overlap, question.pvalues, run, own=own
+            )
             emit((steps.titled(ranking, catalogue, of_rows=True) for ranking in rankings), question.output)
         elif question.output and question.output != "-":
             search.similarity(side, question.output, run)

@@ -31,7 +31,9 @@ class Testing:
 def evaluate(
     source: Source,
     *,
-    lists: Annotated[str | None, flag("Judge these lists (user, item, rank), made from FILE by any tool.", metavar="FILE")] = None,
+    lists: Annotated[
+        str | None, flag("Judge these lists (user, item, rank), made from FILE by any tool.", metavar="FILE")
+    ] = None,
     output: Output = None,
     testing: Testing,
     choice: Choice,
@@ -63,7 +65,9 @@ def evaluate(
 def report(
     source: Data,
     *,
-    output: Annotated[str, flag("The page to write; report.html by default.", "-o", "--output", metavar="FILE")] = "report.html",
+    output: Annotated[
+        str, flag("The page to write; report.html by default.", "-o", "--output", metavar="FILE")
+    ] = "report.html",
     items: Items,
     testing: Testing,
     choice: Choice,

@@ -52,8 +52,11 @@ class Reading:
     def read(self, source: str) -> Any:
         import likewise as lw
 
-        options = {name: False if name.endswith("_col") and value == "none" else value for name, value in stated(self).items()}
-        return lw.read(source, **(options | ({"columns": self.columns.split(",")} if self.columns else {})))
+        options: dict[str, Any] = {
+            name: False if name.endswith("_col") and value == "none" else value for name, value in stated(self).items()
+        }
+        options["columns"] = self.columns and self.columns.split(",")
+        return lw.read(source, **options)
 
 
 @dataclass
@@ -66,19 +69,24 @@ class Items:
 class Resources:
     threads: Annotated[int | None, _running("How many cores to use; all by default.")] = None
     memory: Annotated[str | None, _running("Working memory, such as 2GB.")] = None
-    progress: Annotated[bool | None, _running("By default, on a terminal after a moment.", "--progress/--no-progress")] = None
+    progress: Annotated[
+        bool | None, _running("By default, on a terminal after a moment.", "--progress/--no-progress")
+    ] = None
 
 
 @dataclass
 class Measuring:
     measure: Annotated[
-        str, _measure("cosine (default), pearson, spearman, dot, euclidean, jaccard, dice, tversky or asymmetric_cosine.")
+        str,
+        _measure("cosine (default), pearson, spearman, dot, euclidean, jaccard, dice, tversky or asymmetric_cosine."),
     ] = "cosine"
     absolute: Annotated[bool, _measure("Treat opposite directions as alike.", "--absolute")] = False
     shrink: Annotated[float, _measure("Pull scores that rest on little evidence towards zero.")] = 0.0
     alpha: Annotated[float | None, _measure("For tversky and asymmetric_cosine.")] = None
     beta: Annotated[float | None, _measure("For tversky.")] = None
-    weighting: Annotated[str | None, _measure("binary (a log's default), log, tfidf, bm25, or none for the values.")] = None
+    weighting: Annotated[
+        str | None, _measure("binary (a log's default), log, tfidf, bm25, or none for the values.")
+    ] = None
     standardize: Annotated[bool, _measure("Put the columns on one scale first.", "--standardize")] = False
     min_overlap: Annotated[int | None, _measure("The fewest columns that a score may rest on.")] = None
     corated: Annotated[bool | None, _measure("Use only the columns both rows have.", "--corated/--no-corated")] = None
@@ -90,7 +98,9 @@ class Filters:
     deny: Annotated[list[str] | None, _rule("Never this item; repeatable.", metavar="ITEM")] = None
     allow_file: Annotated[str | None, _rule("Only the items in this table.", metavar="FILE")] = None
     deny_file: Annotated[str | None, _rule("Never the items in this table.", metavar="FILE")] = None
-    where: Annotated[list[str] | None, _rule("genres=Comedy, price=..20 or year=1990..1999; repeatable.", metavar="TEST")] = None
+    where: Annotated[
+        list[str] | None, _rule("genres=Comedy, price=..20 or year=1990..1999; repeatable.", metavar="TEST")
+    ] = None
 
 
 @dataclass
@@ -107,7 +117,10 @@ class Mixing:
 class Choice:
     model: Annotated[
         str | None,
-        flag("auto (default), popular, userknn, itemknn, svd, spectral, ease, als or blend. With --help, lists its flags."),
+        flag(
+            "auto (default), popular, userknn, itemknn, svd, spectral, ease, als or blend. With --help, "
+            "lists its flags."
+        ),
     ] = None
     effort: Annotated[str | None, flag("For auto: quick (default) or thorough.")] = None
 
@@ -120,8 +133,15 @@ def assignments(texts: Sequence[str] | None, option: str) -> list[tuple[str, str
 
 def model_class(arguments: Sequence[str]) -> Any:
     """The model that --model names, if any. It is needed early, since its parameters become flags."""
-    words = [word for argument in arguments for word in (argument.split("=", 1) if argument.startswith("--model=") else [argument])]
-    if "--model" not in words[:-1] or (name := words[words.index("--model") + 1].lower().replace("-", "").replace("_", "")) == "auto":
+    words = [
+        word
+        for argument in arguments
+        for word in (argument.split("=", 1) if argument.startswith("--model=") else [argument])
+    ]
+    if (
+        "--model" not in words[:-1]
+        or (name := words[words.index("--model") + 1].lower().replace("-", "").replace("_", "")) == "auto"
+    ):
         return None
     from likewise.models.registry import MODELS
 
@@ -133,18 +153,39 @@ def expanded(command: Callable[..., None], kind: Any) -> Callable[..., None]:
     """The command as Typer should see it: each group as its flags, and `settings` as the flags of the chosen model."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
-    specs = {name: spec for name, spec in kind.specs().items() if spec.kind is not list} if kind and "settings" in own else {}
+    specs = (
+        {name: spec for name, spec in kind.specs().items() if spec.kind is not list}
+        if kind and "settings" in own
+        else {}
+    )
     keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
-    flags = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for name, each in own.items() if name not in (*groups, "settings")]
-    flags += [keyword(field.name, default=field.default, annotation=field.type) for group in groups.values() for field in fields(group)]
+    flags = [
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, each in own.items()
+        if name not in (*groups, "settings")
+    ]
+    flags += [
+        keyword(field.name, default=field.default, annotation=field.type)
+        for group in groups.values()
+        for field in fields(group)
+    ]
     for name, spec in specs.items():
         text = f"{spec.help} Default: {str(getattr(kind, name)).lower()}."
-        flags.append(keyword(name, default=None, annotation=Annotated[str | None, flag(text, panel=kind.__name__, metavar="VALUE")]))
+        flags.append(
+            keyword(
+                name, default=None, annotation=Annotated[str | None, flag(text, panel=kind.__name__, metavar="VALUE")]
+            )
+        )
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        built = {name: group(**{field.name: given.pop(field.name) for field in fields(group)}) for name, group in groups.items()}
-        settings = {name: spec.parsed(name, text) for name, spec in specs.items() if (text := given.pop(name)) is not None}
+        built = {
+            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        settings = {
+            name: spec.parsed(name, text) for name, spec in specs.items() if (text := given.pop(name)) is not None
+        }
         if "settings" in own:
             built["settings"] = kind(**settings) if kind else None
         command(**given, **built)

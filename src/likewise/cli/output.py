@@ -29,7 +29,9 @@ def check_output(output: str | None, *sources: str | None, formats: Any = None) 
             writing.format_of(output, (*writing.FORMATS, *(formats or ())))
         if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
             raise LikewiseError(f"Cannot write {output}: there is no such folder.")
-        if os.path.exists(output) and any(each and os.path.exists(each) and os.path.samefile(each, output) for each in sources):
+        if os.path.exists(output) and any(
+            each and os.path.exists(each) and os.path.samefile(each, output) for each in sources
+        ):
             raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
 
 
@@ -59,9 +61,17 @@ def _show(tables: Iterable[Any]) -> None:
     grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for field in shown.schema:
         is_number = pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
-        grid.add_column(text.Text(printable(field.name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number)
+        grid.add_column(
+            text.Text(printable(field.name)),
+            justify="right" if is_number else "left",
+            overflow="fold",
+            no_wrap=is_number,
+        )
     for line in zip(*(column.to_pylist() for column in shown.columns), strict=True):
-        cells = ("" if cell is None else f"{cell:.4g}" if isinstance(cell, float) and abs(cell) < 1e4 else cell for cell in line)
+        cells = (
+            "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) and abs(cell) < 1e4 else cell
+            for cell in line
+        )
         grid.add_row(*(text.Text(printable(cell)) for cell in cells))
     console.Console().print(grid)
     if shown.shape != whole.shape:

@@ -28,7 +28,9 @@ def open_model(source: str, *groups: Any) -> Any:
     if not is_model_file(source):
         return None
     if flags := [f"--{name.replace('_', '-')}" for group in groups for name in stated(group)]:
-        raise LikewiseError(f"{source} is a fitted model, so {', '.join(flags)} cannot apply. Pass the data file instead.")
+        raise LikewiseError(
+            f"{source} is a fitted model, so {', '.join(flags)} cannot apply. Pass the data file instead."
+        )
     return lw.load(source)
 
 
@@ -59,7 +61,10 @@ def resolve(texts: list[str], known: Labels, catalogue: Any) -> list[Any]:
 
     missed, by_name = texts[places.argmin()], {str(label).casefold(): label for label in known}
     close = [by_name[name] for name in difflib.get_close_matches(missed.casefold(), by_name, 5)]
-    raise LikewiseError(f"No item has the id {missed!r}. " + (f"Did you mean {listing(close)}?" if close else "For titles, pass --items FILE."))
+    raise LikewiseError(
+        f"No item has the id {missed!r}. "
+        + (f"Did you mean {listing(close)}?" if close else "For titles, pass --items FILE.")
+    )
 
 
 def _listed_ids(path: str) -> list[Any]:
@@ -100,7 +105,9 @@ def titled(ranking: Ranking, catalogue: Any, of_rows: bool = False) -> Any:
 
     table = table.add_column(2, "title", titles(ranking.targets, ranking.ids))
     if of_rows:
-        table = table.add_column(1, "row_title", titles(ranking.rows, np.repeat(np.arange(len(ranking.rows)), np.diff(ranking.indptr))))
+        table = table.add_column(
+            1, "row_title", titles(ranking.rows, np.repeat(np.arange(len(ranking.rows)), np.diff(ranking.indptr)))
+        )
     return table
 
 

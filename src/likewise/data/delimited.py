@@ -68,9 +68,16 @@ class Delimited:
             raise LikewiseError(f"{name} is empty.")
         if "\0" in text[:4096]:
             raise LikewiseError(f"{name} is not a text file, nor in a format that its name would announce.")
-        head = [line for line in re.split(r"\r\n?|\n", text[: 2**20], maxsplit=SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()]
+        head = [
+            line for line in re.split(r"\r\n?|\n", text[: 2**20], maxsplit=SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()
+        ]
         if delimiter is None:
-            delimiter = "::" if all("::" in line.split(",")[0].split("\t")[0] for line in head) and all(line.count("::") > 1 or not re.search("[,\t;]", line) for line in head) else _sniff(head) or " "
+            delimiter = (
+                "::"
+                if all("::" in line.split(",")[0].split("\t")[0] for line in head)
+                and all(line.count("::") > 1 or not re.search("[,\t;]", line) for line in head)
+                else _sniff(head) or " "
+            )
         self.delimiter = delimiter = "\t" if delimiter == "\\t" else delimiter
         if not delimiter or '"' in delimiter or "\n" in delimiter:
             raise LikewiseError(f"delimiter cannot be {delimiter!r}.")
@@ -79,12 +86,18 @@ class Delimited:
         if delimiter == " " and re.search(r"  | [\r\n]|[\r\n] |^ | $", self._text):
             self._text = re.sub(r"(?m)^ +| +(?=\r|$)|(?<= ) +", "", self._text)
         # Tab-separated files are seldom quoted, and a title such as "Weird Al" Yankovic must not open a field.
-        self._quoting = '"' in text and self._mark != UNIT and not re.search(r'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]|\t"[^"\t\n]*\t', text if delimiter == "\t" else "")
+        self._quoting = (
+            '"' in text
+            and self._mark != UNIT
+            and not re.search(r'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]|\t"[^"\t\n]*\t', text if delimiter == "\t" else "")
+        )
 
     def records(self, text: str | None = None) -> Iterator[tuple[int, list[str]]]:
         """The fields of each line that is not empty, with its number. Slow: for samples and for error messages."""
         source = io.StringIO(self._text if text is None else text, newline="")
-        reader = csv.reader(source, delimiter=self._mark, quoting=csv.QUOTE_MINIMAL if self._quoting else csv.QUOTE_NONE)
+        reader = csv.reader(
+            source, delimiter=self._mark, quoting=csv.QUOTE_MINIMAL if self._quoting else csv.QUOTE_NONE
+        )
         line = 1
         for fields in reader:
             if len(fields) > 1 or (fields and fields[0].strip()):
@@ -101,12 +114,17 @@ class Delimited:
         """The record at which the table starts: lines of one field above a header are its title."""
         filled = [sum(bool(field.strip()) for field in fields) for _, fields in self.head]
         first = next((at for at, count in enumerate(filled) if count > 1), 0)
-        is_title = not any(filled[:first]) or count_known(self.head[first][1]) or (first < 5 and self._looks_like_names(first))
+        is_title = (
+            not any(filled[:first]) or count_known(self.head[first][1]) or (first < 5 and self._looks_like_names(first))
+        )
         return first if is_title else 0
 
     def _looks_like_names(self, at: int) -> bool:
         """Whether a record is text, above at least one column of numbers."""
-        names, below = self.head[at][1], [fields for _, fields in self.head[at + 1 :] if len(fields) == len(self.head[at][1])]
+        names, below = (
+            self.head[at][1],
+            [fields for _, fields in self.head[at + 1 :] if len(fields) == len(self.head[at][1])],
+        )
         columns = [[field for field in column if field.strip()] for column in zip(*below, strict=True)]
         has_numbers = any(column and 2 * sum(map(_is_number, column)) > len(column) for column in columns)
         return has_numbers and not any(map(_is_number, names))
@@ -147,7 +165,9 @@ class Delimited:
         try:
             frame = self._parse(len(names), first_line, self._mark, self._quoting).slice(header)
         except pa.ArrowInvalid as error:
-            faults = ((line, fields) for line, fields in self.records() if line > first_line and len(fields) != len(names))
+            faults = (
+                (line, fields) for line, fields in self.records() if line > first_line and len(fields) != len(names)
+            )
             for line, fields in faults:
                 if any(field.strip() for field in fields):
                     raise LikewiseError(
@@ -161,7 +181,11 @@ class Delimited:
         frame.columns = [name.strip() for name in names] if header else range(len(names))
 
         def place(row: int) -> str:
-            lines = (line for line, fields in self.records() if line >= first_line and len(fields) == len(names) and any(fields))
+            lines = (
+                line
+                for line, fields in self.records()
+                if line >= first_line and len(fields) == len(names) and any(fields)
+            )
             return f"line {next(itertools.islice(lines, row + header, None))} of {self.name}"
 
         return Table(frame, header, is_written=True, has_decimal_commas=self.delimiter == ";", place=place)

@@ -24,7 +24,11 @@ def looks_like_edges(table: Table) -> bool:
     names, first = table.names, len(_unnamed(table))
     if table.has_header and all(recognise(names, role) is not None for role in ("user", "item")):
         # A film club's table may well have a column for users and a film called "Place".
-        return len(names) <= 8 or table.sample(first + 1) is None or not table.column(recognise(names, "user") or 0).is_unique
+        return (
+            len(names) <= 8
+            or table.sample(first + 1) is None
+            or not table.column(recognise(names, "user") or 0).is_unique
+        )
     if len(names) - first < 2 or has_labelled_index(table.frame):
         return False
     if table.sample(first + 1) is None:
@@ -36,7 +40,11 @@ def looks_like_edges(table: Table) -> bool:
 
 def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
     """The position of each role: as stated, else by name, else by position. False turns a role off."""
-    roles = {role: table.locate(name, f"{role}_col") for role, name in stated.items() if name is not None and name is not False}
+    roles = {
+        role: table.locate(name, f"{role}_col")
+        for role, name in stated.items()
+        if name is not None and name is not False
+    }
     if "rating" in roles and "weight" in roles:
         raise LikewiseError("Pass weight_col= or rating_col=, not both.")
     if len({at for role, at in roles.items() if role != "basket"}) < len(roles) - ("basket" in roles):

@@ -87,6 +87,7 @@ def _refuse_code(ratings: Array) -> None:
     is_far = len(others) > 0 and np.abs(others - commonest).min() > max(2 * np.ptp(others), 10)
     if is_far or (commonest == 0 and 2 * counts.max() > len(ratings)):
         raise LikewiseError(
-            f"The commonest rating, {commonest:g}, looks like a code for unrated. If it is, pass missing={commonest:g}; "
+            f"The commonest rating, {commonest:g}, looks like a code for unrated. If it is, "
+            f"pass missing={commonest:g}; "
             "if it is a real rating, state the scale with scale=(low, high)."
         )

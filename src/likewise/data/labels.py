@@ -23,7 +23,7 @@ def label_array(values: Any) -> Array:
     if not kinds <= {str} and not kinds <= {int}:
         values = [_plain(value) for value in values]
         kinds = set(map(type, values))
-    if kinds <= {int} and -(2**63) <= min(values, default=0) and max(values, default=0) < 2**63:
+    if kinds <= {int} and min(values, default=0) >= -(2**63) and max(values, default=0) < 2**63:
         return np.array(values, np.int64)
     return np.fromiter(values, object, len(values))
 

@@ -1,4 +1,4 @@
-"""The header names that say what a column is for. Earlier names are preferred; each may be followed by "id" or the like."""
+"""The header names that say what a column is for. Earlier ones are preferred."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -6,15 +6,17 @@ from typing import Any
 from likewise.data.table import simplified
 
 _NAMES = {
-    "user": "user customer cust client member listener visitor shopper buyer reviewer reader viewer player subscriber "
-    "person account student respondent u uid follower from source src row session transaction order invoice basket",
-    "item": "item movie film product prod sku stock asin isbn song track artist album book article game anime video show "
-    "recipe joke business venue place course page post content i iid followee friend to target dst destination column title",
+    "user": """user customer cust client member listener visitor shopper buyer reviewer reader viewer player subscriber
+        person account student respondent u uid follower from source src row session transaction order invoice
+        basket""",
+    "item": """item movie film product prod sku stock asin isbn song track artist album book article game anime video
+        show recipe joke business venue place course page post content i iid followee friend to target dst destination
+        column title""",
     "rating": "rating ratings stars star rate overall bookrating userrating",
-    "weight": "weight weights plays playcount listencount listens count counts quantity qty amount clicks views purchases "
-    "visits frequency freq value score hours playtime n",
-    "time": "timestamp time datetime date ts invoicedate orderdate purchasedate transactiondate eventtime eventdate "
-    "createdat ratedat playedat unixtime unixreviewtime",
+    "weight": """weight weights plays playcount listencount listens count counts quantity qty amount clicks views
+        purchases visits frequency freq value score hours playtime n""",
+    "time": """timestamp time datetime date ts invoicedate orderdate purchasedate transactiondate eventtime eventdate
+        createdat ratedat playedat unixtime unixreviewtime""",
 }
 _ID_ENDINGS = ("id", "code", "no", "number", "key", "idx", "", "name")
 ROLES = tuple(_NAMES)
@@ -22,7 +24,11 @@ _PREFERENCE = {
     role: {
         name: at
         for at, name in reversed(
-            list(enumerate(stem + end for stem in stems.split() for end in (_ID_ENDINGS if role in ("user", "item") else ("",))))
+            list(
+                enumerate(
+                    stem + end for stem in stems.split() for end in (_ID_ENDINGS if role in ("user", "item") else ("",))
+                )
+            )
         )
     }
     for role, stems in _NAMES.items()
@@ -32,7 +38,9 @@ _PREFERENCE = {
 def recognise(names: Sequence[Any], role: str, taken: Collection[int] = ()) -> int | None:
     """The position of the column best named for a role."""
     ranks = _PREFERENCE[role]
-    known = [(ranks[simplified(name)], at) for at, name in enumerate(names) if simplified(name) in ranks and at not in taken]
+    known = [
+        (ranks[simplified(name)], at) for at, name in enumerate(names) if simplified(name) in ranks and at not in taken
+    ]
     return min(known)[1] if known else None
 
 

@@ -72,15 +72,21 @@ def align(queries: Operand, targets: Operand) -> tuple[Operand, Operand]:
     """Both on the same columns: by label where both have labels. The targets' columns keep their places."""
     if queries.columns is None or targets.columns is None:
         if queries.shape[1] != targets.shape[1]:
-            raise LikewiseError(f"A has {queries.shape[1]} columns and B has {targets.shape[1]}. Rows to compare need the same columns.")
+            raise LikewiseError(
+                f"A has {queries.shape[1]} columns and B has {targets.shape[1]}. Rows to compare need the same columns."
+            )
         return queries, targets
     if queries.columns is targets.columns or queries.columns == targets.columns:
         return queries, targets
     columns, places = targets.columns.extended(queries.columns)
     only_a, only_b = columns.values[len(targets.columns) :], np.delete(columns.values, places)
     if (len(only_a) and not targets.is_relation) or (len(only_b) and not queries.is_relation):
-        sides = [f"only {side} has {listing(names.tolist())}" for side, names in (("A", only_a), ("B", only_b)) if len(names)]
-        raise LikewiseError(f"The columns differ: {', and '.join(sides)}. Pick the same ones from both, or pass columns=.")
+        sides = [
+            f"only {side} has {listing(names.tolist())}" for side, names in (("A", only_a), ("B", only_b)) if len(names)
+        ]
+        raise LikewiseError(
+            f"The columns differ: {', and '.join(sides)}. Pick the same ones from both, or pass columns=."
+        )
     if isinstance(queries.values, Csr):
         moved: Csr | Array = csr.move_columns(queries.values, places, len(columns))
     else:

@@ -83,7 +83,9 @@ class Ranking:
         import pyarrow as pa
 
         columns = self._columns()
-        return pa.table({name: c.labels.arrow.take(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()})
+        return pa.table(
+            {name: c.labels.arrow.take(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
+        )
 
     def to_polars(self) -> Any:
         from likewise.errors import optional_import

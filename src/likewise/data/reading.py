@@ -77,7 +77,9 @@ def read(
     if layout == "auto":
         layout = "edges" if named else "wide" if columns is not None else layout
     if (named and layout != "edges") or (columns is not None and layout != "wide"):
-        raise LikewiseError(f'columns= is for wide tables, and user_col= and its kin for edge lists; this is "{layout}".')
+        raise LikewiseError(
+            f'columns= is for wide tables, and user_col= and its kin for edge lists; this is "{layout}".'
+        )
     reading = _Reading(values, None if missing is None else real_number("missing", missing), scale, liked, same_set)
     if isinstance(source, str | os.PathLike):
         reading.notes["source"] = os.path.basename(source)
@@ -106,10 +108,14 @@ def read(
 def _lists_in_memory(source: Any) -> tuple[Array, Any]:
     lines = source.frame.itertuples(index=False) if isinstance(source, Table) else source
     try:
-        flat = [[part for cell in line for part in (cell if pd.api.types.is_list_like(cell) else [cell])] for line in lines]
+        flat = [
+            [part for cell in line for part in (cell if pd.api.types.is_list_like(cell) else [cell])] for line in lines
+        ]
     except TypeError:
         raise LikewiseError("Lists and baskets must be a file, a table or a list of lists.") from None
-    return np.array([len(line) for line in flat], int), pd.Series([cell for line in flat for cell in line], dtype=object)
+    return np.array([len(line) for line in flat], int), pd.Series(
+        [cell for line in flat for cell in line], dtype=object
+    )
 
 
 def _used(codes: Array, labels: Labels) -> tuple[Array, Labels]:
@@ -155,14 +161,21 @@ class _Reading:
             self.notes["undated_lines"] = int(undated.sum())
             times = None if np.isnan(times).all() else np.nan_to_num(times, nan=np.nanmin(times))
         in_basket = (columns >= 0) & has_value if "basket" in roles else is_whole
-        (rows, users), (columns, items) = _used(np.where(is_whole, rows, -1), users), _used(np.where(is_whole | in_basket, columns, -1), items)
-        relation = self._from_events(Events(rows, columns, values, times).take(is_whole & has_value), users, items, are_ratings)
+        (rows, users), (columns, items) = (
+            _used(np.where(is_whole, rows, -1), users),
+            _used(np.where(is_whole | in_basket, columns, -1), items),
+        )
+        relation = self._from_events(
+            Events(rows, columns, values, times).take(is_whole & has_value), users, items, are_ratings
+        )
         if "basket" not in roles:
             return relation
         numbers, baskets = table.ids(roles["basket"])
         bought = Events(numbers, relation.columns.find(items)[columns], values).take(in_basket & (numbers >= 0))
         contents = merge(bought, (len(baskets), len(relation.columns)), are_ratings=False).entries
-        return replace(relation, baskets=csr.keep(contents, contents.data > 0), notes=self.notes | {"baskets": len(baskets)})
+        return replace(
+            relation, baskets=csr.keep(contents, contents.data > 0), notes=self.notes | {"baskets": len(baskets)}
+        )
 
     def _count_skipped(self, lines: int, skipped: int) -> None:
         self.notes.update(lines=lines, skipped_lines=skipped)
@@ -207,7 +220,9 @@ class _Reading:
         entries = self._entries(source, are_ratings := self._are_ratings())
         rows, columns = rows or Labels.counting(csr.height(entries)), columns or Labels.counting(entries.width)
         if repeated := rows.repeated():
-            raise LikewiseError(f'Several rows have the same label: {listing(repeated)}. For a log, pass layout="edges".')
+            raise LikewiseError(
+                f'Several rows have the same label: {listing(repeated)}. For a log, pass layout="edges".'
+            )
         if np.isinf(entries.data).any():
             row = csr.row_numbers(entries.indptr)[np.isinf(entries.data).argmax()]
             raise LikewiseError(f"Row {rows[row]!r} holds infinity. Use a finite number, or NaN for a missing one.")
@@ -225,8 +240,7 @@ class _Reading:
     def _entries(self, source: Any, are_ratings: bool) -> Csr:
         """Among ratings a missing value is left out. Elsewhere zero is, and a missing value is stored as NaN."""
         if is_sparse(source):
-            entries = sparse_matrix(source, "The matrix", keep_zeros=are_ratings)
-            entries = csr.csr(entries.indptr.copy(), entries.indices.copy(), entries.data.copy(), entries.width)
+            entries = csr.copied(sparse_matrix(source, "The matrix", keep_zeros=are_ratings))
         else:
             array = dense_matrix(source, "The matrix")
             array = array.astype(result_type(array.dtype), copy=False)
@@ -244,5 +258,6 @@ def _ragged_layout(codes: Array, labels: Labels, is_first: Array) -> str:
     if are_counted or (len(firsts) > 20 and not np.isin(firsts, codes[~is_first]).any()):
         return "lists"
     raise LikewiseError(
-        'The lines differ in length. Pass layout="lists" if each starts with a user, or layout="baskets" if it holds only items.'
+        'The lines differ in length. Pass layout="lists" if each starts with a user, '
+        'or layout="baskets" if it holds only items.'
     )

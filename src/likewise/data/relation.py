@@ -20,7 +20,10 @@ class Summary(dict[str, Any]):
 
     def __repr__(self) -> str:
         width = max(map(len, self), default=0)
-        lines = (f"{key.replace('_', ' '):{width}}  {f'{value:,}' if type(value) is int else value}" for key, value in self.items())
+        lines = (
+            f"{key.replace('_', ' '):{width}}  {f'{value:,}' if type(value) is int else value}"
+            for key, value in self.items()
+        )
         return "\n".join(lines)
 
 
@@ -54,7 +57,13 @@ class Relation:
         """Columns by rows."""
         times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
         events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
-        flipped = {"entries": csr.transpose(self.entries), "times": times, "events": events, "baskets": None, "revealed": None}
+        flipped = {
+            "entries": csr.transpose(self.entries),
+            "times": times,
+            "events": events,
+            "baskets": None,
+            "revealed": None,
+        }
         return replace(self, rows=self.columns, columns=self.rows, notes={}, **flipped)  # type: ignore[arg-type]
 
     @property
@@ -83,7 +92,9 @@ class Relation:
         peaks = np.full(len(self.rows), np.finfo(np.float64).tiny)
         np.maximum.at(peaks, row, sizes)
         power = 2 if norm == "l2" else 1
-        lengths = 1 if norm == "max" else np.maximum(np.bincount(row, (sizes / peaks[row]) ** power)[row], 1) ** (1 / power)
+        lengths = (
+            1 if norm == "max" else np.maximum(np.bincount(row, (sizes / peaks[row]) ** power)[row], 1) ** (1 / power)
+        )
         values = (self.entries.data / peaks[row] / lengths).astype(self.entries.data.dtype)
         return self._with(csr.keep(csr.with_values(self.entries, values), values != 0))
 
@@ -91,7 +102,15 @@ class Relation:
         """The entries that a mask marks, under the same labels."""
         events = self.events and self.events.take(np.append(kept, False)[csr.find(self.entries, *self.events[:2])])
         times = None if self.times is None else self.times[kept]
-        return replace(self, entries=csr.keep(self.entries, kept), times=times, events=events, baskets=None, revealed=None, notes={})
+        return replace(
+            self,
+            entries=csr.keep(self.entries, kept),
+            times=times,
+            events=events,
+            baskets=None,
+            revealed=None,
+            notes={},
+        )
 
     def _with(self, entries: Csr) -> "Relation":
         return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
@@ -133,7 +152,10 @@ class Relation:
         if layout == "wide":
             return wide_table(self.to_wide().to_numpy(), self.rows.arrow, self.columns)
         edges = self.to_edges()
-        ids = {name: labels.arrow.take(labels.find(edges.pop(name))) for name, labels in (("user", self.rows), ("item", self.columns))}
+        ids = {
+            name: labels.arrow.take(labels.find(edges.pop(name)))
+            for name, labels in (("user", self.rows), ("item", self.columns))
+        }
         return pa.table(ids | {name: edges[name].to_numpy() for name in edges})
 
     def __repr__(self) -> str:

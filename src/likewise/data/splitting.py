@@ -29,7 +29,9 @@ def split(data: Any, by: str | None = None, test: float = 0.2, seed: int = 0) ->
         raise LikewiseError(f"test must be a share between 0 and 1, not {test!r}.")
     by = by or ("random" if relation.times is None else "time")
     if by in ("time", "latest") and relation.times is None:
-        raise LikewiseError(f'by="{by}" needs times, and the data has none. Name their column with time_col=, or pass by="random".')
+        raise LikewiseError(
+            f'by="{by}" needs times, and the data has none. Name their column with time_col=, or pass by="random".'
+        )
     if by == "time":
         parts = _by_time(relation, test)
     elif by == "users":
@@ -78,7 +80,10 @@ def _by_time(relation: Relation, share: float) -> tuple[Relation, Relation]:
 def _own_labels(part: Relation) -> Relation:
     """Even the existence of a later user or item must not reach the model."""
     rows, columns = part.events[:2] if part.events else (csr.row_numbers(part.entries.indptr), part.entries.indices)
-    has_row, has_column = np.bincount(rows, minlength=part.shape[0]) > 0, np.bincount(columns, minlength=part.shape[1]) > 0
+    has_row, has_column = (
+        np.bincount(rows, minlength=part.shape[0]) > 0,
+        np.bincount(columns, minlength=part.shape[1]) > 0,
+    )
     if part.same_set:
         has_row = has_column = has_row | has_column
     new_rows, new_columns = np.cumsum(has_row) - 1, np.cumsum(has_column) - 1

@@ -65,12 +65,17 @@ class Table:
     def locate(self, column: Any, option: str) -> int:
         """A column by name, whatever its case and spacing, or by position from 0."""
         names = self.names
-        for matches in (lambda name: name == column, lambda name: isinstance(column, str) and simplified(name) == simplified(column)):
+        for matches in (
+            lambda name: name == column,
+            lambda name: isinstance(column, str) and simplified(name) == simplified(column),
+        ):
             found = [at for at, name in enumerate(names) if matches(name)]
             if len(found) == 1:
                 return found[0]
             if found:
-                raise LikewiseError(f"{option}: several columns are called {column!r}. Give a position, counted from 0.")
+                raise LikewiseError(
+                    f"{option}: several columns are called {column!r}. Give a position, counted from 0."
+                )
         if re.fullmatch(r"\d+", str(column)) and int(column) < len(names):
             return int(column)
         raise LikewiseError(f"{option}: there is no column {column!r}. The columns are {listing(names, 20)}.")
@@ -126,7 +131,9 @@ class Table:
         """Seconds since 1970 in UTC, with NaN for a blank."""
         column = self.column(at)
         if column.dtype.kind == "M":
-            return _seconds(pd.to_datetime(column.astype(object) if "date32" in str(column.dtype) else column, utc=True))
+            return _seconds(
+                pd.to_datetime(column.astype(object) if "date32" in str(column.dtype) else column, utc=True)
+            )
         if time_format is None and self.sample(at) is not None:
             numbers = self.numbers(at)
             top = np.nanmax(np.abs(numbers), initial=0)
@@ -142,7 +149,11 @@ class Table:
         whole = [reading for reading, failed in zip(readings, failures, strict=True) if not failed.any()]
         if not whole:
             is_bad = np.append(min(failures, key=np.sum), False)[codes]
-            raise self._bad_cell(at, is_bad, "a time like the others. State the form with time_format=, or ignore the column with time_col=False.")
+            raise self._bad_cell(
+                at,
+                is_bad,
+                "a time like the others. State the form with time_format=, or ignore the column with time_col=False.",
+            )
         if not np.array_equal(whole[0], whole[-1], equal_nan=True):
             raise LikewiseError(
                 f"In {self.title(at)}, day and month could be either way round. "

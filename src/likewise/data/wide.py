@@ -36,7 +36,9 @@ def read_wide(table: Table, columns: Sequence[Any] | None = None) -> tuple[Array
     if is_labelled := 0 not in (chosen or ()) and _labels_rows(table):
         codes, labels = table.ids(0)
         if (codes < 0).any():
-            raise LikewiseError(f"On {table.place(int(codes.argmin()))}, {table.title(0)} is blank. Every row needs a label.")
+            raise LikewiseError(
+                f"On {table.place(int(codes.argmin()))}, {table.title(0)} is blank. Every row needs a label."
+            )
         rows = labels[codes]
     else:
         rows = Labels(frame.index)
@@ -45,7 +47,9 @@ def read_wide(table: Table, columns: Sequence[Any] | None = None) -> tuple[Array
         raise LikewiseError("The table has labels but no columns of numbers.")
     names = frame.columns[chosen]
     if table.is_written and table.has_header:
-        codes, labels = encode_ids(pd.Series([name or f"column {at}" for at, name in zip(chosen, names, strict=True)]), True)
+        codes, labels = encode_ids(
+            pd.Series([name or f"column {at}" for at, name in zip(chosen, names, strict=True)]), True
+        )
         names = labels[codes]
     if repeated := Labels(names).repeated():
         raise LikewiseError(f"Several columns have the same name: {listing(repeated)}.")

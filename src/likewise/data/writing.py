@@ -86,7 +86,9 @@ def _write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
 def _inert(text: Any) -> Any:
     import pyarrow.compute as pc
 
-    return pc.if_else(pc.match_substring_regex(text, r"^-\d+$"), text, pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1"))
+    return pc.if_else(
+        pc.match_substring_regex(text, r"^-\d+$"), text, pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1")
+    )
 
 
 def write_delimited(tables: Iterable[Any], stream: Any, delimiter: str = ",") -> None:
@@ -97,7 +99,9 @@ def write_delimited(tables: Iterable[Any], stream: Any, delimiter: str = ",") ->
     for number, table in enumerate(tables):
         if number == 0:
             header = io.StringIO()
-            csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(_inert(table.column_names).to_pylist())
+            csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
+                _inert(table.column_names).to_pylist()
+            )
             stream.write(header.getvalue().encode())
         needs_quotes, columns = False, table.columns
         for at, column in enumerate(columns):
@@ -105,7 +109,9 @@ def write_delimited(tables: Iterable[Any], stream: Any, delimiter: str = ",") ->
                 distinct = column.unique()
                 needs_quotes |= bool(pc.any(pc.match_substring_regex(distinct, f'["\r\n{delimiter}]')).as_py())
                 columns[at] = column if _inert(distinct).equals(distinct) else _inert(column)
-        options = pa.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="needed" if needs_quotes else "none")
+        options = pa.csv.WriteOptions(
+            include_header=False, delimiter=delimiter, quoting_style="needed" if needs_quotes else "none"
+        )
         pa.csv.write_csv(pa.table(columns, table.column_names), stream, options)
 
 
@@ -120,6 +126,8 @@ def wide_table(values: Array, rows: Any, columns: Labels) -> Any:
 
 def write_npy(blocks: Iterable[Array], shape: tuple[int, int], dtype: Any, path: str | Path) -> None:
     with replacing(path) as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        )
         for block in blocks:
             file.write(block.data)

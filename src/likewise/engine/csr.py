@@ -18,6 +18,10 @@ def csr(indptr: Any, indices: Any, data: Any, width: int) -> Csr:
     return Csr(frozen(indptr, np.int64), frozen(indices, np.uint32), frozen(data), int(width))
 
 
+def copied(rows: Csr) -> Csr:
+    return csr(rows.indptr.copy(), rows.indices.copy(), rows.data.copy(), rows.width)
+
+
 def from_scipy(matrix: Any) -> Csr:
     """From a CSR array in canonical form."""
     return csr(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
@@ -61,7 +65,9 @@ def sorted_rows(rows: Csr, run: Run) -> Csr:
         indices[place], data[place] = part.indices[order], part.data[order]
 
     longest = max(int(np.diff(rows.indptr).max(initial=0)), 1)
-    step = int(np.clip(min(2**16 * height(rows) / max(len(indices), 1), (2**61 / rows.width / longest) ** 0.5), 1, 4096))
+    step = int(
+        np.clip(min(2**16 * height(rows) / max(len(indices), 1), (2**61 / rows.width / longest) ** 0.5), 1, 4096)
+    )
     run.quiet().each(slices(height(rows), step), sort)
     return csr(rows.indptr, indices, data, rows.width)
 
@@ -79,7 +85,12 @@ def replace_rows(rows: Csr, count: int, places: Array, new: Csr) -> Csr:
     lengths[places] = np.diff(new.indptr)
     new, is_old = take(new, np.argsort(places)), np.repeat(~is_new, lengths)
     indices, data = np.empty(len(is_old), np.uint32), np.empty(len(is_old), rows.data.dtype)
-    indices[is_old], indices[~is_old], data[is_old], data[~is_old] = rows.indices[is_kept], new.indices, rows.data[is_kept], new.data
+    indices[is_old], indices[~is_old], data[is_old], data[~is_old] = (
+        rows.indices[is_kept],
+        new.indices,
+        rows.data[is_kept],
+        new.data,
+    )
     return csr(starts(lengths), indices, data, rows.width)
 
 
@@ -137,7 +148,9 @@ def side_by_side(parts: list[Csr], rows: int) -> Csr:
 
 def keep(rows: Csr, kept: Array) -> Csr:
     """The entries that a mask marks."""
-    return csr(starts(kept)[rows.indptr], rows.indices[kept], rows.data[kept] if len(rows.data) else rows.data, rows.width)
+    return csr(
+        starts(kept)[rows.indptr], rows.indices[kept], rows.data[kept] if len(rows.data) else rows.data, rows.width
+    )
 
 
 def with_values(rows: Csr, data: Array) -> Csr:

@@ -72,7 +72,11 @@ class DenseProduct(PairwiseProduct):
             return [slice(0, 1)], [slice(0, targets)]
         # Many queries a block spread the cost of reading the targets; their pools and codes should stay in cache.
         most = min(480, run.rows_within(20 * screen.pool_capacity(k) + 8 * width + 16_384), 24 + 40_000 // k)
-        block = -(-rows // (run.threads * -(-rows // (most * run.threads)))) if rows >= 48 * run.threads else min(rows, most)
+        block = (
+            -(-rows // (run.threads * -(-rows // (most * run.threads))))
+            if rows >= 48 * run.threads
+            else min(rows, most)
+        )
         block = min(-(-block // 12) * 12, most)
         work = max(block, 16) * targets * self.screens[0].pair_work
         idle_threads = run.threads // -(-rows // block) if work > 2 * SHORTEST_BLOCK else 1

@@ -61,7 +61,9 @@ class Product(ABC):
 
     @abstractmethod
     def scorer(self) -> Scorer:
-        """A function, for one thread, that returns the scores of a block of queries and targets, in the array offered if it can."""
+        """A function, for one thread, that returns the scores of a block of queries and targets, in the array
+        offered if it can.
+        """
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
         """Blocks of queries and parts of the targets, for ranking. Few queries split the targets, to use every core."""
@@ -82,7 +84,9 @@ class Product(ABC):
             size = (rows.stop - rows.start) * (part.stop - part.start)
             buffer = buffer if size <= len(buffer) else np.empty(size, self.dtype)
             block = score(rows, part, buffer[:size].reshape(rows.stop - rows.start, -1))
-            selection.best_of_block(block, rows.start, part.start, cut.excluded, cut.allowed, cut.floor, found, scores, ids)
+            selection.best_of_block(
+                block, rows.start, part.start, cut.excluded, cut.allowed, cut.floor, found, scores, ids
+            )
 
         return rank
 

@@ -18,7 +18,9 @@ class Multiplier:
         if reused and tile in TILES and targets.dtype == np.float32 and targets.shape[1] <= 2048:
             panels = self.panels = aligned((-(-len(targets) // tile.width), targets.shape[1], tile.width), np.float32)
             blocks = run.blocks(len(panels), panels[0].size)
-            run.each(blocks, lambda block: matrices.pack_panels(self.targets[block.start * tile.width :], panels[block]))
+            run.each(
+                blocks, lambda block: matrices.pack_panels(self.targets[block.start * tile.width :], panels[block])
+            )
 
     def write(self, a: Array, out: Array, rows: slice, part: slice, clipped: bool = False) -> None:
         """Fill out[rows, part], where `part` starts at a multiple of 64. `clipped` keeps values within [-1, 1]."""

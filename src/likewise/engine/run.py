@@ -50,6 +50,12 @@ class Run:
         """For inner loops, whose many short passes say nothing of the whole."""
         return Run(threads or self.threads, self.stated_memory)
 
+    def at_most(self, threads: int) -> "Run":
+        """The same run on fewer threads, for tasks that each need much memory."""
+        fewer = self.quiet(max(min(self.threads, threads), 1))
+        fewer.meter = self.meter
+        return fewer
+
     def rows_within(self, row_size: float) -> int:
         """How many rows of this many bytes each thread may hold at once."""
         return max(1, int(self.memory / (2 * self.threads * max(row_size, 1))))
@@ -60,7 +66,9 @@ class Run:
             return [slice(0, 1)]
         total = float(work.sum()) if isinstance(work, np.ndarray) else work * count
         # Each turn costs a thread the interpreter's lock, so short work is dealt out once.
-        turns = max(min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8), 1, int(total / (LONGEST_BLOCK * self.threads)))
+        turns = max(
+            min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8), 1, int(total / (LONGEST_BLOCK * self.threads))
+        )
         parts = max(min(turns * self.threads, int(total / SHORTEST_BLOCK)), 1)
         if parts == 1 or not isinstance(work, np.ndarray):
             return slices(count, min(-(-count // parts), most or count))

@@ -120,7 +120,9 @@ class ByteScreen:
 
     def _pack(self, rows: Array, weight: float, levels: int, bias: int, *outputs: Array) -> None:
         vector, codes = np.empty(rows.shape[1]), np.zeros((outputs[0].shape[2], 4 * self.panels.shape[1]), np.uint8)
-        bounds.describe_bytes(rows, self.formula, self.space, weight, levels, bias, vector, codes, codes.view(np.int32), *outputs)
+        bounds.describe_bytes(
+            rows, self.formula, self.space, weight, levels, bias, vector, codes, codes.view(np.int32), *outputs
+        )
 
     def allowing(self, allowed: Array) -> "ByteScreen":
         if not len(allowed):

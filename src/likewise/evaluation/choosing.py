@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +51,10 @@ def validation(data: Relation, by: str | None, most_users: int, seed: int, most_
 
 
 class _Plan:
-    """Each family starts from sound settings and climbs. What is too dear for the data's size or the memory is left out."""
+    """Each family starts from sound settings and climbs.
+
+    What is too dear for the data's size or the memory is left out.
+    """
 
     def __init__(self, trials: Trials, data: Relation, effort: Effort, seed: int) -> None:
         self.trials, self.data, self.effort, self.seed = trials, data, effort, seed
@@ -74,27 +76,54 @@ class _Plan:
         """The cheapest to fit, so it also finds how to weigh events."""
         model = self.trials.climb(ItemKNN(200, "rp3beta", alpha=0.8, beta=0.3), beta=TENTHS, **self.ladders)
         self.weighing = {name: getattr(model, name) for name in self.ladders}
-        return self._climb(model, alpha=[0.2, 0.4, 0.6, 0.8, 1.0], neighbors=[25, 50, 100, 200, 400, 800][: 5 + (self.data.shape[1] < 20_000)], beta=TENTHS)
+        return self._climb(
+            model,
+            alpha=[0.2, 0.4, 0.6, 0.8, 1.0],
+            neighbors=[25, 50, 100, 200, 400, 800][: 5 + (self.data.shape[1] < 20_000)],
+            beta=TENTHS,
+        )
 
     def user_neighbours(self) -> Model | None:
-        return self._climb(UserKNN(**self.weighing), neighbors=[25, 50, 100, 200, 400]) if self.data.shape[0] <= 200_000 else None
+        return (
+            self._climb(UserKNN(**self.weighing), neighbors=[25, 50, 100, 200, 400])
+            if self.data.shape[0] <= 200_000
+            else None
+        )
 
     def spectral(self) -> Model | None:
-        ranks = [rank for rank in RANKS if rank <= min(self.effort.most_rank, self.side / 8, self.budget / (32 * sum(self.data.shape)))]
+        ranks = [
+            rank
+            for rank in RANKS
+            if rank <= min(self.effort.most_rank, self.side / 8, self.budget / (32 * sum(self.data.shape)))
+        ]
         if not ranks:
             return None
         # Each change of a power needs a new SVD, so those are tried at a small rank.
-        model: Model = Spectral(min(ranks[-1], 64 * 2**self.effort.rounds), 0.3, 0.4, 0.2, user_power=0.4, seed=self.seed, **self.weighing)
-        powers: dict[str, list[Any]] = {"item_power": [0.2, 0.35, 0.5, 0.6]} | ({"user_power": [0.2, 0.3, 0.4, 0.5]} if self.effort.rounds > 1 else {})
+        model: Model = Spectral(
+            min(ranks[-1], 64 * 2**self.effort.rounds), 0.3, 0.4, 0.2, user_power=0.4, seed=self.seed, **self.weighing
+        )
+        powers: dict[str, list[Any]] = {"item_power": [0.2, 0.35, 0.5, 0.6]} | (
+            {"user_power": [0.2, 0.3, 0.4, 0.5]} if self.effort.rounds > 1 else {}
+        )
         model = self.trials.climb(model, weight=WEIGHTS, **powers)
-        model = self.trials.climb(replace(model, rank=ranks[-1]), weight=WEIGHTS, graph_beta=TENTHS, beta=TENTHS, rank=ranks)  # type: ignore[call-arg]
-        return self.trials.climb(model, polynomial=[(1.0,), (1.0, -0.8)], weight=WEIGHTS) if self.effort.rounds > 1 else model
+        model = self.trials.climb(
+            model.changed(rank=ranks[-1]), weight=WEIGHTS, graph_beta=TENTHS, beta=TENTHS, rank=ranks
+        )
+        return (
+            self.trials.climb(model, polynomial=[(1.0,), (1.0, -0.8)], weight=WEIGHTS)
+            if self.effort.rounds > 1
+            else model
+        )
 
     def ease(self) -> Model | None:
         if self.side > self.effort.most_inverted or 6 * self.side**2 > self.budget:
             return None
         model = EASE(10.0, 0.2, 0.4, 0.1, **self.weighing)
-        ladders = {"l2": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0], "item_power": [-0.2, -0.1, *TENTHS[:6]], "dropout": [0.0, 0.05, 0.1, 0.2, 0.35, 0.5]}
+        ladders = {
+            "l2": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0],
+            "item_power": [-0.2, -0.1, *TENTHS[:6]],
+            "dropout": [0.0, 0.05, 0.1, 0.2, 0.35, 0.5],
+        }
         return self._climb(model, **ladders, **({"user_power": TENTHS[::2]} if self.effort.rounds > 1 else {}))
 
     def als(self) -> Model | None:
@@ -109,7 +138,13 @@ class _Plan:
 
     def run(self) -> list[Model]:
         """The best of each family, best first."""
-        families: list[Callable[[], Model | None]] = [self.item_neighbours, self.user_neighbours, self.spectral, self.ease, self.als]
+        families: list[Callable[[], Model | None]] = [
+            self.item_neighbours,
+            self.user_neighbours,
+            self.spectral,
+            self.ease,
+            self.als,
+        ]
         found = []
         for family in self.trials.run.steps(families, [2, 1, 6, 2, 2]):
             found.append(family())
@@ -139,7 +174,12 @@ def fit(
     """
     one_of("effort", effort, EFFORTS)
     one_of("by", by, (None, *WAYS))
-    relation, k, seed, plan = as_relation(data), whole_number("k", k), whole_number("seed", seed, least=0), EFFORTS[effort]
+    relation, k, seed, plan = (
+        as_relation(data),
+        whole_number("k", k),
+        whole_number("seed", seed, least=0),
+        EFFORTS[effort],
+    )
     if items is not None:
         from likewise.models.catalogue import Catalogue
 
@@ -155,7 +195,9 @@ def fit(
     return model if items is None else model.with_items(items)
 
 
-def _choose(data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: int, run: Run) -> tuple[Model, dict[str, Any]]:
+def _choose(
+    data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: int, run: Run
+) -> tuple[Model, dict[str, Any]]:
     trials, blends = Trials([fold[:2] for fold in folds], k, run), effort.rounds > 1
     for step in run.steps(("search", "fit"), (1, 2 if blends else 0.15)):
         if step == "search":
@@ -163,10 +205,10 @@ def _choose(data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: 
             winner, lines = trials.ranked()[0], trials.leaderboard()
             continue
         if blends and winner is not trials.baseline:
-            weighing = {"weighting": winner.model.weighting, "half_life": winner.model.half_life}
-            members = [replace(each, weighting="binary", half_life=None) for each in best]
+            weighing: dict[str, Any] = {"weighting": winner.model.weighting, "half_life": winner.model.half_life}
+            members = [each.changed(weighting="binary", half_life=None) for each in best]
             repeats = 3 if data.shape[0] > 10_000 or folds[0].by != "random" else 8
-            model: Model = Blend(members, folds=repeats, by=folds[0].by, seed=seed, **weighing).fitted_to(data, run, {})  # type: ignore[arg-type]
+            model: Model = Blend(members, folds=repeats, by=folds[0].by, seed=seed, **weighing).fitted_to(data, run, {})
             if model._fitted.notes.get("held_out_gain", 0) > 0:
                 continue
         model = winner.model.fitted_to(data, run, {})

@@ -1,7 +1,6 @@
 """`compare` and `tune`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from likewise.data.relation import as_relation
@@ -44,7 +43,9 @@ def compare(
     import pandas as pd
 
     models = [_as_model(model) for model in models]
-    train, held = split(data, by, test, seed) if isinstance(test, float | int) else (as_relation(data), as_relation(test))
+    train, held = (
+        split(data, by, test, seed) if isinstance(test, float | int) else (as_relation(data), as_relation(test))
+    )
     questions = Questions.of(held, History.of(train, "binary", None)).required()
     with Run(threads, memory, progress, "Comparing") as run:
         trials = Trials([(train, questions)], whole_number("k", k), run)
@@ -88,9 +89,13 @@ def tune(
     specs, defaults = start.specs(), type(start)().parameters
     if unknown := [name for name in space or () if name not in specs]:
         raise LikewiseError(f"{type(start).__name__} has no parameter {listing(unknown)}. It has {listing(specs, 20)}.")
-    ranges = {name: spec.search for name, spec in specs.items() if spec.search and getattr(start, name) == defaults[name]} | (space or {})
+    ranges = {
+        name: spec.search for name, spec in specs.items() if spec.search and getattr(start, name) == defaults[name]
+    } | (space or {})
     if not (folds := validation(relation, by, 6000, seed, most_folds=3)):
-        raise LikewiseError("The data is too small to tune on: too few users have likings to hold out. Use the model's defaults.")
+        raise LikewiseError(
+            "The data is too small to tune on: too few users have likings to hold out. Use the model's defaults."
+        )
     # A fit at the top of this ladder holds every smaller one, so each trial walks down it at little cost.
     nested, ladder = start.nested, []
     if nested and isinstance(ranges.get(nested), tuple):
@@ -100,22 +105,30 @@ def tune(
     level = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8))
+        study = optuna.create_study(
+            direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+        )
         with Run(threads, memory, progress, f"Tuning {type(start).__name__}") as run:
             record = Trials([fold[:2] for fold in folds], k, run)
             best = record.attempt(start).model
             for _ in run.steps(range(whole_number("trials", trials))):
                 trial, candidate = study.ask(), start
                 for name, choices in ranges.items():
-                    candidate = replace(candidate, **{name: _suggest(trial, name, specs[name], choices)}) if candidate.applies(name) else candidate
+                    candidate = (
+                        candidate.changed(**{name: _suggest(trial, name, specs[name], choices)})
+                        if candidate.applies(name)
+                        else candidate
+                    )
                 if nested and ladder:
-                    record.attempt(replace(candidate, **{nested: ladder[0]}))
+                    record.attempt(candidate.changed(**{nested: ladder[0]}))
                     rung = min(ladder, key=lambda value: abs(value - (getattr(best, nested) or ladder[0])))
-                    candidate = record.climb(replace(candidate, **{nested: rung}), **{nested: ladder})
+                    candidate = record.climb(candidate.changed(**{nested: rung}), **{nested: ladder})
                 study.tell(trial, record.score(candidate))
                 best = max(best, candidate, key=record.score)
             record.forget_work()
             fitted = best.fitted_to(relation, run.quiet(), {})
     finally:
         optuna.logging.set_verbosity(level)
-    return fitted._with(notes=fitted._fitted.notes | {"validation": described(folds, k), "leaderboard": record.leaderboard()})
+    return fitted._with(
+        notes=fitted._fitted.notes | {"validation": described(folds, k), "leaderboard": record.leaderboard()}
+    )

@@ -56,7 +56,11 @@ class Evaluation(Mapping[str, float]):
         import pandas as pd
 
         lines = [
-            {"slice": name, "users": int(counted.sum()), **{metric: values[counted].mean() for metric, values in scores.items()}}
+            {
+                "slice": name,
+                "users": int(counted.sum()),
+                **{metric: values[counted].mean() for metric, values in scores.items()},
+            }
             for name, scores in (self._groups() if self._groups else ())
             if (counted := ~np.isnan(scores["recall"])).any()
         ]
@@ -99,10 +103,14 @@ def evaluate(
     k, is_model = whole_number("k", k), isinstance(model, Model)
     if rules and not is_model:
         raise LikewiseError(f"{listing(rules)} can only apply to a model, and these are finished lists.")
-    past = model._fitted.history if is_model else None if train is None else History.of(as_relation(train), "binary", None)
+    past = (
+        model._fitted.history if is_model else None if train is None else History.of(as_relation(train), "binary", None)
+    )
     questions = Questions.of(as_relation(test), past, repeats).required()
     if is_model:
-        lists = questions.answered_by(model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, **rules)
+        lists = questions.answered_by(
+            model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, **rules
+        )
     else:
         lists = _from_table(model, questions, k)
     return judged(lists, questions, past, k)
@@ -111,29 +119,53 @@ def evaluate(
 def judged(lists: Listed, questions: Questions, past: History | None, k: int) -> Evaluation:
     scores, relevant, activity = accuracy(lists, questions.relevant, k), questions.relevant, questions.activity
     figures: dict[str, Any] = {name: float(values.mean()) for name, values in scores.items()}
-    result = Evaluation(figures, {name: interval(values) for name, values in scores.items()}, k, questions.users, scores)
+    result = Evaluation(
+        figures, {name: interval(values) for name, values in scores.items()}, k, questions.users, scores
+    )
     if past is None or activity is None:
         figures["users"] = len(questions.users)
         return result
-    fans = np.pad(past.counted().popularity(), (0, max(relevant.width, lists.items.max(initial=0) + 1) - len(past.items)))
+    fans = np.pad(
+        past.counted().popularity(), (0, max(relevant.width, lists.items.max(initial=0) + 1) - len(past.items))
+    )
     listed, of_relevant = fans[lists.items].astype(np.float64), fans[relevant.indices]
-    figures["coverage"] = np.count_nonzero((np.bincount(lists.items, minlength=len(fans)) > 0) & (fans > 0)) / np.count_nonzero(fans)
+    figures["coverage"] = np.count_nonzero(
+        (np.bincount(lists.items, minlength=len(fans)) > 0) & (fans > 0)
+    ) / np.count_nonzero(fans)
     figures["novelty"] = float(-np.log2(np.maximum(listed, 1) / len(past.users)).mean()) if len(listed) else np.nan
-    figures["popularity_bias"] = float(listed.mean() / of_relevant.mean()) if len(listed) and of_relevant.any() else np.nan
+    figures["popularity_bias"] = (
+        float(listed.mean() / of_relevant.mean()) if len(listed) and of_relevant.any() else np.nan
+    )
     is_cold = activity == 0
-    figures.update(users=len(activity), cold_users=int(is_cold.sum()), cold_items=len(np.unique(relevant.indices[of_relevant == 0])))
-    for name, chosen in (("with_history", ~is_cold), ("without_history", is_cold)) if is_cold.any() and not is_cold.all() else ():
+    figures.update(
+        users=len(activity),
+        cold_users=int(is_cold.sum()),
+        cold_items=len(np.unique(relevant.indices[of_relevant == 0])),
+    )
+    for name, chosen in (
+        (("with_history", ~is_cold), ("without_history", is_cold)) if is_cold.any() and not is_cold.all() else ()
+    ):
         figures.update({f"{metric}_{name}": float(scores[metric][chosen].mean()) for metric in ("recall", "ndcg")})
 
     def groups() -> Iterator[tuple[str, dict[str, Array]]]:
-        edges = np.unique(np.quantile(activity[~is_cold], [0, 1 / 3, 2 / 3], method="lower")) if not is_cold.all() else []
+        edges: Any = (
+            np.unique(np.quantile(activity[~is_cold], [0, 1 / 3, 2 / 3], method="lower")) if not is_cold.all() else []
+        )
         spans = [(low, high - 1) for low, high in zip(edges, [*edges[1:], activity.max() + 1], strict=False)]
         named = [("users without a history", 0, 0), ("users with a history", 1, np.inf)]
         for name, low, high in named + [(f"users with {low:,} to {high:,} items", low, high) for low, high in spans]:
-            yield name, {metric: np.where((activity >= low) & (activity <= high), values, np.nan) for metric, values in scores.items()}
+            yield (
+                name,
+                {
+                    metric: np.where((activity >= low) & (activity <= high), values, np.nan)
+                    for metric, values in scores.items()
+                },
+            )
         # Head, middle and tail each hold about a third of all likings.
         ordered = np.sort(fans)
-        tail, middle = ordered[np.searchsorted(np.cumsum(ordered, dtype=np.float64), ordered.sum() * np.array([1 / 3, 2 / 3]))]
+        tail, middle = ordered[
+            np.searchsorted(np.cumsum(ordered, dtype=np.float64), ordered.sum() * np.array([1 / 3, 2 / 3]))
+        ]
         for name, low, high in (("head", middle, np.inf), ("middle", tail, middle), ("tail", 0, tail), ("cold", -1, 0)):
             yield f"{name} items", accuracy(lists, csr.keep(relevant, (of_relevant > low) & (of_relevant <= high)), k)
 
@@ -148,14 +180,19 @@ def _from_table(source: Any, questions: Questions, k: int) -> Listed:
 
     table = open_source(source.to_pandas() if isinstance(source, Ranking) else source)
     table = table.table(header=True) if isinstance(table, Delimited) else table
-    columns = [recognise(table.names, role) for role in ("user", "item")] if isinstance(table, Table) else [None]
+    columns: list[Any] = (
+        [recognise(table.names, role) for role in ("user", "item")] if isinstance(table, Table) else [None]
+    )
     if None in columns:
         raise LikewiseError("evaluate takes a fitted model, or a table with the columns user, item and rank.")
     (rows, users), (codes, items) = map(table.ids, columns)
     ranks = table.numbers(table.locate("rank", "The lists"), required=True)
     if ((ranks < 1) | (ranks % 1 != 0)).any():
         raise LikewiseError("Ranks must be whole numbers that start at 1.")
-    rows, codes = np.append(questions.users.find(users), -1)[rows], np.append(questions.items.extended(items)[1], -1)[codes]
+    rows, codes = (
+        np.append(questions.users.find(users), -1)[rows],
+        np.append(questions.items.extended(items)[1], -1)[codes],
+    )
     kept = np.flatnonzero((rows >= 0) & (codes >= 0) & (ranks <= k))
     kept = kept[np.lexsort((ranks[kept], rows[kept]))]
     if ((np.diff(rows[kept]) == 0) & (np.diff(ranks[kept]) == 0)).any():

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +37,14 @@ class Trials:
                 moments = [time.perf_counter()]
                 fitted = model.fitted_to(train, run.quiet(), shared)
                 moments.append(time.perf_counter())
-                lists = questions.answered_by(fitted, self.k, threads=run.threads, memory=run.stated_memory, progress=False)
+                lists = questions.answered_by(
+                    fitted, self.k, threads=run.threads, memory=run.stated_memory, progress=False
+                )
                 seconds += np.diff([*moments, time.perf_counter()])
                 del fitted
                 marks.append(accuracy(lists, questions.relevant, self.k))
             recall, ndcg = (np.concatenate([each[name] for each in marks]) for name in ("recall", "ndcg"))
-            self.tried[key] = Trial(replace(model), recall, ndcg, *seconds)
+            self.tried[key] = Trial(model.changed(), recall, ndcg, *seconds)
         return self.tried[key]
 
     def score(self, model: Model) -> float:
@@ -59,7 +60,7 @@ class Trials:
             start = ladder.index(value) if (value := getattr(model, name)) in ladder else -1
             for direction in (ladder[start + 1 :], ladder[: max(start, 0)][::-1]):
                 for value in direction:
-                    if self.score(step := replace(model, **{name: value})) <= self.score(model):
+                    if self.score(step := model.changed(**{name: value})) <= self.score(model):
                         break
                     model = step
                 if start < 0 or getattr(model, name) != ladder[start]:
@@ -74,10 +75,16 @@ class Trials:
         lift = trial.ndcg - self.baseline.ndcg
         (ndcg_low, ndcg_high), (lift_low, lift_high) = interval(trial.ndcg), interval(lift)
         return {
-            **{"model": repr(trial.model), "recall": float(trial.recall.mean())},
-            **{"ndcg": float(trial.ndcg.mean()), "ndcg_low": ndcg_low, "ndcg_high": ndcg_high},
-            **{"lift": float(lift.mean()), "lift_low": lift_low, "lift_high": lift_high},
-            **{"fit_seconds": trial.fit_seconds, "recommend_seconds": trial.recommend_seconds},
+            "model": repr(trial.model),
+            "recall": float(trial.recall.mean()),
+            "ndcg": float(trial.ndcg.mean()),
+            "ndcg_low": ndcg_low,
+            "ndcg_high": ndcg_high,
+            "lift": float(lift.mean()),
+            "lift_low": lift_low,
+            "lift_high": lift_high,
+            "fit_seconds": trial.fit_seconds,
+            "recommend_seconds": trial.recommend_seconds,
         }
 
     def leaderboard(self) -> list[dict[str, Any]]:

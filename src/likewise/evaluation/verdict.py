@@ -30,7 +30,10 @@ def fair_split(data: Relation, by: str | None, share: float, seed: int) -> tuple
     if by is None and data.times is not None:
         returning = np.count_nonzero(Questions.of(test, History.of(train, "binary", None)).activity)  # type: ignore[arg-type]
         if returning < min(ENOUGH_RETURNING, data.shape[0] / 10):
-            notice(f"A cut in time leaves {returning} returning users to judge by, so each user's latest events are held out.")
+            notice(
+                f"A cut in time leaves {returning} returning users to judge by, "
+                "so each user's latest events are held out."
+            )
             return split(data, "latest", share, seed)
     return train, test
 
@@ -58,15 +61,23 @@ class Verdict:
     def headline(self) -> str:
         (low, high), ours, theirs = self.lift, self.result["ndcg"], self.baseline["ndcg"]
         if low > 0:
-            return "Personal lists beat best sellers" + (f", at {ours / theirs:.1f} times their accuracy." if ours >= 1.1 * theirs > 0 else ".")
-        return "Best sellers do better than this model." if high < 0 else "This data cannot tell the model from best sellers."
+            return "Personal lists beat best sellers" + (
+                f", at {ours / theirs:.1f} times their accuracy." if ours >= 1.1 * theirs > 0 else "."
+            )
+        return (
+            "Best sellers do better than this model."
+            if high < 0
+            else "This data cannot tell the model from best sellers."
+        )
 
     @property
     def reasoning(self) -> str:
         ours, theirs, (low, high) = self.result, self.baseline, self.lift
         return (
-            f"Held out: {self.held_out}. Of {ours['users']:,} users, {ours['hit_rate']:.0%} found something they went on to like in "
-            f"their top {ours.k}, against {theirs['hit_rate']:.0%} with best sellers. NDCG is {ours['ndcg']:.3f} against "
+            f"Held out: {self.held_out}. Of {ours['users']:,} users, "
+            f"{ours['hit_rate']:.0%} found something they went on to like in "
+            f"their top {ours.k}, against {theirs['hit_rate']:.0%} with best sellers. "
+            f"NDCG is {ours['ndcg']:.3f} against "
             f"{theirs['ndcg']:.3f}; the gain lies between {low:.3f} and {high:.3f} with 95% confidence."
         )
 

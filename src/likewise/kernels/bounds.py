@@ -92,7 +92,9 @@ def _quantise(row: Array, top: float, factor: float, levels: int, bias: int, cod
         codes[at] = np.int32(level) + bias
         total = np.int32(total + np.int32(level))
     facts[SCALE] = top * factor / levels
-    facts[ERROR] = math.sqrt(residual) * facts[SCALE] * (1 + 1e-7 * (len(row) + 9)) + 1.5e-6  # for float32, here and in the test
+    facts[ERROR] = (
+        math.sqrt(residual) * facts[SCALE] * (1 + 1e-7 * (len(row) + 9)) + 1.5e-6
+    )  # for float32, here and in the test
     return int(total)
 
 
@@ -188,7 +190,9 @@ def draw_line(formula: Formula, space: Space, facts: Array, width: float, bar: f
 
 
 @inline
-def _edge(formula: Formula, space: Space, product: float, size_a: float, size_b: float, width: float, side: float) -> float:
+def _edge(
+    formula: Formula, space: Space, product: float, size_a: float, size_b: float, width: float, side: float
+) -> float:
     if space.on_sphere:
         return min(1 - 0.5 * (size_a + size_b) + product + side * 4 * space.slack, 1.0) * _gain(formula, width)
     if formula.kind == DISTANCE:
@@ -199,7 +203,9 @@ def _edge(formula: Formula, space: Space, product: float, size_a: float, size_b:
 
 
 @inline
-def score_bounds(formula: Formula, space: Space, a: Array, b: Array, estimate: float, width: float) -> tuple[float, float]:
+def score_bounds(
+    formula: Formula, space: Space, a: Array, b: Array, estimate: float, width: float
+) -> tuple[float, float]:
     """The least and the most that the pair with these facts can score. The least is NaN if it may be no neighbour."""
     cosine, error, lengths = estimate * a[SCALE], a[ERROR] + b[ERROR], a[LENGTH] * b[LENGTH]
     least = max(abs(cosine) - error, 0.0) if formula.absolute else cosine - error

@@ -78,7 +78,9 @@ def is_untouched(product: float) -> bool:
 
 
 @inline
-def _close_each(kind: int, formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array) -> None:
+def _close_each(
+    kind: int, formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array
+) -> None:
     spares_disjoint = needs_common_column(formula)
     for at in range(count):
         product = products[at]

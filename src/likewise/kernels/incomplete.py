@@ -71,5 +71,7 @@ def score_corated(
                 ends[target] += 1
         first = 0
         for target, last in enumerate(ends):
-            out[row, target] = _score_shared(formula, shared[0, first:last], shared[1, first:last], queries.width, tally)
+            out[row, target] = _score_shared(
+                formula, shared[0, first:last], shared[1, first:last], queries.width, tally
+            )
             first = last

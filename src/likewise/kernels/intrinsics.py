@@ -151,14 +151,18 @@ def keep_reaching(typing: Any, keys: Any, ids: Any, start: Any, kept: Any, cut: 
 
 @intrinsic
 def count_ahead(typing: Any, keys: Any, ids: Any, count: Any, start: Any, ranks: Any) -> Any:
-    """For 32 entries from `start`, count those of the first `count` with a greater key, or an equal key and a lower id."""
+    """For 32 entries from `start`, count those of the first `count` with a greater key, or an equal key and a
+    lower id.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         key_data, id_data, out = (first_element(context, builder, signature.args[i], args[i]) for i in (0, 1, 4))
         own_keys, own_ids = (load_vector(builder, base, args[3], 32) for base in (key_data, id_data))
         ahead = cgutils.alloca_once_value(builder, own_ids.type(None))
         with cgutils.for_range(builder, args[2]) as loop:
-            key, other = (splat(builder, builder.load(builder.gep(base, [loop.index])), 32) for base in (key_data, id_data))
+            key, other = (
+                splat(builder, builder.load(builder.gep(base, [loop.index])), 32) for base in (key_data, id_data)
+            )
             to_beat = builder.add(own_keys, builder.sext(builder.icmp_signed("<", other, own_ids), key.type))
             beats = builder.zext(builder.icmp_signed(">", key, to_beat), own_ids.type)
             builder.store(builder.add(builder.load(ahead), beats), ahead)
@@ -173,13 +177,18 @@ def add_strip(typing: Any, columns: Any, values: Any, dense: Any, start: Any, to
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         where, weights, rows, out = (first_element(context, builder, signature.args[i], args[i]) for i in (0, 1, 2, 4))
-        count, width = (builder.extract_value(context.make_array(signature.args[i])(context, builder, args[i]).shape, axis) for i, axis in ((0, 0), (2, 1)))
+        count, width = (
+            builder.extract_value(context.make_array(signature.args[i])(context, builder, args[i]).shape, axis)
+            for i, axis in ((0, 0), (2, 1))
+        )
         strip = cgutils.alloca_once_value(builder, load_vector(builder, out, args[3], lanes.literal_value))
         with cgutils.for_range(builder, count) as loop:
             row, weight = (builder.load(builder.gep(base, [loop.index])) for base in (where, weights))
             at = builder.add(builder.mul(builder.zext(row, width.type), width), args[3])
             factors = (splat(builder, weight, lanes.literal_value), load_vector(builder, rows, at, lanes.literal_value))
-            builder.store(builder.fadd(builder.load(strip), builder.fmul(*factors, flags=["contract"]), flags=["contract"]), strip)
+            builder.store(
+                builder.fadd(builder.load(strip), builder.fmul(*factors, flags=["contract"]), flags=["contract"]), strip
+            )
         builder.store(builder.load(strip), builder.bitcast(builder.gep(out, [args[3]]), strip.type), align=4)
 
     return types.void(columns, values, dense, types.int64, total, lanes), generate
@@ -193,7 +202,10 @@ def add_square_transposed(typing: Any, source: Any, out: Any, row: Any, column: 
         def lines(which: int, top: Any, left: Any) -> list[Any]:
             array = context.make_array(signature.args[which])(context, builder, args[which])
             width = builder.extract_value(array.shape, 1)
-            return [builder.gep(array.data, [builder.add(builder.mul(builder.add(top, top.type(i)), width), left)]) for i in range(16)]
+            return [
+                builder.gep(array.data, [builder.add(builder.mul(builder.add(top, top.type(i)), width), left)])
+                for i in range(16)
+            ]
 
         add = builder.fadd if isinstance(out.dtype, types.Float) else builder.add
         zero, order = args[2].type(0), ir.VectorType(ir.IntType(32), 16)

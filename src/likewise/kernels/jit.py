@@ -41,7 +41,7 @@ def frozen(array: Any, dtype: Any = None) -> Array:
     view = np.ascontiguousarray(array, dtype)
     if view.flags.writeable:
         view = view.view()
-        view.setflags(False)
+        view.setflags(write=False)
     return view
 
 

@@ -15,7 +15,10 @@ from likewise.kernels.tiles import multiply_tile
 def multiply_panels(
     a: Array, panels: Array, limit: float, edge: Array, out: Array, top: int, bottom: int, left: int, right: int
 ) -> None:
-    """out[top:bottom, left:right] = a[top:bottom] @ the packed targets, within the limit. `edge` is one tile of scratch."""
+    """out[top:bottom, left:right] = a[top:bottom] @ the packed targets, within the limit.
+
+    `edge` is one tile of scratch.
+    """
     height, width = edge.shape
     group = width * (1 + 1500 // a.shape[1])  # targets that stay in the second cache while every row passes
     for first in range(left, right, group):
@@ -56,7 +59,17 @@ def clip_tile(out: Array, top: int, bottom: int, left: int, right: int) -> None:
 
 @kernel
 def close_tile(
-    out: Array, top: int, bottom: int, left: int, right: int, formula: Formula, a: Array, facts_a: Array, b: Array, facts_b: Array, scores: Array
+    out: Array,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
+    formula: Formula,
+    a: Array,
+    facts_a: Array,
+    b: Array,
+    facts_b: Array,
+    scores: Array,
 ) -> None:
     """Close cosines under any formula. Facts come by column: (fact, row). `scores` is scratch for one line."""
     lengths, sizes, width = facts_b[LENGTH, left:right], facts_b[SIZE, left:right], a.shape[1]

@@ -44,9 +44,9 @@ def _shared_distance(a: Array, b: Array) -> tuple[float, float]:
     for at in range(len(a)):
         difference = np.float64(a[at]) - np.float64(b[at])
         present = difference == difference
-        difference = difference if present else 0.0
+        counted = difference if present else 0.0
         shared += present
-        square = add_product(square, difference, difference)
+        square = add_product(square, counted, counted)
     return float(shared), square
 
 
@@ -74,7 +74,10 @@ def square_of(row: Array) -> float:
 
 @helper
 def pair_score(formula: Formula, a: Array, square_a: float, b: Array, full_width: int) -> float:
-    """Score two rows on the columns where neither is NaN, out of `full_width` in all. Only complete rows use `square_a`."""
+    """Score two rows on the columns where neither is NaN, out of `full_width` in all.
+
+    Only complete rows use `square_a`.
+    """
     if formula.kind == DISTANCE:
         shared, square = _shared_distance(a, b)
         distance = math.sqrt(square * (full_width / shared)) if shared >= formula.min_overlap else np.nan
@@ -85,7 +88,11 @@ def pair_score(formula: Formula, a: Array, square_a: float, b: Array, full_width
         while first < len(a) - 1 and (a[first] != a[first] or b[first] != b[first]):
             first += 1
         shared, sum_a, sum_b, ab, aa, bb = _shared_moments(a, b, np.float64(a[first]), np.float64(b[first]))
-        ab, aa, bb = centred(ab, sum_a, sum_b, shared), centred(aa, sum_a, sum_a, shared), centred(bb, sum_b, sum_b, shared)
+        ab, aa, bb = (
+            centred(ab, sum_a, sum_b, shared),
+            centred(aa, sum_a, sum_a, shared),
+            centred(bb, sum_b, sum_b, shared),
+        )
     elif formula.gaps:
         shared, _, _, ab, aa, bb = _shared_moments(a, b, 0.0, 0.0)
     else:

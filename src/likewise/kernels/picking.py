@@ -24,7 +24,15 @@ def _note_likeness(vectors: Csr, picked: int, ids: Array, spread: Array, likenes
 
 @kernel
 def pick(
-    ids: Array, merits: Array, groups: Csr, room: Array, vectors: Csr, diversity: float, spread: Array, likeness: Array, picks: Array
+    ids: Array,
+    merits: Array,
+    groups: Csr,
+    room: Array,
+    vectors: Csr,
+    diversity: float,
+    spread: Array,
+    likeness: Array,
+    picks: Array,
 ) -> None:
     """Greedily take the candidate with the most merit, less `diversity` times its likeness to those taken.
 
@@ -71,7 +79,9 @@ def first_eligible(order: Array, excluded: Csr, ids: Array) -> None:
 
 
 @kernel
-def neighbour_votes(residuals: Csr, similar: Csr, k: int, damping: float, users: Array, items: Array, own: Array, out: Array) -> None:
+def neighbour_votes(
+    residuals: Csr, similar: Csr, k: int, damping: float, users: Array, items: Array, own: Array, out: Array
+) -> None:
     """The weighted mean of each user's residuals on the first k similar items that they rated. `own` starts as NaN."""
     for at in range(len(out)):
         if at == 0 or users[at] != users[at - 1]:

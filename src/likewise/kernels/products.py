@@ -108,7 +108,10 @@ def blank_zeros(values: Array) -> None:
 
 @kernel
 def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, places: Array, out: Array) -> None:
-    """For the distinct wanted entries of rows @ matrix: the sum, the largest and the number of terms. `places` is all -1."""
+    """For the distinct wanted entries of rows @ matrix: the sum, the largest and the number of terms.
+
+    `places` is all -1.
+    """
     for row in range(start, stop):
         for at in range(wanted.indptr[row], wanted.indptr[row + 1]):
             places[wanted.indices[at]] = at

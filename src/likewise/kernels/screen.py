@@ -132,7 +132,11 @@ def _offer(search: Search, row: int, target: int, facts: Array, estimate: float)
     width = float(search.queries.shape[1])
     low, high = score_bounds(search.formula, search.space, search.facts[row], facts, estimate, width)
     at, high_key = np.uint64(state[COUNT]), to_key(like(search.best_scores, high))
-    pools.lows[row, at], pools.highs[row, at], pools.ids[row, at] = to_key(like(search.best_scores, low)), high_key, target
+    pools.lows[row, at], pools.highs[row, at], pools.ids[row, at] = (
+        to_key(like(search.best_scores, low)),
+        high_key,
+        target,
+    )
     state[COUNT] += high_key >= state[NEEDED]
     if state[COUNT] >= state[LIMIT]:
         _tighten(search, row, np.bool_(False))
@@ -172,7 +176,9 @@ def screen_bytes(
         start = panel * width
         for tile in range(len(codes)):
             top, absolute = tile * tile_rows, search.formula.absolute
-            if screen_tile(tag, codes[tile], panels[panel], offsets, terms, search.lines, top, start, absolute, estimates, masks):
+            if screen_tile(
+                tag, codes[tile], panels[panel], offsets, terms, search.lines, top, start, absolute, estimates, masks
+            ):
                 for row in range(min(tile_rows, len(search.queries) - top)):
                     mask = masks[row]
                     while mask:
@@ -184,7 +190,9 @@ def screen_bytes(
 
 
 @kernel
-def screen_floats(search: Search, block: Array, terms: Array, facts: Array, first: int, opening: bool, closing: bool) -> None:
+def screen_floats(
+    search: Search, block: Array, terms: Array, facts: Array, first: int, opening: bool, closing: bool
+) -> None:
     """The same for a block of cosines from BLAS, with the terms and facts of its targets, which begin at `first`."""
     if opening:
         _tighten_all(search, not opening)

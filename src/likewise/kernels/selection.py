@@ -59,7 +59,9 @@ def _split(keys: Array, padded: int, pivot: int) -> tuple[int, int, int]:
 
 @helper
 def find_cut(keys: Array, count: int, k: int, enough: int, floor: int) -> int:
-    """A key from `floor` up that at least k reach, and at most `enough` unless they tie; or `floor`, if few reach it."""
+    """A key from `floor` up that at least k reach, and at most `enough` unless they tie; or `floor`, if few
+    reach it.
+    """
     padded = _pad(keys, count)
     reached, low, _ = _split(keys, padded, floor)
     if reached < k:

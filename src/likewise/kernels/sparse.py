@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.kernels.formulas import CORRELATION, DISTANCE, UNTOUCHED, Formula, centred, close_all, is_untouched, needs_common_column, size
+from likewise.kernels.formulas import (
+    CORRELATION,
+    DISTANCE,
+    UNTOUCHED,
+    Formula,
+    centred,
+    close_all,
+    is_untouched,
+    needs_common_column,
+    size,
+)
 from likewise.kernels.intrinsics import indices_of, like, prefetch, to_key, values_of
 from likewise.kernels.jit import Array, Csr, helper, kernel
 from likewise.kernels.selection import Candidates, keep_best
@@ -115,7 +125,9 @@ def _distance(a: Csr, row_a: int, b: Csr, row_b: int) -> float:
 
 
 @helper
-def _score_every_target(queries: SparseRows, row: int, targets: SparseRows, formula: Formula, scratch: Accumulator) -> None:
+def _score_every_target(
+    queries: SparseRows, row: int, targets: SparseRows, formula: Formula, scratch: Accumulator
+) -> None:
     """Move the accumulated totals, as scores, into `scratch.products`."""
     totals, scores, count = scratch.totals, scratch.products, len(scratch.totals)
     size_a, width = queries.sizes[row], float(queries.rows.width)

@@ -29,7 +29,9 @@ class Tile(NamedTuple):
         return self.vectors * self.lanes
 
     def tag(self, rows: int) -> tuple[tuple[int, ...], ...]:
-        """Stands for the tile, at this height, in a kernel call: Numba compiles by type, and a tuple's holds its length."""
+        """Stands for the tile, at this height, in a kernel call: Numba compiles by type, and a tuple's holds
+        its length.
+        """
         return ((0,) * (TILES.index(self) + 1),) * rows
 
 
@@ -66,7 +68,9 @@ def _at(builder: Any, line: Any, stride: Any, column: Any) -> Any:
     return builder.add(builder.mul(line, stride), column)
 
 
-def _sweep(builder: Any, tile: Tile, steps: Any, first: list[Any], panel: Any, query_at: Any, add: Any) -> list[list[Any]]:
+def _sweep(
+    builder: Any, tile: Tile, steps: Any, first: list[Any], panel: Any, query_at: Any, add: Any
+) -> list[list[Any]]:
     """The loop over columns. Returns the sums, by row and vector."""
     sums = [[cgutils.alloca_once_value(builder, start) for start in first] for _ in range(tile.rows)]
     with cgutils.for_range(builder, steps) as loop:
@@ -81,15 +85,28 @@ def _sweep(builder: Any, tile: Tile, steps: Any, first: list[Any], panel: Any, q
 
 @intrinsic
 def multiply_tile(typing: Any, queries: Any, row: Any, panel: Any, limit: Any, out: Any, top: Any, left: Any) -> Any:
-    """The widest tile in float32: rows of `queries` times a panel, kept within the limit, go to `out` at (top, left)."""
+    """The widest tile in float32: rows of `queries` times a panel, kept within the limit, go to `out` at
+    (top, left).
+    """
     tile = TILES[0]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         a, b, c = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 2, 4))
         (count, steps), stride = cgutils.unpack_tuple(builder, a.shape), builder.extract_value(c.shape, 1)
-        rows = [call(builder, "llvm.smin.i64", I64, builder.add(args[1], I64(r)), builder.sub(count, I64(1))) for r in range(tile.rows)]
+        rows = [
+            call(builder, "llvm.smin.i64", I64, builder.add(args[1], I64(r)), builder.sub(count, I64(1)))
+            for r in range(tile.rows)
+        ]
         zeros = [ir.VectorType(ir.FloatType(), tile.lanes)(None)] * tile.vectors
-        sums = _sweep(builder, tile, steps, zeros, b.data, lambda step, r: builder.gep(a.data, [_at(builder, rows[r], steps, step)]), _add_floats)
+        sums = _sweep(
+            builder,
+            tile,
+            steps,
+            zeros,
+            b.data,
+            lambda step, r: builder.gep(a.data, [_at(builder, rows[r], steps, step)]),
+            _add_floats,
+        )
         high, low = (splat(builder, edge, tile.lanes) for edge in (args[3], builder.fneg(args[3])))
         for r, row_sums in enumerate(sums):
             for v, total in enumerate(row_sums):
@@ -119,7 +136,9 @@ class _Test:
         """One bit a lane. NaN passes, so a term out of range costs time and never an answer."""
         builder, lanes = self.builder, estimate.type.count
         line = builder.gep(self.lines, [builder.mul(row, I64(4))])
-        scale, slope, offset, limit = (splat(builder, builder.load(builder.gep(line, [I64(i)])), lanes) for i in range(4))
+        scale, slope, offset, limit = (
+            splat(builder, builder.load(builder.gep(line, [I64(i)])), lanes) for i in range(4)
+        )
         kept = splat(builder, self.kept_bits, lanes)
         estimate = builder.bitcast(builder.and_(builder.bitcast(estimate, kept.type), kept), estimate.type)
         error, weight, reach = (self.term(which, target, lanes) for which in (1, 2, 3))
@@ -154,9 +173,20 @@ def screen_tile(
         steps = builder.extract_value(context.make_array(panel)(context, builder, args[2]).shape, 0)
         targets = [builder.add(args[7], I64(v * tile.lanes)) for v in range(tile.vectors)]
         first = [load_vector(builder, starts, at, tile.lanes) for at in targets]
-        sums = _sweep(builder, tile, steps, first, b, lambda step, r: builder.gep(a, [_at(builder, step, tile.rows, r)]), _add_products)
+        sums = _sweep(
+            builder,
+            tile,
+            steps,
+            first,
+            b,
+            lambda step, r: builder.gep(a, [_at(builder, step, tile.rows, r)]),
+            _add_products,
+        )
 
-        test, floats = _Test(context, builder, terms, args[4], line_data, args[8]), ir.VectorType(ir.FloatType(), tile.lanes)
+        test, floats = (
+            _Test(context, builder, terms, args[4], line_data, args[8]),
+            ir.VectorType(ir.FloatType(), tile.lanes),
+        )
         passed = ir.IntType(tile.lanes)(0)
         for r, row_sums in enumerate(sums):
             row_bits = builder.bitcast(builder.gep(bits, [I64(r)]), passed.type.as_pointer())
@@ -179,6 +209,8 @@ def screen_span(typing: Any, estimates: Any, terms: Any, lines: Any, row: Any, t
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         test = _Test(context, builder, terms, args[1], first_element(context, builder, lines, args[2]), args[5])
-        return test.passing(load_vector(builder, first_element(context, builder, estimates, args[0]), args[4], SPAN), *args[3:5])
+        return test.passing(
+            load_vector(builder, first_element(context, builder, estimates, args[0]), args[4], SPAN), *args[3:5]
+        )
 
     return types.int64(estimates, terms, lines, types.int64, types.int64, types.boolean), generate

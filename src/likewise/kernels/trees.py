@@ -6,7 +6,17 @@ from likewise.kernels.jit import Array, kernel
 
 
 @kernel
-def add_trees(table: Array, roots: Array, depths: Array, features: Array, thresholds: Array, lefts: Array, values: Array, nodes: Array, out: Array) -> None:
+def add_trees(
+    table: Array,
+    roots: Array,
+    depths: Array,
+    features: Array,
+    thresholds: Array,
+    lefts: Array,
+    values: Array,
+    nodes: Array,
+    out: Array,
+) -> None:
     """A node leads to `lefts[node]`, or past its threshold to the next. A leaf leads to itself.
 
     `nodes` is scratch for a few rows, which walk a tree in step so that their loads overlap.

@@ -24,13 +24,27 @@ def random_factors(count: int, rank: int, seed: int) -> Array:
 
 
 def solve(
-    weights: Csr, wanted: Array, factors: Array, spectrum: Array, penalties: Array, run: Run, start: Array | None = None, pulls: Array = NO_PULLS
+    weights: Csr,
+    wanted: Array,
+    factors: Array,
+    spectrum: Array,
+    penalties: Array,
+    run: Run,
+    start: Array | None = None,
+    pulls: Array = NO_PULLS,
 ) -> Array:
     """Each row's vector: a few steps on from `start`, in place, or without it to convergence. See `solve_rows`."""
     count, rank = csr.height(weights), factors.shape[1]
     solutions = aligned((count, rank), np.float32) if start is None else start
     steps = STEPS_TO_CONVERGE if start is None else STEPS_A_SWEEP
-    operands = (frozen(factors), frozen(spectrum, np.float32), frozen(penalties, np.float32), steps, 1e-6, frozen(pulls))
+    operands = (
+        frozen(factors),
+        frozen(spectrum, np.float32),
+        frozen(penalties, np.float32),
+        steps,
+        1e-6,
+        frozen(pulls),
+    )
     wanted = frozen(wanted, np.float32)
 
     def worker(blocks: Iterator[slice]) -> None:
@@ -49,7 +63,9 @@ def implicit_penalties(extra: Csr, l2: float, scaling: float, typical_degree: fl
     return l2 * (np.maximum(extra.indptr[1:] - extra.indptr[:-1], 1) / typical_degree) ** scaling
 
 
-def implicit_factors(extra: Csr, rank: int, sweeps: int, l2: float, scaling: float, seed: int, run: Run) -> tuple[Array, Array, float]:
+def implicit_factors(
+    extra: Csr, rank: int, sweeps: int, l2: float, scaling: float, seed: int, run: Run
+) -> tuple[Array, Array, float]:
     """Item factors with orthogonal columns, those columns' squares, and a user's typical degree.
 
     `extra` is each liking's confidence beyond the 1 that every pair has.
@@ -64,7 +80,9 @@ def implicit_factors(extra: Csr, rank: int, sweeps: int, l2: float, scaling: flo
     def straighten(fixed: int) -> Array:
         """Turn both sides alike, which changes no score, so that the fixed side's Gram matrix is diagonal."""
         squares, turn = np.zeros(items.shape[1]), np.eye(items.shape[1], dtype=np.float32)
-        squares[:rank], turn[:rank, :rank] = np.linalg.eigh(inner_product(factors[fixed], factors[fixed], quiet)[:rank, :rank])
+        squares[:rank], turn[:rank, :rank] = np.linalg.eigh(
+            inner_product(factors[fixed], factors[fixed], quiet)[:rank, :rank]
+        )
         for side in factors:
             tall_product(side, turn, quiet, out=side)
         return np.maximum(squares, 0)
@@ -72,7 +90,15 @@ def implicit_factors(extra: Csr, rank: int, sweeps: int, l2: float, scaling: flo
     with serial_blas():
         for turn in run.steps(range(2 * sweeps)):
             side = turn % 2
-            solve(sides[side], wanted[side], factors[1 - side], straighten(1 - side), penalties[side], quiet, factors[side])
+            solve(
+                sides[side],
+                wanted[side],
+                factors[1 - side],
+                straighten(1 - side),
+                penalties[side],
+                quiet,
+                factors[side],
+            )
         items[np.diff(sides[1].indptr) == 0] = 0
         return items, straighten(1).astype(np.float32), degrees[0]
 
@@ -84,5 +110,7 @@ def rating_factors(residuals: Csr, rank: int, sweeps: int, l2: float, seed: int,
     for turn in run.steps(range(2 * sweeps)):
         side = sides[turn % 2]
         ones, penalties = csr.with_values(side, np.ones_like(side.data)), np.full(csr.height(side), l2)
-        solve(ones, side.data, factors[1 - turn % 2], np.zeros(items.shape[1]), penalties, run.quiet(), factors[turn % 2])
+        solve(
+            ones, side.data, factors[1 - turn % 2], np.zeros(items.shape[1]), penalties, run.quiet(), factors[turn % 2]
+        )
     return factors[0], factors[1]

@@ -57,12 +57,16 @@ class LowRank:
         if rank > self.rank and self.error > 0:
             raise LikewiseError(f"Only {self.rank} singular values were computed. Call svd again with rank={rank}.")
         rank = min(rank, self.rank)
-        return replace(self, U=self.U[:, :rank], s=self.s[:rank], Vt=self.Vt[:rank], rest=float(self._errors()[rank]) ** 2)
+        return replace(
+            self, U=self.U[:, :rank], s=self.s[:rank], Vt=self.Vt[:rank], rest=float(self._errors()[rank]) ** 2
+        )
 
     def approximate(self) -> Any:
         """The low-rank matrix: an array, or a DataFrame where the input had labels."""
         shape = (len(self.U), self.Vt.shape[1])
-        require_memory(shape[0] * shape[1] * self.s.itemsize, f"A matrix of {shape[0]:,} x {shape[1]:,}", "Work with U, s and Vt.")
+        require_memory(
+            shape[0] * shape[1] * self.s.itemsize, f"A matrix of {shape[0]:,} x {shape[1]:,}", "Work with U, s and Vt."
+        )
         matrix = (self.U * self.s) @ self.Vt
         if self.rows is None or self.columns is None:
             return matrix
@@ -76,10 +80,15 @@ class LowRank:
 
         errors = self._errors()
         values = np.append(np.nan, self.s)
-        return pd.DataFrame({"rank": np.arange(len(errors)), "singular_value": values, "error": errors, "rho": errors**0.5})
+        return pd.DataFrame(
+            {"rank": np.arange(len(errors)), "singular_value": values, "error": errors, "rho": errors**0.5}
+        )
 
     def __repr__(self) -> str:
-        return f"LowRank({len(self.U):,} x {self.Vt.shape[1]:,}, rank {self.rank}, error {self.error:.4g}, rho {self.rho:.4g})"
+        return (
+            f"LowRank({len(self.U):,} x {self.Vt.shape[1]:,}, rank {self.rank}, error {self.error:.4g}, "
+            f"rho {self.rho:.4g})"
+        )
 
 
 def svd(
@@ -114,7 +123,9 @@ def svd(
 
         def solve(rank: int) -> LowRank:
             left, singular, right = decompose(values, max(rank, 1), run, tolerance, whole_number("seed", seed, least=0))
-            rest = 1 - float(np.sum((singular.astype(np.float64) / norm) ** 2)) if norm and len(singular) < most else 0.0
+            rest = (
+                1 - float(np.sum((singular.astype(np.float64) / norm) ** 2)) if norm and len(singular) < most else 0.0
+            )
             if 0 < len(singular) < most and norm and rest < 1e4 * np.finfo(singular.dtype).eps:
                 rest = _residual(values, left * (singular / norm).astype(left.dtype), right, norm, rest)
             return LowRank(left, singular, right.T, norm, rest, matrix.rows, matrix.columns).truncate(rank)
@@ -143,5 +154,8 @@ def _residual(matrix: Csr | Array, left: Array, right: Array, norm: float, estim
     total = 0.0
     for rows in slices(len(left), 1 + 2**21 // len(right)):
         part = csr.take(matrix, rows)
-        total += _norm((csr.to_dense(part) if isinstance(part, Csr) else part) / np.float64(norm) - left[rows] @ right.T) ** 2
+        total += (
+            _norm((csr.to_dense(part) if isinstance(part, Csr) else part) / np.float64(norm) - left[rows] @ right.T)
+            ** 2
+        )
     return total if total > (64 * precision) ** 2 else 0.0

@@ -22,7 +22,9 @@ def _inverse_root(block: Array) -> Array:
     try:
         upper = linalg.cholesky(block, check_finite=False)
     except linalg.LinAlgError:
-        raise LikewiseError("The penalty is too small for this data: the matrix has no stable inverse. Raise l2=.") from None
+        raise LikewiseError(
+            "The penalty is too small for this data: the matrix has no stable inverse. Raise l2=."
+        ) from None
     return linalg.get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
 
 

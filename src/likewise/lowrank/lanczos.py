@@ -41,7 +41,8 @@ class _Basis:
     """Orthonormal columns, and the operator's projection on them."""
 
     def __init__(self, size: int, capacity: int, dtype: type, seed: int, run: Run) -> None:
-        self.vectors, self.projection = np.empty((size, capacity), dtype), np.zeros((capacity, capacity))
+        self.vectors: Array = np.empty((size, capacity), dtype)
+        self.projection = np.zeros((capacity, capacity))
         self.count, self.run, self.random = 0, run, np.random.default_rng(seed)
         self.noise = 0.0  # a direction shorter than this is rounding error
         self.precision = float(np.finfo(dtype).eps)
@@ -54,7 +55,10 @@ class _Basis:
         known = self.vectors[:, first : self.count]
         shares = inner_product(known, block, self.run)
         small = shares.astype(block.dtype)
-        self.run.each(_row_blocks(known, block.shape[1]), lambda rows: np.subtract(block[rows], known[rows] @ small, out=block[rows]))
+        self.run.each(
+            _row_blocks(known, block.shape[1]),
+            lambda rows: np.subtract(block[rows], known[rows] @ small, out=block[rows]),
+        )
         return shares
 
     def append(self, block: Array, removed: float = 0.0) -> Array:
@@ -88,7 +92,14 @@ def basis_size(rank: int, block: int) -> int:
 
 
 def leading_eigenpairs(
-    apply: Callable[[Array], Array], size: int, rank: int, block: int, dtype: type, tolerance: float, seed: int, run: Run
+    apply: Callable[[Array], Array],
+    size: int,
+    rank: int,
+    block: int,
+    dtype: type,
+    tolerance: float,
+    seed: int,
+    run: Run,
 ) -> tuple[Array, Array]:
     """Eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value."""
     capacity, keep = basis_size(rank, block), rank + max(rank // 4, 2 * block)
@@ -108,7 +119,9 @@ def leading_eigenpairs(
             coupling, coupled = basis.append(image, float(np.linalg.norm(far))), newest.start
             run.meter.report(0.6 * count / capacity)
         count = basis.count - block
-        values, mixtures = linalg.eigh(basis.projection[:count, :count].astype(dtype), lower=False, check_finite=False, driver="evd")
+        values, mixtures = linalg.eigh(
+            basis.projection[:count, :count].astype(dtype), lower=False, check_finite=False, driver="evd"
+        )
         values, mixtures = values[: -keep - 1 : -1], np.ascontiguousarray(mixtures[:, : -keep - 1 : -1])
         residuals = np.linalg.norm(coupling @ mixtures[-block:, :rank], axis=0)
         converged = residuals <= tolerance * values[:rank] + 8 * basis.precision * values[0]

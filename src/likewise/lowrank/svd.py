@@ -1,4 +1,4 @@
-"""The truncated SVD of a bare matrix: LAPACK where it is small, Lanczos on its smaller Gram operator where it is not."""
+"""The truncated SVD of a bare matrix: by LAPACK if it is small, else by Lanczos on its smaller Gram operator."""
 
 from typing import NamedTuple
 
@@ -44,7 +44,9 @@ class _Tall:
         if isinstance(side, Csr):
             return csr.multiply(side, block, self.run)
         out = np.empty((len(side), block.shape[1]), block.dtype)
-        self.run.each(slices(len(side), max(64, 2**21 // side.shape[1])), lambda rows: np.matmul(side[rows], block, out=out[rows]))
+        self.run.each(
+            slices(len(side), max(64, 2**21 // side.shape[1])), lambda rows: np.matmul(side[rows], block, out=out[rows])
+        )
         return out
 
     def times(self, block: Array) -> Array:
@@ -71,7 +73,11 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     """The leading `rank` singular triplets of finite floats. In each right vector the largest entry is positive."""
     tall = _Tall(matrix, run)
     rank = min(rank, tall.columns)
-    size = 8 * (3 * tall.rows * rank + tall.columns * min(basis_size(rank, 32), 3 * tall.columns)) // (8 // tall.dtype.itemsize)
+    size = (
+        8
+        * (3 * tall.rows * rank + tall.columns * min(basis_size(rank, 32), 3 * tall.columns))
+        // (8 // tall.dtype.itemsize)
+    )
     require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
     if tall.rows * tall.columns**2 <= 2e7 or 2 * rank > tall.columns:
         require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
@@ -79,7 +85,9 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
         factors = Factors(left[:, :rank], values[:rank], right[:rank].T)
     else:
         factors = _from_gram(tall, rank, tolerance or TOLERANCES[tall.dtype.itemsize], seed, run)
-    left, values, right = (np.ascontiguousarray(part, tall.dtype) for part in (factors.flipped() if tall.is_flipped else factors))
+    left, values, right = (
+        np.ascontiguousarray(part, tall.dtype) for part in (factors.flipped() if tall.is_flipped else factors)
+    )
     # Among entries of nearly equal size the first decides, so that rounding does not.
     sizes = np.abs(right)
     signs = np.sign(right[(sizes >= sizes.max(axis=0) * (1 - 1e-3)).argmax(axis=0), np.arange(rank)])
@@ -92,15 +100,23 @@ def _from_gram(tall: _Tall, rank: int, tolerance: float, seed: int, run: Run) ->
     dtype, block = tall.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
     while True:
         is_dense = isinstance(tall.forward, np.ndarray)
-        if tall.columns <= (12 if is_dense else 2) * basis_size(rank, block) and (tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)):
+        if tall.columns <= (12 if is_dense else 2) * basis_size(rank, block) and (
+            tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)
+        ):
             top = (tall.columns - rank, tall.columns - 1)
             squares, right = linalg.eigh(tall.gram(), subset_by_index=top, overwrite_a=True, check_finite=False)
-            squares, right = squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if squares[0] > 1e-4 * squares[-1] else np.float64)
+            squares, right = (
+                squares[::-1],
+                np.ascontiguousarray(right[:, ::-1], dtype if squares[0] > 1e-4 * squares[-1] else np.float64),
+            )
             break
         with serial_blas():
             squares, right = leading_eigenpairs(tall.gram_times, tall.columns, rank, block, dtype, tolerance, seed, run)
         # A block finds no more copies of a repeated value than it has columns.
-        is_run = squares[: max(rank - block + 1, 0)] - squares[block - 1 :] <= max(tolerance**2, min(tolerance, 1e-6)) * squares[block - 1 :]
+        is_run = (
+            squares[: max(rank - block + 1, 0)] - squares[block - 1 :]
+            <= max(tolerance**2, min(tolerance, 1e-6)) * squares[block - 1 :]
+        )
         if (is_run & (squares[block - 1 :] > squares[-1] * (1 + tolerance) + 1e-12 * squares[0])).any():
             block *= 2
         elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits
@@ -114,6 +130,8 @@ def _from_gram(tall: _Tall, rank: int, tolerance: float, seed: int, run: Run) ->
             left /= values.astype(left.dtype)
             order = np.argsort(-values, kind="stable")
             is_sorted = (np.diff(order) > 0).all()
-            return Factors(left, values, right) if is_sorted else Factors(left[:, order], values[order], right[:, order])
+            return (
+                Factors(left, values, right) if is_sorted else Factors(left[:, order], values[order], right[:, order])
+            )
     left, values, turn = linalg.svd(left, full_matrices=False, overwrite_a=True, check_finite=False)
     return Factors(left, values, right @ turn.T)

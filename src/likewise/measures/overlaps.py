@@ -23,7 +23,9 @@ class Overlaps:
 
         def marks(rows: Rows) -> Csr:
             values = values_in(rows)
-            marked = np.isnan(values) if self.marks_gaps else ~np.isnan(values) if plan.storage == CORATED else values != 0
+            marked = (
+                np.isnan(values) if self.marks_gaps else ~np.isnan(values) if plan.storage == CORATED else values != 0
+            )
             kept = csr.keep(rows, marked) if isinstance(rows, Csr) else csr.from_dense(marked)
             return csr.with_values(kept, np.ones(len(kept.indices), np.float32))
 

@@ -1,6 +1,6 @@
-"""A comparison applied to bare matrices: choose how to store the targets, transform both sides, and drive the engine."""
+"""A comparison of bare matrices: choose how to store the targets, transform both sides, and drive the engine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,14 +38,16 @@ class Searcher:
         self.count, self.width = csr.height(targets), targets.width if isinstance(targets, Csr) else targets.shape[1]
         self._survey: Survey | None = None
         self._density = density(targets)
-        self._fitted: list[Callable[[Any], Any]] | None = None
+        self._fitted: list[transforms.Weighting | transforms.Standardizing] | None = None
         self._prepared: dict[tuple[Plan, int, int], Any] = {}
 
     def plan(self, queries: Rows, run: Run) -> Plan:
         comparison = self.comparison
         self._survey = self._survey or survey(self.targets, run)
         seen = self._survey if queries is self.targets else self._survey.joined(survey(queries, run))
-        is_scale_free = comparison.kind in (CORRELATION, TVERSKY) or (comparison.measure == "cosine" and not comparison.shrink)
+        is_scale_free = comparison.kind in (CORRELATION, TVERSKY) or (
+            comparison.measure == "cosine" and not comparison.shrink
+        )
         if seen.is_extreme and not is_scale_free:
             raise LikewiseError(
                 f"For {comparison.measure}, each row's largest value must be 0 or between {pairs.SMALLEST:g} and "
@@ -69,7 +71,11 @@ class Searcher:
         if storage == DENSE:
             return as_floats(csr.to_dense(rows) if isinstance(rows, Csr) else rows)
         if isinstance(rows, Csr):
-            return csr.keep(rows, ~np.isnan(rows.data) if storage == CORATED else rows.data != 0) if self._needs_tidying(rows, storage) else rows
+            return (
+                csr.keep(rows, ~np.isnan(rows.data) if storage == CORATED else rows.data != 0)
+                if self._needs_tidying(rows, storage)
+                else rows
+            )
         blocks = (as_floats(rows[block]) for block in slices(len(rows), 1 + 2**22 // self.width))
         return csr.stack([csr.from_dense(block, ~np.isnan(block) if storage == CORATED else None) for block in blocks])
 
@@ -77,9 +83,9 @@ class Searcher:
     def _needs_tidying(rows: Csr, storage: str) -> bool:
         return bool(np.isnan(rows.data).any() if storage == CORATED else not rows.data.all())
 
-    def _fit(self) -> list[Callable[[Any], Any]]:
+    def _fit(self) -> list[transforms.Weighting | transforms.Standardizing]:
         """Weights and column statistics come from the targets alone."""
-        comparison, steps = self.comparison, list[Callable[[Any], Any]]()
+        comparison, steps = self.comparison, list[transforms.Weighting | transforms.Standardizing]()
 
         def blocks(storage: str) -> Iterator[Rows]:
             for block in slices(self.count, 1 + 2**20 // self.width if storage == DENSE else self.count):
@@ -87,7 +93,11 @@ class Searcher:
                 yield steps[0](rows) if steps else rows
 
         if comparison.weighting:
-            steps.append(transforms.Weighting.fit(comparison.weighting, blocks(SPARSE if isinstance(self.targets, Csr) else DENSE)))
+            steps.append(
+                transforms.Weighting.fit(
+                    comparison.weighting, blocks(SPARSE if isinstance(self.targets, Csr) else DENSE)
+                )
+            )
         if comparison.standardize:
             steps.append(transforms.Standardizing.fit(blocks(CORATED if self.corated else DENSE)))
         return steps
@@ -110,7 +120,9 @@ class Searcher:
     def _row_size(self, rows: Rows, plan: Plan) -> int:
         """The working memory for one row, in bytes."""
         if plan.storage != DENSE:
-            return 64 + int(32 * self.width * density(rows) * (isinstance(rows, np.ndarray) or not self.comparison.keeps_rows))
+            return 64 + int(
+                32 * self.width * density(rows) * (isinstance(rows, np.ndarray) or not self.comparison.keeps_rows)
+            )
         is_ready = isinstance(rows, np.ndarray) and rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous
         return 64 + self.width * (1 + 8 * (not is_ready) + 48 * (plan.rescales or not self.comparison.keeps_rows))
 
@@ -128,7 +140,9 @@ class Searcher:
             if plan.storage == DENSE:
                 targets = DenseTargets(rows, self.comparison.for_ranking, reused=self.keep and is_whole)
             else:
-                targets = CoratedTargets(rows) if self.corated else SparseTargets.from_rows(rows, self.comparison.for_ranking)
+                targets = (
+                    CoratedTargets(rows) if self.corated else SparseTargets.from_rows(rows, self.comparison.for_ranking)
+                )
             if is_whole:
                 self._prepared[key] = targets
         return targets
@@ -143,7 +157,9 @@ class Searcher:
         elif not self.comparison.counts_common_columns and formula.min_overlap <= self.width:
             formula = formula._replace(min_overlap=0)
         elif not self.comparison.counts_common_columns:
-            raise LikewiseError(f"{self.comparison.measure} needs {formula.min_overlap} columns here, and there are {self.width}.")
+            raise LikewiseError(
+                f"{self.comparison.measure} needs {formula.min_overlap} columns here, and there are {self.width}."
+            )
         if plan.storage == DENSE:
             queries = targets.rows if queries is None else queries
             if plan.has_gaps:
@@ -152,7 +168,13 @@ class Searcher:
 
     def _unsurveyed(self, queries: Rows, formula: Formula, dtype: Any, run: Run) -> PairwiseProduct | None:
         """For a few queries, reading the targets is the whole cost, so the look at their values rides along."""
-        if self._survey or self.keep or not self.comparison.keeps_rows or csr.height(queries) > FEW_QUERIES or isinstance(queries, Csr):
+        if (
+            self._survey
+            or self.keep
+            or not self.comparison.keeps_rows
+            or csr.height(queries) > FEW_QUERIES
+            or isinstance(queries, Csr)
+        ):
             return None
         if self._storage(queries, False) != DENSE or self._row_size(self.targets, Plan(DENSE)) > 64 + self.width:
             return None
@@ -197,13 +219,19 @@ class Searcher:
 
         def cut(chosen: Any, limit: int, panel: slice, rows: int) -> Cut:
             size = panel.stop - panel.start
-            excluded = driver.no_exclusions(rows, size) if own is None else driver.one_exclusion_each(own[chosen] - panel.start, size)
+            excluded = (
+                driver.no_exclusions(rows, size)
+                if own is None
+                else driver.one_exclusion_each(own[chosen] - panel.start, size)
+            )
             return Cut(limit, excluded, floor, allowed[panel])
 
         def best(chosen: Any, limit: int) -> tuple[Array, Array]:
             rows, so_far = self.transformed(csr.take(queries, chosen), plan), None
             for panel in run.steps(self.panels(plan, run)):
-                scores, ids = self._product(rows, plan, panel, formula, dtype).best(cut(chosen, limit, panel, csr.height(rows)), run)
+                scores, ids = self._product(rows, plan, panel, formula, dtype).best(
+                    cut(chosen, limit, panel, csr.height(rows)), run
+                )
                 if so_far:
                     ids[ids >= 0] += panel.start
                     scores, ids = driver.merge(np.stack([so_far[0], scores]), np.stack([so_far[1], ids]))

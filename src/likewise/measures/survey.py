@@ -21,7 +21,9 @@ class Survey(NamedTuple):
         return self.largest > pairs.LARGEST or self.smallest < pairs.SMALLEST
 
     def joined(self, other: "Survey") -> "Survey":
-        return Survey(self.has_gaps or other.has_gaps, max(self.largest, other.largest), min(self.smallest, other.smallest))
+        return Survey(
+            self.has_gaps or other.has_gaps, max(self.largest, other.largest), min(self.smallest, other.smallest)
+        )
 
 
 def as_floats(rows: Array) -> Array:
@@ -57,7 +59,9 @@ def survey(rows: Csr | Array, run: Run) -> Survey:
         has_gaps = bool(gaps)
     sizes = peaks[peaks > 0]
     if (largest := float(sizes.max(initial=1.0))) == np.inf:
-        raise LikewiseError(f"Row {np.isinf(peaks).argmax()}, counted from 0, holds infinity. Use NaN for a missing value.")
+        raise LikewiseError(
+            f"Row {np.isinf(peaks).argmax()}, counted from 0, holds infinity. Use NaN for a missing value."
+        )
     return Survey(has_gaps, largest, float(sizes.min(initial=1.0)))
 
 

@@ -61,7 +61,9 @@ def ranks(rows: Any, absent_is_zero: bool = True) -> Any:
     begins = np.append(True, np.append(ordered[1:] != ordered[:-1], True))[: len(ordered) + 1]
     begins[indptr] = True
     edges = np.flatnonzero(begins)
-    doubled = np.empty(len(order), np.float32 if lengths.max() < 2**22 and not isinstance(rows, Csr) else np.float64)
+    doubled: Array = np.empty(
+        len(order), np.float32 if lengths.max() < 2**22 and not isinstance(rows, Csr) else np.float64
+    )
     doubled[order] = np.repeat(edges[:-1] + edges[1:] + 1, np.diff(edges)) - np.repeat(2 * indptr[:-1], lengths)
     doubled = np.where(np.isnan(values), np.nan, doubled.reshape(values.shape))
     if isinstance(rows, Csr) and absent_is_zero:
@@ -86,7 +88,9 @@ class Weighting(NamedTuple):
             sizes = np.nan_to_num(np.abs(values_in(rows)))
             count, total = count + csr.height(rows), total + sizes.sum(dtype=np.float64)
             frequency = frequency + _column_sums(rows, sizes > 0)
-        rarity = np.log((1 + count) / (1 + frequency)) + 1 if name == "tfidf" else np.log((1 + count) / (frequency + 0.5))
+        rarity = (
+            np.log((1 + count) / (1 + frequency)) + 1 if name == "tfidf" else np.log((1 + count) / (frequency + 0.5))
+        )
         return cls(name, rarity, total / count or 1.0)
 
     def __call__(self, rows: Any) -> Any:
@@ -119,7 +123,11 @@ class Standardizing(NamedTuple):
             added = _column_sums(rows, present)
             own = _column_sums(rows, np.where(present, values, 0)) / np.maximum(added, 1)
             shift, share = own - means, added / np.maximum(count + added, 1)
-            spread = spread + _column_sums(rows, np.where(present, values - _by_column(rows, own), 0) ** 2) + shift**2 * count * share
+            spread = (
+                spread
+                + _column_sums(rows, np.where(present, values - _by_column(rows, own), 0) ** 2)
+                + shift**2 * count * share
+            )
             count, means = count + added, means + shift * share
         deviations = np.sqrt(spread / np.maximum(count, 1))
         return cls(means, np.where(deviations > 1e-14 * np.abs(means), deviations, 1))

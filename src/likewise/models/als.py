@@ -19,10 +19,14 @@ class ALS(Model):
 
     rank: int = parameter(64, int, "The length of the factors.", least=1, search=(16, 512))
     iterations: int = parameter(10, int, "Sweeps over users and items.", least=1)
-    l2: float | None = parameter(None, float, "The penalty on factors; none picks by the data.", least=1e-6, search=(1.0, 1000.0))
+    l2: float | None = parameter(
+        None, float, "The penalty on factors; none picks by the data.", least=1e-6, search=(1.0, 1000.0)
+    )
     alpha: float = parameter(10.0, float, "How much more a liking counts than a blank.", least=0, search=(1.0, 200.0))
     seed: int = parameter(0, int, "Seeds the first factors.", least=0)
-    l2_scaling: float = parameter(0.0, float, "The penalty grows with a row's degree to this power.", least=0, most=1, search=(0.0, 0.5))
+    l2_scaling: float = parameter(
+        0.0, float, "The penalty grows with a row's degree to this power.", least=0, most=1, search=(0.0, 0.5)
+    )
 
     def learn(self, training: Training) -> Form:
         likings = training.likings
@@ -31,5 +35,7 @@ class ALS(Model):
         squares = float(np.square(extra.data + 1, dtype=np.float64).sum())
         l2 = self.l2 or 0.5 * (squares / (csr.height(likings) * likings.width) ** 0.5) ** 0.5
         rank = min(self.rank, csr.height(likings), likings.width)
-        factors, spectrum, degree = implicit_factors(extra, rank, self.iterations, l2, self.l2_scaling, self.seed, training.run)
+        factors, spectrum, degree = implicit_factors(
+            extra, rank, self.iterations, l2, self.l2_scaling, self.seed, training.run
+        )
         return FoldIn(factors, spectrum, self.alpha, l2, self.l2_scaling, degree)

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -82,11 +82,19 @@ def _from_bytes(raw: bytes) -> Any:
 
 @dataclass(eq=False, repr=False)
 class Model(Learner, ABC):
+    _: KW_ONLY
     weighting: str | None = parameter(
-        "binary", str, "How counts or ratings weigh; none keeps them as they are.", kw_only=True, optional=True, choices=WEIGHTINGS
+        "binary",
+        str,
+        "How counts or ratings weigh; none keeps them as they are.",
+        optional=True,
+        choices=WEIGHTINGS,
     )
     half_life: float | None = parameter(
-        None, float, "The age in days, at the data's last event, at which a liking counts half.", kw_only=True, least=1e-9
+        None,
+        float,
+        "The age in days, at the data's last event, at which a liking counts half.",
+        least=1e-9,
     )
     learns_from_baskets = False
     nested: ClassVar[str | None] = None  # a parameter whose smaller values can reuse the work of a larger one
@@ -96,7 +104,13 @@ class Model(Learner, ABC):
         """All that a model has to say for itself."""
 
     def fit(
-        self, data: Any, items: Any = None, *, threads: int | None = None, memory: Memory = None, progress: Progress = None
+        self,
+        data: Any,
+        items: Any = None,
+        *,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
     ) -> Self:
         """Learn from a Relation, or from anything that `read` takes, and return this model.
 
@@ -134,7 +148,8 @@ class Model(Learner, ABC):
         everything, places = history.items.extended(catalogue.ids)
         if places.min(initial=len(history.items)) >= len(history.items):
             raise LikewiseError(
-                f"No id in the items table ({catalogue.ids[:3]}) is an item of the data ({history.items[:3]}). Put the ids first."
+                f"No id in the items table ({catalogue.ids[:3]}) is an item of the data "
+                f"({history.items[:3]}). Put the ids first."
             )
         return self._with(history=history.widened(everything), item_ids=catalogue.ids, item_table=catalogue.to_bytes())
 
@@ -159,7 +174,9 @@ class Model(Learner, ABC):
         fitted = self._fitted
         counts = {"users": len(self.users), "items": len(self.items), "entries": len(fitted.history.entries.data)}
         notes = {key: value for key, value in fitted.notes.items() if key != "leaderboard"}
-        return Summary(model=type(self).__name__, **self.parameters, **counts, new_items=int(fitted.is_new.sum()), **notes)
+        return Summary(
+            model=type(self).__name__, **self.parameters, **counts, new_items=int(fitted.is_new.sum()), **notes
+        )
 
     @property
     def leaderboard(self) -> Any:
@@ -207,7 +224,9 @@ class Model(Learner, ABC):
             remedy = "Ask for fewer, or stream them to a file with out=."
             require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
             _, hits, tiers = zip(*request.chunks(batch, run), strict=True)
-            return request.ranking(batch, driver.concatenate(hits), np.concatenate(tiers) if len(tiers) > 1 else tiers[0])
+            return request.ranking(
+                batch, driver.concatenate(hits), np.concatenate(tiers) if len(tiers) > 1 else tiers[0]
+            )
 
     def batch(self, users: Any, history: Any) -> Batch:
         return self._fitted.history.batch(users, history)
@@ -248,7 +267,9 @@ class Model(Learner, ABC):
             rules.Mixture.of(fitted, max_per, diversity) if max_per or diversity or new_items else None,
         )
 
-    def explain(self, item: Any, user: Any = None, *, history: Any = None, top: int | None = None, threads: int | None = None) -> Any:
+    def explain(
+        self, item: Any, user: Any = None, *, history: Any = None, top: int | None = None, threads: int | None = None
+    ) -> Any:
         """A DataFrame of what an item's score is made of, largest part first: because, contribution.
 
         Given a `Ranking` from `recommend`, it explains every line, and adds the columns user and item.
@@ -257,23 +278,43 @@ class Model(Learner, ABC):
         return explaining.explain(self._fitted, item, user, history, top and whole_number("top", top), Run(threads))
 
     def similar_items(
-        self, items: Any = None, k: int = 10, *, allow: Any = None, deny: Any = None, where: Any = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+        self,
+        items: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        where: Any = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
     ) -> Ranking:
         """The items most like one item, several or all. With baskets, those most often bought with it."""
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
         with Run(threads, memory, progress, "Searching") as run:
             allowed = rules.eligible(self.items, None if where is None else self.catalogue, allow, deny, where)
-            return relatives.similar_items(self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run)
+            return relatives.similar_items(
+                self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run
+            )
 
     def similar_users(
-        self, users: Any = None, k: int = 10, *, history: Any = None, threads: int | None = None, memory: Memory = None, progress: Progress = None
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = None,
     ) -> Ranking:
         """The users most like one user, several, a newcomer's history, or with neither each user."""
         with Run(threads, memory, progress, "Searching") as run:
             return relatives.similar_users(self._fitted, users, history, whole_number("k", k), run)
 
-    def best_users(self, items: Any, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None) -> Ranking:
+    def best_users(
+        self, items: Any, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None
+    ) -> Ranking:
         """The users who would score an item highest, among those who have not seen it: item, user, score, rank."""
         with Run(threads, None, progress, "Scoring") as run:
             return relatives.best_users(self._fitted, items, whole_number("k", k), repeats, run)

@@ -1,7 +1,7 @@
 """Several models' candidates, reordered by trees that learn from held-out likings."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,14 +40,21 @@ class Lists(NamedTuple):
     def marks(self, merits: Array) -> dict[str, Array]:
         rows = csr.row_numbers(self.pairs.indptr)
         order, ranks = np.lexsort((-merits, rows)), np.arange(1, len(rows) + 1) - self.pairs.indptr[rows]
-        return accuracy(Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K)
+        return accuracy(
+            Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K
+        )
 
     def take(self, rows: Array) -> "Lists":
-        return Lists(self.table[csr.positions(self.pairs.indptr, rows)[1]], csr.take(self.pairs, rows), csr.take(self.relevant, rows))
+        return Lists(
+            self.table[csr.positions(self.pairs.indptr, rows)[1]],
+            csr.take(self.pairs, rows),
+            csr.take(self.relevant, rows),
+        )
 
 
 def _joined(parts: list[Lists]) -> Lists:
-    return Lists(np.concatenate([part.table for part in parts]), *(csr.stack([part[at] for part in parts]) for at in (1, 2)))  # type: ignore[misc]
+    tables, pairs, relevant = map(list, zip(*parts, strict=True))
+    return Lists(np.concatenate(tables), csr.stack(pairs), csr.stack(relevant))
 
 
 def _item_features(history: History) -> Array:
@@ -71,8 +78,12 @@ class Blend(Model):
     """
 
     models: list[Model] | None = parameter(None, list, "Spectral, RP3beta, UserKNN and ALS, unless stated.")
-    candidates: int = parameter(100, int, "How many the first model proposes; the others propose half as many.", least=1)
-    folds: int = parameter(3, int, "How many times likings are held out, and the models refitted, to learn from.", least=1)
+    candidates: int = parameter(
+        100, int, "How many the first model proposes; the others propose half as many.", least=1
+    )
+    folds: int = parameter(
+        3, int, "How many times likings are held out, and the models refitted, to learn from.", least=1
+    )
     trees: int = parameter(400, int, "The most trees; fewer are kept if more do not help.", least=1)
     by: str | None = parameter(None, str, "How to hold likings out; none chooses by the data.", choices=WAYS)
     seed: int = parameter(0, int, "Seeds the folds and the trees.", least=0)
@@ -84,7 +95,7 @@ class Blend(Model):
 
     def _forms(self, data: Relation, run: Run) -> tuple[list[Form], History]:
         models, shared = self.models or [Spectral(), ItemKNN(measure="rp3beta"), UserKNN(), ALS()], dict[Any, Any]()
-        weighted = [replace(each, weighting=self.weighting, half_life=self.half_life) for each in models]
+        weighted = [each.changed(weighting=self.weighting, half_life=self.half_life) for each in models]
         return [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)], shared["history"]
 
     def _lists(self, fold: Holdout, chosen: Array, run: Run) -> Lists:
@@ -107,14 +118,31 @@ class Blend(Model):
 
         count = csr.height(lessons.pairs)
         settings = {
-            **{"objective": "lambdarank", "lambdarank_truncation_level": 40, "metric": "ndcg", "eval_at": [K], "max_bin": 63},
-            **{"num_leaves": int(np.clip(count**0.5 / 4, 6, 48)), "max_depth": 8, "min_data_in_leaf": 200, "lambda_l2": 20.0},
-            **{"learning_rate": 0.07 if count > 10_000 else 0.04, "feature_fraction": 0.5, "seed": self.seed, "verbosity": -1},
-            **{"num_threads": run.threads, "deterministic": True, "force_col_wise": True},
+            "objective": "lambdarank",
+            "lambdarank_truncation_level": 40,
+            "metric": "ndcg",
+            "eval_at": [K],
+            "max_bin": 63,
+            "num_leaves": int(np.clip(count**0.5 / 4, 6, 48)),
+            "max_depth": 8,
+            "min_data_in_leaf": 200,
+            "lambda_l2": 20.0,
+            "learning_rate": 0.07 if count > 10_000 else 0.04,
+            "feature_fraction": 0.5,
+            "seed": self.seed,
+            "verbosity": -1,
+            "num_threads": run.threads,
+            "deterministic": True,
+            "force_col_wise": True,
         }
-        callbacks: list[Any] = [lightgbm.early_stopping(80, verbose=False), lambda state: run.meter.report(state.iteration / self.trees)]
+        callbacks: list[Any] = [
+            lightgbm.early_stopping(80, verbose=False),
+            lambda state: run.meter.report(state.iteration / self.trees),
+        ]
         taught = dataset(lessons)
-        return Trees.from_lightgbm(lightgbm.train(settings, taught, self.trees, [dataset(judged, reference=taught)], callbacks=callbacks))
+        return Trees.from_lightgbm(
+            lightgbm.train(settings, taught, self.trees, [dataset(judged, reference=taught)], callbacks=callbacks)
+        )
 
     def learn(self, training: Training) -> Form:
         data, run, random = training.data, training.run, np.random.default_rng(self.seed)
@@ -128,12 +156,21 @@ class Blend(Model):
                 teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, len(chosen)) > 0
                 taught.append(lists.take(np.flatnonzero(teaches & ~judges)[: int(most)]))
                 judged.append(lists.take(np.flatnonzero(judges & (np.diff(lists.pairs.indptr) > 0))))
-            elif step == "grow" and sum(csr.height(part.pairs) for part in taught) >= 100 and any(len(part.table) for part in judged):
+            elif (
+                step == "grow"
+                and sum(csr.height(part.pairs) for part in taught) >= 100
+                and any(len(part.table) for part in judged)
+            ):
                 lessons, exam = _joined(taught), _joined(judged)
                 del taught[:], judged[:], lists
                 trees = self._grow(lessons, exam, run)
-                before, after = (exam.marks(merits)["ndcg"].mean() for merits in (exam.pairs.data, trees.predict(exam.table, run.quiet())))
-                training.notes.update(trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4))
+                before, after = (
+                    exam.marks(merits)["ndcg"].mean()
+                    for merits in (exam.pairs.data, trees.predict(exam.table, run.quiet()))
+                )
+                training.notes.update(
+                    trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4)
+                )
             elif step == "refit":
                 forms, history = self._forms(data, run)
         if trees is None:

@@ -56,7 +56,9 @@ class Catalogue:
         if isinstance(table, Delimited):
             table = table.table(table.has_header([id_col]))
         if not isinstance(table, Table) or not len(table.frame):
-            raise LikewiseError("The items must be a table with a line for each item: its id, then what is known of it.")
+            raise LikewiseError(
+                "The items must be a table with a line for each item: its id, then what is known of it."
+            )
         if id_col is not None:
             at = table.locate(id_col, "item_id_col")
         elif has_labelled_index(table.frame):
@@ -65,9 +67,13 @@ class Catalogue:
             at = _id_column(table.names)
         codes, ids = table.ids(at)
         distinct, firsts = np.unique(codes, return_index=True)
-        others = [other for other, name in enumerate(table.names) if other != at and simplified(name) not in ("", "unnamed0")]
+        others = [
+            other for other, name in enumerate(table.names) if other != at and simplified(name) not in ("", "unnamed0")
+        ]
         columns = {str(table.names[other]): _attribute(table, other) for other in others}
-        return cls(ids, pd.DataFrame(columns, index=range(len(codes))).iloc[firsts[distinct >= 0]].reset_index(drop=True))
+        return cls(
+            ids, pd.DataFrame(columns, index=range(len(codes))).iloc[firsts[distinct >= 0]].reset_index(drop=True)
+        )
 
     def to_bytes(self) -> Array:
         table, sink = pa.Table.from_pandas(self.frame).replace_schema_metadata(), pa.BufferOutputStream()
@@ -86,7 +92,9 @@ class Catalogue:
         """Of each item; empty where it has none."""
         text = [name for name in self.frame if pd.api.types.infer_dtype(self.frame[name]) == "string"]
         named = [name for ending in TITLE_NAMES for name in text if simplified(name).endswith(ending)]
-        return self.frame[(named or text)[0]].fillna("").to_numpy(object) if text else np.full(len(self.ids), "", object)
+        return (
+            self.frame[(named or text)[0]].fillna("").to_numpy(object) if text else np.full(len(self.ids), "", object)
+        )
 
     def titles_of(self, items: Labels) -> Array:
         return np.append(self.titles, "")[self.ids.find(items)]
@@ -110,14 +118,23 @@ class Catalogue:
         if len(found) == 1:
             return known[found[0]]
         if found:
-            lines = "".join(f"\n  {item}  {title}" for item, title in zip(known[found], self.titles_of(known[found]), strict=True))
-            raise LikewiseError(f"{text!r} matches {len(found)} items. Give one's full title, or its id as id:{known[found[-1]]}{lines}")
+            lines = "".join(
+                f"\n  {item}  {title}" for item, title in zip(known[found], self.titles_of(known[found]), strict=True)
+            )
+            raise LikewiseError(
+                f"{text!r} matches {len(found)} items. Give one's full title, or its id as id:{known[found[-1]]}{lines}"
+            )
         if places:
             raise LikewiseError(f"{self.titles[places[0]]!r} is in the items table, but not in the data.")
         key = _title_key(name)
-        close = [*difflib.get_close_matches(key, self._by_title, 6, 0.75), *sorted((each for each in self._by_title if key in each), key=len)]
+        close = [
+            *difflib.get_close_matches(key, self._by_title, 6, 0.75),
+            *sorted((each for each in self._by_title if key in each), key=len),
+        ]
         titles = list(dict.fromkeys(self.titles[at] for each in close for at in self._by_title[each]))[:5]
-        raise LikewiseError(f"No item has the id or title {text!r}." + (f" Did you mean {listing(titles)}?" if titles else ""))
+        raise LikewiseError(
+            f"No item has the id or title {text!r}." + (f" Did you mean {listing(titles)}?" if titles else "")
+        )
 
     def _column(self, name: Any) -> Any:
         return self.frame.iloc[:, Table(self.frame).locate(name, "The items table")]
@@ -125,10 +142,14 @@ class Catalogue:
     def _tags(self, column: Any) -> Any:
         """A Series of single values, indexed by item position. Text such as "Comedy|Drama" holds several."""
         kind = pd.api.types.infer_dtype(column)
-        return (column.str.split("|").explode().str.strip().replace("", None) if kind == "string" else column.explode()).dropna()
+        return (
+            column.str.split("|").explode().str.strip().replace("", None) if kind == "string" else column.explode()
+        ).dropna()
 
     def matching(self, where: Mapping[Any, Any] | Callable[[Any], Any]) -> Array:
-        """A mask of the items that meet every condition: a value, a list of choices, a (low, high) range or a function."""
+        """A mask of the items that meet every condition: a value, a list of choices, a (low, high) range or a
+        function.
+        """
         if callable(where):
             return np.asarray(where(self.frame.set_axis(self.ids.tolist())), bool)
         if not isinstance(where, Mapping):
@@ -142,12 +163,18 @@ class Catalogue:
             elif isinstance(wanted, tuple) and len(wanted) == 2 and (is_numeric or None in wanted):
                 if not is_numeric:
                     raise LikewiseError(f"A range needs numbers, and the items' column {name!r} holds text.")
-                mask &= column.between(*(end if end is not None else sign * np.inf for end, sign in zip(wanted, (-1, 1), strict=True))).to_numpy()
+                mask &= column.between(
+                    *(end if end is not None else sign * np.inf for end, sign in zip(wanted, (-1, 1), strict=True))
+                ).to_numpy()
             elif is_numeric:
-                mask &= column.isin(Table(pd.DataFrame({name: as_ids(wanted).values})).numbers(0, required=True)).to_numpy()
+                mask &= column.isin(
+                    Table(pd.DataFrame({name: as_ids(wanted).values})).numbers(0, required=True)
+                ).to_numpy()
             else:
                 tags = self._tags(column).astype(str).str.casefold()
-                mask &= np.isin(np.arange(len(mask)), tags.index[tags.isin([str(each).casefold() for each in as_ids(wanted)])])
+                mask &= np.isin(
+                    np.arange(len(mask)), tags.index[tags.isin([str(each).casefold() for each in as_ids(wanted)])]
+                )
         return mask
 
     def groups(self, name: Any) -> Csr:
@@ -156,17 +183,24 @@ class Catalogue:
 
     def _incidence(self, tags: Any) -> Csr:
         codes, distinct = pd.factorize(tags)
-        return csr.from_pairs(tags.index.to_numpy(), codes, (len(self.ids), max(len(distinct), 1)), np.ones(len(codes), np.float32))
+        return csr.from_pairs(
+            tags.index.to_numpy(), codes, (len(self.ids), max(len(distinct), 1)), np.ones(len(codes), np.float32)
+        )
 
     @cached_property
     def features(self) -> Csr:
-        """A vector for each item. Each column of tags, text or vectors weighs the same, and so do all numbers together."""
+        """A vector for each item.
+
+        Each column of tags, text or vectors weighs the same, and so do all numbers together.
+        """
         parts, numeric = [], [name for name in self.frame if pd.api.types.is_numeric_dtype(self.frame[name])]
         if measures := [name for name in numeric if not is_id_like(name)]:
             values = self.frame[measures].to_numpy(np.float64, na_value=np.nan)
             values = np.nan_to_num(values if len(measures) >= 16 else Standardizing.fit([values])(values))
             # One or two numbers have no direction to speak of, so they only count for their size.
-            parts.append(csr.unit_rows(csr.from_dense(values)) if len(measures) > 2 else csr.from_dense(np.tanh(values) / 3))
+            parts.append(
+                csr.unit_rows(csr.from_dense(values)) if len(measures) > 2 else csr.from_dense(np.tanh(values) / 3)
+            )
         for name in self.frame.columns.difference(numeric, sort=False):
             cells = self.frame[name].dropna()
             if len(cells) and np.asarray(cells.iloc[0]).dtype.kind in "fiu" and cells.map(np.size).nunique() == 1:
@@ -186,7 +220,13 @@ def _id_column(names: list[Any]) -> int:
     ids = [at for at, name in enumerate(names) if re.search("(id|code|sku|isbn|asin|item|key)$", simplified(name))]
     best = recognise([names[at] for at in ids], "item")
     plain = [at for at in ids if simplified(names[at]) == "id"]
-    return plain[0] if plain else ids[best] if best is not None else int(len(names) > 1 and simplified(names[0]) in ("", "unnamed0"))
+    return (
+        plain[0]
+        if plain
+        else ids[best]
+        if best is not None
+        else int(len(names) > 1 and simplified(names[0]) in ("", "unnamed0"))
+    )
 
 
 def _attribute(table: Table, at: int) -> Any:

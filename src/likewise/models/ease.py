@@ -21,7 +21,7 @@ from likewise.models.spectral import degree_powers
 from likewise.models.storage import saved
 
 FIT_MEMORY = 2 * 10**9
-BLOCK, NEIGHBOURS, KEPT, COVERED = 1536, 64, 600, 0.7
+BLOCK, NEIGHBOURS, KEPT, COVERED = 4096, 128, 1000, 0.95
 
 
 def _inverse_gram(rows: Csr, penalties: Array | float, run: Run) -> Array:
@@ -40,12 +40,21 @@ def _inverse_gram(rows: Csr, penalties: Array | float, run: Run) -> Array:
 @saved
 @dataclass(eq=False, repr=False)
 class EASE(Model):
-    """A linear autoencoder with a zero diagonal. Past the memory budget (2 GB by default) it is a sparse approximation."""
+    """A linear autoencoder with a zero diagonal.
+
+    Past the memory budget (2 GB by default) it is a sparse approximation.
+    """
 
     l2: float = parameter(100.0, float, "The penalty on weights.", least=1e-6, search=(1.0, 3000.0))
-    dropout: float = parameter(0.0, float, "Adds degree * p / (1 - p) to each item's penalty.", least=0, most=0.99, search=(0.0, 0.8))
-    user_power: float = parameter(0.0, float, "Divide each user's part by their degree to this power.", least=0, most=1, search=(0.0, 0.7))
-    item_power: float = parameter(0.0, float, "Turns scores from popular items to rarer ones.", least=-1, most=1, search=(-0.1, 0.4))
+    dropout: float = parameter(
+        0.0, float, "Adds degree * p / (1 - p) to each item's penalty.", least=0, most=0.99, search=(0.0, 0.8)
+    )
+    user_power: float = parameter(
+        0.0, float, "Divide each user's part by their degree to this power.", least=0, most=1, search=(0.0, 0.7)
+    )
+    item_power: float = parameter(
+        0.0, float, "Turns scores from popular items to rarer ones.", least=-1, most=1, search=(-0.1, 0.4)
+    )
 
     def learn(self, training: Training) -> Form:
         from likewise.lowrank.inverse import working_size
@@ -62,17 +71,25 @@ class EASE(Model):
         if fits[1]:
             weights = _inverse_gram(csr.transpose(rows), penalties, run)
             after /= -weights.diagonal()
-            run.quiet().each(slices(items, 16), lambda block: np.multiply(weights[block], np.outer(before[block], after), out=weights[block]))
+            run.quiet().each(
+                slices(items, 16),
+                lambda block: np.multiply(weights[block], np.outer(before[block], after), out=weights[block]),
+            )
             np.fill_diagonal(weights, 0)
             return ItemWeights(Dense(frozen(weights)))
         sparse = _by_blocks(rows, penalties, budget, run)
         training.notes["approximation"] = f"sparse, with {len(sparse.data):,} weights"
         needed = show_size(working_size(min(users, items)) + 32 * len(rows.data))
-        notice(f"Exact EASE needs memory={needed!r} here, so this is a sparse approximation within {show_size(budget)}.")
+        notice(
+            f"Exact EASE needs memory={needed!r} here, so this is a sparse approximation within {show_size(budget)}."
+        )
         return ItemWeights(Sparse(csr.scaled(sparse, before, after)))
 
     def _by_users(self, training: Training, rows: Csr, penalties: Array, before: Array, after: Array) -> Operator:
-        """Woodbury's identity. With Z = rows / sqrt(penalties) and S = Z'(ZZ' + I)^-1 Z, W is S scaled, off its diagonal."""
+        """Woodbury's identity.
+
+        With Z = rows / sqrt(penalties) and S = Z'(ZZ' + I)^-1 Z, W is S scaled, off its diagonal.
+        """
         roots, key = np.sqrt(penalties), (self.l2, self.dropout, self.user_power)
         scaled = csr.scaled(rows, by_column=1 / roots)
         columns = csr.transpose(scaled)
@@ -80,20 +97,27 @@ class EASE(Model):
         if last_key != key:
             inverse, leverage = frozen(_inverse_gram(scaled, 1.0, training.run)), np.empty(rows.width)
             blocks = training.run.blocks(rows.width, np.diff(columns.indptr) ** 2.0 + 1)
-            training.run.quiet().each(blocks, lambda block: products.quadratic_forms(columns, block.start, inverse, leverage[block]))
+            training.run.quiet().each(
+                blocks, lambda block: products.quadratic_forms(columns, block.start, inverse, leverage[block])
+            )
             training.shared["user inverse"] = (key, inverse, leverage)
         before, after = before / roots, after * roots / np.maximum(1 - leverage, 1e-7)
-        through_users = Chain([Sparse(csr.scaled(columns, before)), Dense(inverse), Sparse(csr.scaled(scaled, by_column=after))])
+        through_users = Chain(
+            [Sparse(csr.scaled(columns, before)), Dense(inverse), Sparse(csr.scaled(scaled, by_column=after))]
+        )
         return Sum([through_users, Diagonal((-before * leverage * after).astype(np.float32))])
 
 
 def _by_blocks(rows: Csr, penalties: Array, budget: int, run: Run) -> Csr:
-    """Regress each item on a block that holds its nearest items. One inverse serves all items near the block's centre."""
+    """Regress each item on a block that holds its nearest items.
+
+    One inverse serves all items near the block's centre.
+    """
     columns, count = csr.transpose(rows), rows.width
     search = Searcher(columns, Comparison("asymmetric_cosine", alpha=0.75))
     hits = driver.concatenate(list(search.rank(columns, NEIGHBOURS, np.float32, run.quiet(), own=np.arange(count))))
     near = csr.csr(hits.indptr, hits.ids, hits.scores, count)
-    size = int(np.clip((budget / (32 * run.threads)) ** 0.5, 2 * NEIGHBOURS, BLOCK))
+    size = int(np.clip((budget / 64) ** 0.5, 2 * NEIGHBOURS, BLOCK))
     kept = int(np.clip(budget / (48 * count), 10, min(KEPT, size - 1)))
     blocks, parts = _cover(near, np.diff(columns.indptr), size), {}
 
@@ -108,15 +132,19 @@ def _by_blocks(rows: Csr, penalties: Array, budget: int, run: Run) -> Csr:
         parts[number] = csr.move_columns(csr.from_dense(weights, sizes > least), members, count)
 
     with serial_blas():
-        run.each(range(len(blocks)), regress)
+        run.at_most(budget // (32 * size**2)).each(range(len(blocks)), regress)
     served = np.concatenate([np.empty(0, int), *(served for _, served in blocks)])
     empty = csr.csr([0], [], csr.NO_VALUES, count)
-    by_target = csr.replace_rows(empty, count, served, csr.stack([empty, *(parts.pop(at) for at in range(len(blocks)))]))
+    by_target = csr.replace_rows(
+        empty, count, served, csr.stack([empty, *(parts.pop(at) for at in range(len(blocks)))])
+    )
     return csr.transpose(by_target)
 
 
 def _cover(near: Csr, degrees: Array, size: int) -> list[tuple[Array, Array]]:
-    """Blocks of at most `size` items, each with the items that it serves, until every item with a neighbour is served."""
+    """Blocks of at most `size` items, each with the items that it serves, until every item with a neighbour
+    is served.
+    """
     graph = csr.to_scipy(near)
     totals, incoming = graph.sum(axis=1), graph.T.tocsr()
     is_waiting, blocks = totals > 0, []
@@ -140,7 +168,9 @@ def _cover(near: Csr, degrees: Array, size: int) -> list[tuple[Array, Array]]:
                 share[seed] = np.inf
                 served = np.argpartition(-share, min(limit // 3, len(share) - 1))[: limit // 3]
                 served = served[share[served] > 0]
-        served = np.union1d(np.intersect1d(served, members), open_items[inside[open_items] >= COVERED * totals[open_items]])
+        served = np.union1d(
+            np.intersect1d(served, members), open_items[inside[open_items] >= COVERED * totals[open_items]]
+        )
         is_waiting[served] = False
         blocks.append((np.sort(members), served))
     return blocks

@@ -1,5 +1,6 @@
 """Why an item was recommended: the parts of its score."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,16 @@ _OTHER_CAUSES = np.array(["everything else", "re-ranking", "popularity"], object
 
 def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: int | None, run: Run) -> Reasons:
     """In order of pair and then of size, for a block of users at a time."""
-    sizes = np.full(len(rows), form.neighbors) if isinstance(form, UserNeighbours) else np.diff(histories.likings.indptr)[rows] + 1
-    blocks = np.flatnonzero(np.diff(np.cumsum(sizes + form.row_size // 64) // (run.memory // 128), prepend=-1, append=-1))
+    sizes = (
+        np.full(len(rows), form.neighbors)
+        if isinstance(form, UserNeighbours)
+        else np.diff(histories.likings.indptr)[rows] + 1
+    )
+    blocks = np.flatnonzero(
+        np.diff(np.cumsum(sizes + form.row_size // 64) // (run.memory // 128), prepend=-1, append=-1)
+    )
     parts = [Reasons(np.empty(0, int), np.empty(0, int), np.empty(0))]
-    for start, stop in zip(blocks, blocks[1:], strict=False):
+    for start, stop in itertools.pairwise(blocks):
         users, row = np.unique(rows[start:stop], return_inverse=True)
         pairs, causes, amounts = form.reasons(histories.take(users).narrowed(form.width), row, items[start:stop], run)
         order = np.flatnonzero(amounts)
@@ -40,7 +47,9 @@ def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: i
     return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _causes(fitted: Fitted, batch: Batch, rows: Array, items: Array, tiers: Array | None, top: int | None, run: Run) -> tuple[Array, ...]:
+def _causes(
+    fitted: Fitted, batch: Batch, rows: Array, items: Array, tiers: Array | None, top: int | None, run: Run
+) -> tuple[Array, ...]:
     """Pair numbers, labelled causes and amounts. Without `tiers`, each pair goes to the first tier that reaches it."""
     histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), []
     for tier, form in enumerate((fitted.form, fitted.content, fitted.popular)):
@@ -86,11 +95,17 @@ def in_words(model: Any, ranking: Ranking, threads: int | None = None) -> Any:
     import pyarrow.compute
 
     pairs, because, amounts = _causes(model._fitted, ranking.origin, *_pairs_of(ranking), 3, Run(threads))
-    is_item = ~np.isin(because, _OTHER_CAUSES) & ~(model._fitted.form.names_users & (_pairs_of(ranking)[2][pairs] == MODEL))
-    names = np.where(is_item | np.isin(because, _OTHER_CAUSES), "", "user ").astype(object) + because.astype(str).astype(object)
+    is_item = ~np.isin(because, _OTHER_CAUSES) & ~(
+        model._fitted.form.names_users & (_pairs_of(ranking)[2][pairs] == MODEL)
+    )
+    names = np.where(is_item | np.isin(because, _OTHER_CAUSES), "", "user ").astype(object) + because.astype(
+        str
+    ).astype(object)
     if model.catalogue is not None:
         titles = model.catalogue.titles_of(Labels(because))
         names = np.where(is_item & (titles != ""), titles, names)
     is_shown = (amounts > 0) & (because != _OTHER_CAUSES[OTHERS])
-    lists = pa.LargeListArray.from_arrays(csr.starts(np.bincount(pairs[is_shown], minlength=len(ranking))), pa.array(names[is_shown], pa.string()))
+    lists = pa.LargeListArray.from_arrays(
+        csr.starts(np.bincount(pairs[is_shown], minlength=len(ranking))), pa.array(names[is_shown], pa.string())
+    )
     return pa.compute.binary_join(lists, "; ")

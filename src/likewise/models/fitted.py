@@ -43,9 +43,15 @@ class Fitted:
     notes: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(isinstance(self.history, History) and self.form.width <= len(self.history.items), "a form with too many items")
+        require(
+            isinstance(self.history, History) and self.form.width <= len(self.history.items),
+            "a form with too many items",
+        )
         require(self.is_learned.dtype == bool and self.is_learned.shape == (self.form.width,), "a bad mask of items")
-        require(not isinstance(self.form, UserNeighbours) or self.form.rows.shape[0] <= len(self.history.users), "too many neighbours")
+        require(
+            not isinstance(self.form, UserNeighbours) or self.form.rows.shape[0] <= len(self.history.users),
+            "too many neighbours",
+        )
 
     @cached_property
     def catalogue(self) -> "Catalogue | None":
@@ -91,7 +97,9 @@ class Fitted:
         count, search = len(self.is_new), self.by_features
         chunks = search.rank(csr.take(search.targets, new), CONTENT_NEIGHBOURS, np.float32, Run(), 1e-6, own=new)
         hits = driver.concatenate(list(chunks))
-        return ItemWeights(Sparse(csr.from_pairs(hits.ids, new[csr.row_numbers(hits.indptr)], (count, count), hits.scores)))
+        return ItemWeights(
+            Sparse(csr.from_pairs(hits.ids, new[csr.row_numbers(hits.indptr)], (count, count), hits.scores))
+        )
 
     @cached_property
     def _company(self) -> Csr:

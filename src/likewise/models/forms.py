@@ -184,7 +184,9 @@ class FoldIn(Form):
         # The system is symmetric, so solving it for the item gives that item's weight on each liking.
         weights = self._solve(csr.take(histories.likings, rows), run, self.factors[items])
         pairs, causes, likings = spread(histories.likings, rows)
-        return Reasons(pairs, causes, (1 + self.alpha * likings) * pair_products(weights, pairs, self.factors, causes, run))
+        return Reasons(
+            pairs, causes, (1 + self.alpha * likings) * pair_products(weights, pairs, self.factors, causes, run)
+        )
 
 
 @saved
@@ -222,12 +224,16 @@ class UserNeighbours(Form):
             product = self._users.against(frozen(vectors), INNER_PRODUCT, np.float32)
         # Smoothing leaves rounding noise where there is no likeness at all.
         floor = 1e-6 if isinstance(self.rows, Factored) else 1e-30
-        return driver.unpad(*product.best(Cut(min(k, count), driver.one_exclusion_each(histories.own, count), floor), run))
+        return driver.unpad(
+            *product.best(Cut(min(k, count), driver.one_exclusion_each(histories.own, count), floor), run)
+        )
 
     def _votes(self, histories: Histories, run: Run) -> Csr:
         """Histories by users. Each row is in order of similarity, which the products do not mind."""
         hits = self.nearest(histories, self.neighbors, run)
-        return csr.csr(hits.indptr, hits.ids, hits.scores if self.weighted else np.ones_like(hits.scores), self.rows.shape[0])
+        return csr.csr(
+            hits.indptr, hits.ids, hits.scores if self.weighted else np.ones_like(hits.scores), self.rows.shape[0]
+        )
 
     def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
         return self.rows.product(self._votes(histories, run), run).best(cut, run)

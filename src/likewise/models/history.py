@@ -30,8 +30,12 @@ class Batch(NamedTuple):
     unknown: list[Any]
 
     def take(self, rows: slice) -> "Batch":
-        times = None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
-        return Batch(self.users.part(rows.start, rows.stop), csr.take(self.entries, rows), times, self.own[rows], self.unknown)
+        times = (
+            None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
+        )
+        return Batch(
+            self.users.part(rows.start, rows.stop), csr.take(self.entries, rows), times, self.own[rows], self.unknown
+        )
 
 
 @saved
@@ -50,7 +54,10 @@ class History:
     now: float  # the time of the last event
 
     def __post_init__(self) -> None:
-        require((csr.height(self.entries), self.entries.width) == (len(self.users), len(self.items)), "labels that do not fit")
+        require(
+            (csr.height(self.entries), self.entries.width) == (len(self.users), len(self.items)),
+            "labels that do not fit",
+        )
         require(self.baskets is None or self.baskets.width <= len(self.items), "baskets that do not fit")
         if self.times is not None:
             require_floats(self.times, len(self.entries.data), dtype=np.float64)
@@ -65,7 +72,19 @@ class History:
         entries = data.entries if is_known.all() else csr.keep(data.entries, is_known)
         typical = float(np.median(data.entries.data[is_liked]))
         now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
-        history = cls(data.rows, data.columns, entries, data.times, data.scale, data.same_set, data.baskets, None, None, typical, now)
+        history = cls(
+            data.rows,
+            data.columns,
+            entries,
+            data.times,
+            data.scale,
+            data.same_set,
+            data.baskets,
+            None,
+            None,
+            typical,
+            now,
+        )
         fitted = Weighting.fit(weighting, [history.everyone().likings]) if weighting else None
         return replace(history, weighting=fitted, half_life=half_life)
 
@@ -146,15 +165,29 @@ class History:
             times = np.append(stored.times, np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times)
         parts = zip((csr.row_numbers(entries.indptr), entries.indices, entries.data), fresh[:3], strict=True)
         rows, columns, values = (np.append(old, new.astype(old.dtype)) for old, new in parts)
-        merged = merge(Events(rows, columns, values, times), (len(stored.own), entries.width), self.scale is not None, values.dtype.type)
+        merged = merge(
+            Events(rows, columns, values, times),
+            (len(stored.own), entries.width),
+            self.scale is not None,
+            values.dtype.type,
+        )
         return stored._replace(entries=merged.entries, times=merged.times)
 
     def events_of(self, data: Any) -> tuple[Relation, Events]:
         """Fresh data of many users, with its values checked. A line without one is a typical liking."""
         relation = self._read(data)
         entries = relation.entries
-        has_values = relation.scale is not None or not relation.is_log or "weight_col" in relation.notes or "layout" not in relation.notes
-        values = entries.data if has_values else np.full_like(entries.data, self.typical) * (1 if self.scale else entries.data)
+        has_values = (
+            relation.scale is not None
+            or not relation.is_log
+            or "weight_col" in relation.notes
+            or "layout" not in relation.notes
+        )
+        values = (
+            entries.data
+            if has_values
+            else np.full_like(entries.data, self.typical) * (1 if self.scale else entries.data)
+        )
         if relation.scale and not self.scale:
             values = np.where(relation.is_liked(), self.typical, -self.typical)
         events = Events(csr.row_numbers(entries.indptr), entries.indices.astype(np.int64), values, relation.times)
@@ -176,24 +209,43 @@ class History:
         """The owners of a fresh history, if it names them, its items, and its events."""
         if hasattr(history, "items") and not hasattr(history, "columns"):
             # A Series with a plain index is a column of ids.
-            is_plain = not isinstance(history, Mapping) and history.index.name is None and (type(history.index).__name__ == "RangeIndex" or history.dtype.kind not in "fiub")
+            is_plain = (
+                not isinstance(history, Mapping)
+                and history.index.name is None
+                and (type(history.index).__name__ == "RangeIndex" or history.dtype.kind not in "fiub")
+            )
             pairs = [(item, None) for item in history] if is_plain else list(history.items())
         elif hasattr(history, "columns"):
             relation, events = self.events_of(history)
             return relation.rows, relation.columns, events
         else:
             pairs = [(item, None) for item in as_ids(history)]
-        if faulty := [value for _, value in pairs if value is not None and not isinstance(value, numbers.Real | np.bool_)]:
+        if faulty := [
+            value for _, value in pairs if value is not None and not isinstance(value, numbers.Real | np.bool_)
+        ]:
             raise LikewiseError(f"A history's values must be numbers, not {listing(faulty)}.")
         values = np.array([self.typical if value is None else value for _, value in pairs], np.float64)
         self._check(values)
-        return None, Labels([item for item, _ in pairs]), Events(np.zeros(len(pairs), int), np.arange(len(pairs)), values)
+        return (
+            None,
+            Labels([item for item, _ in pairs]),
+            Events(np.zeros(len(pairs), int), np.arange(len(pairs)), values),
+        )
 
     def _check(self, values: Array) -> None:
         if not (np.abs(values) < 1e30).all():
             raise LikewiseError("A history's values must be finite numbers. Leave out an item that has none.")
-        if self.scale and (outside := values[(values < np.float32(self.scale.low) - 1e-6) | (values > np.float32(self.scale.high) + 1e-6)]).size:
-            raise LikewiseError(f"The rating {outside[0]:g} lies outside the model's scale, {self.scale.low:g} to {self.scale.high:g}.")
+        if (
+            self.scale
+            and (
+                outside := values[
+                    (values < np.float32(self.scale.low) - 1e-6) | (values > np.float32(self.scale.high) + 1e-6)
+                ]
+            ).size
+        ):
+            raise LikewiseError(
+                f"The rating {outside[0]:g} lies outside the model's scale, {self.scale.low:g} to {self.scale.high:g}."
+            )
 
     def updated(self, data: Any) -> "History":
         """With new events, users and items. Only the rows that they touch are merged again."""
@@ -204,12 +256,17 @@ class History:
             items = items.extended(users)[0]
         now = self.now if events.times is None or self.times is None else float(events.times.max(initial=self.now))
         grown = replace(self.widened(items), now=now)
-        touched = grown.joined(grown._stored(relation.rows, np.where(rows < len(self.users), rows, -1)), events._replace(columns=columns[events.columns]))
+        touched = grown.joined(
+            grown._stored(relation.rows, np.where(rows < len(self.users), rows, -1)),
+            events._replace(columns=columns[events.columns]),
+        )
         entries, times = csr.replace_rows(grown.entries, len(users), rows, touched.entries), None
         if self.times is not None and touched.times is not None:
             old, new = csr.with_values(grown.entries, self.times), csr.with_values(touched.entries, touched.times)
             times = csr.replace_rows(old, len(users), rows, new).data
         baskets = self.baskets
         if baskets is not None and relation.baskets is not None:
-            baskets = csr.stack([baskets._replace(width=len(items)), csr.move_columns(relation.baskets, columns, len(items))])
+            baskets = csr.stack(
+                [baskets._replace(width=len(items)), csr.move_columns(relation.baskets, columns, len(items))]
+            )
         return replace(grown, users=users, entries=entries, times=times, baskets=baskets)

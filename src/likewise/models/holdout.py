@@ -87,11 +87,15 @@ class Questions(NamedTuple):
 
     def required(self) -> "Questions":
         if not len(self.users):
-            raise LikewiseError("No user has a relevant item in the test part: it holds no likings, or only ones seen in training.")
+            raise LikewiseError(
+                "No user has a relevant item in the test part: it holds no likings, or only ones seen in training."
+            )
         return self
 
     def answered_by(self, model: Model, k: int, **options: Any) -> Listed:
-        known = self.revealed and self.revealed.where(model.items.find(self.revealed.columns)[self.revealed.entries.indices] >= 0)
+        known = self.revealed and self.revealed.where(
+            model.items.find(self.revealed.columns)[self.revealed.entries.indices] >= 0
+        )
         return Listed.of(model.recommend(self.users, k, history=known, **options))
 
 
@@ -126,7 +130,10 @@ def holdouts(data: Relation, by: str | None, seed: int) -> Iterator[Holdout]:
         raise LikewiseError(f'by="{by}" needs times, and the data has none.')
     fold = _hold_out(data, way := by or ("random" if data.times is None else "time"), seed)
     if way == "time" and (returning := len(fold.questions.users) if fold else 0) < ENOUGH_RETURNING:
-        remark = f"A cut in time leaves {returning or 'too few'} returning users to judge by, so each user's latest events are held out."
+        remark = (
+            f"A cut in time leaves {returning or 'too few'} returning users to judge by, "
+            "so each user's latest events are held out."
+        )
         fold = (latest := _hold_out(data, "latest", seed)) and latest._replace(remark=remark)
     while fold:
         yield fold

@@ -84,7 +84,11 @@ class Request:
         history, count = self.fitted.history, len(batch.own)
         if not count:
             return Lists(*(np.empty((0, self.k), dtype) for dtype in (np.float32, np.int32, np.int8)))
-        excluded = driver.no_exclusions(count, len(history.items)) if self.repeats else Csr(*batch.entries[:2], csr.NO_VALUES, batch.entries.width)
+        excluded = (
+            driver.no_exclusions(count, len(history.items))
+            if self.repeats
+            else Csr(*batch.entries[:2], csr.NO_VALUES, batch.entries.width)
+        )
         if history.same_set:
             selves = driver.one_exclusion_each(history.items.find(batch.users), len(history.items))
             excluded = csr.union(excluded, selves.indptr, selves.indices)
@@ -110,7 +114,9 @@ class Request:
         is_reserved = np.zeros(candidates.ids.shape, bool)
         if self.new_items and self.fitted.content:
             candidates, is_reserved = self._with_new_items(candidates, histories, excluded, allowed, run)
-        picks = self.mixture.choose(candidates.ids, candidates.scores, np.where(is_reserved, -1, candidates.tiers), self.k, run)
+        picks = self.mixture.choose(
+            candidates.ids, candidates.scores, np.where(is_reserved, -1, candidates.tiers), self.k, run
+        )
         lists = candidates.picked(picks)
         lists = lists.picked(np.argsort(np.where(picks >= 0, lists.tiers, len(SOURCES)), axis=1, kind="stable"))
         # Where the caps turned away so many that the list is short, look further down.
@@ -120,11 +126,15 @@ class Request:
             lists.put(rows, self._mixed(histories.take(rows), csr.take(excluded, rows), allowed, run, 8 * pool))
         return lists
 
-    def _with_new_items(self, candidates: Lists, histories: Histories, excluded: Csr, allowed: Array, run: Run) -> tuple[Lists, Array]:
+    def _with_new_items(
+        self, candidates: Lists, histories: Histories, excluded: Csr, allowed: Array, run: Run
+    ) -> tuple[Lists, Array]:
         """The candidates with the best new items in front, and a mask of those."""
         assert self.fitted.content
         scores, ids = best_of(self.fitted.content, histories, excluded, allowed, min(self.new_items, self.k), run)
-        joined = Lists(*map(np.hstack, zip((scores, ids, np.full(ids.shape, CONTENT, np.int8)), candidates, strict=True)))
+        joined = Lists(
+            *map(np.hstack, zip((scores, ids, np.full(ids.shape, CONTENT, np.int8)), candidates, strict=True))
+        )
         is_repeat = np.hstack([ids < 0, (candidates.ids[:, :, None] == ids[:, None, :]).any(axis=2)])
         return joined.without(is_repeat), np.arange(joined.ids.shape[1]) < (ids >= 0).sum(axis=1)[:, None]
 
@@ -139,7 +149,9 @@ class Request:
                 short = np.flatnonzero(ids[:, -1] < 0)
                 counts = (ids[short] >= 0).sum(axis=1)
                 listed = csr.union(csr.take(excluded, short), csr.starts(counts), ids[short][ids[short] >= 0])
-                more_scores, more_ids = best_of(form, histories.take(short), listed, allowed, k - counts.min(), run.quiet())
+                more_scores, more_ids = best_of(
+                    form, histories.take(short), listed, allowed, k - counts.min(), run.quiet()
+                )
                 row, place = np.nonzero((more_ids >= 0) & (counts[:, None] + np.arange(more_ids.shape[1]) < k))
                 slots = (short[row], counts[row] + place)
                 scores[slots], ids[slots], lists.tiers[slots] = more_scores[row, place], more_ids[row, place], tier

@@ -42,7 +42,9 @@ class UserKNN(Model):
         if self.rank is None:
             return UserNeighbours(Sparse(rows), self.neighbors, self.weighted)
         right = leading_factors(training, "unit rows", rows, self.rank, self.seed)[1]
-        return UserNeighbours(Factored.of(csr.multiply(rows, right, training.run), right), self.neighbors, self.weighted)
+        return UserNeighbours(
+            Factored.of(csr.multiply(rows, right, training.run), right), self.neighbors, self.weighted
+        )
 
 
 @saved
@@ -52,11 +54,25 @@ class ItemKNN(Model):
 
     neighbors: int = parameter(100, int, "How many similar items each item keeps.", least=1, search=(10, 1000))
     measure: str = parameter(
-        "cosine", str, "A similarity measure, or rp3beta.", choices=(*MEASURES, "rp3beta"), search=["cosine", "asymmetric_cosine", "rp3beta"]
+        "cosine",
+        str,
+        "A similarity measure, or rp3beta.",
+        choices=(*MEASURES, "rp3beta"),
+        search=["cosine", "asymmetric_cosine", "rp3beta"],
     )
-    shrink: float = parameter(0.0, float, "Pulls similarities that rest on few users towards zero.", least=0, search=(0, 50))
-    alpha: float | None = parameter(None, float, "For asymmetric_cosine and tversky; for rp3beta, the walk's exponent (0.8).", least=0, search=(0.1, 1.0))
-    beta: float | None = parameter(None, float, "For tversky; for rp3beta, the penalty on popular items (0.3).", least=0, search=(0.0, 0.8))
+    shrink: float = parameter(
+        0.0, float, "Pulls similarities that rest on few users towards zero.", least=0, search=(0, 50)
+    )
+    alpha: float | None = parameter(
+        None,
+        float,
+        "For asymmetric_cosine and tversky; for rp3beta, the walk's exponent (0.8).",
+        least=0,
+        search=(0.1, 1.0),
+    )
+    beta: float | None = parameter(
+        None, float, "For tversky; for rp3beta, the penalty on popular items (0.3).", least=0, search=(0.0, 0.8)
+    )
     learns_from_baskets = True
     nested = "neighbors"
 
@@ -86,7 +102,9 @@ class ItemKNN(Model):
             targets = csr.scaled(targets, degree_powers(of_items, -beta))
         search = Searcher(targets, Comparison("dot") if self.measure == "rp3beta" else self._comparison())
         is_liked = np.diff(targets.indptr) > 0
-        chunks = search.rank(queries, self.neighbors, np.float32, training.run, own=np.arange(rows.width), allowed=frozen(is_liked))
+        chunks = search.rank(
+            queries, self.neighbors, np.float32, training.run, own=np.arange(rows.width), allowed=frozen(is_liked)
+        )
         return driver.collect(chunks, "Keep fewer neighbors=.")
 
     def learn(self, training: Training) -> Form:
@@ -98,5 +116,7 @@ class ItemKNN(Model):
         scores = 1 / (1 + hits.scores) if self.measure == "euclidean" else hits.scores
         weights: Csr = csr.csr(hits.indptr, hits.ids, scores, training.likings.width)
         if last_key == key and reach > self.neighbors:
-            weights = csr.keep(weights, np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors)
+            weights = csr.keep(
+                weights, np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors
+            )
         return ItemWeights(Sparse(csr.sorted_rows(weights, training.run)))

@@ -81,7 +81,10 @@ class Operator(ABC):
         scores = np.empty(len(rows), np.float32)
 
         def gather(block: slice) -> None:
-            chosen, out = slice(*rows.searchsorted([block.start, block.stop])), np.empty((block.stop - block.start, self.shape[1]), np.float32)
+            chosen, out = (
+                slice(*rows.searchsorted([block.start, block.stop])),
+                np.empty((block.stop - block.start, self.shape[1]), np.float32),
+            )
             self.write(csr.take(histories, block), out)
             scores[chosen] = out[rows[chosen] - block.start, items[chosen]]
 
@@ -117,7 +120,12 @@ class _BlockProduct(Product):
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
         most = 2 if isinstance(self.operator, Dense) else 192
-        step = min(most, run.rows_within(8 * self.shape[1]), max(int(2e8 / self.operator.work), 8), max(-(-self.shape[0] // run.threads), 8))
+        step = min(
+            most,
+            run.rows_within(8 * self.shape[1]),
+            max(int(2e8 / self.operator.work), 8),
+            max(-(-self.shape[0] // run.threads), 8),
+        )
         return slices(self.shape[0], step if step < 32 else step // 32 * 32), [slice(0, self.shape[1])]
 
     def scorer(self) -> Scorer:
@@ -194,7 +202,7 @@ class Dense(Operator):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.matrix.shape  # type: ignore[return-value]
+        return self.matrix.shape
 
     @property
     def T(self) -> "Dense":
@@ -292,7 +300,10 @@ class Factored(Operator):
 
     def signals(self, histories: Csr, rows: Array, items: Array, run: Run) -> list[Array]:
         """The score, and what the first half, quarter, eighth and sixteenth of the factors make of it."""
-        vectors, edges = csr.multiply(histories, self.sources, run), [0, *(self.sources.shape[1] >> shift for shift in (4, 3, 2, 1, 0))]
+        vectors, edges = (
+            csr.multiply(histories, self.sources, run),
+            [0, *(self.sources.shape[1] >> shift for shift in (4, 3, 2, 1, 0))],
+        )
         bands = [pair_products(vectors, rows, self.targets, items, run, band) for band in itertools.pairwise(edges)]
         return list(np.cumsum(bands, axis=0)[::-1])
 
@@ -300,12 +311,17 @@ class Factored(Operator):
         return pair_products(self.sources, sources, self.targets, targets, run)
 
 
-def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, run: Run, band: tuple[int, int] | None = None) -> Array:
+def pair_products(
+    a: Array, rows_a: Array, b: Array, rows_b: Array, run: Run, band: tuple[int, int] | None = None
+) -> Array:
     """The inner product of a[rows_a[p]] and b[rows_b[p]], for each p, over a band of columns or all."""
     first, last = band or (0, a.shape[1])
     out, a, b = np.empty(len(rows_a), np.float32), frozen(a), frozen(b)
     rows_a, rows_b = frozen(rows_a, np.int64), frozen(rows_b, np.int64)
-    run.each(run.blocks(len(out), 5 + (last - first) / 6), lambda at: products.pair_products(a, rows_a[at], b, rows_b[at], first, last, out[at]))
+    run.each(
+        run.blocks(len(out), 5 + (last - first) / 6),
+        lambda at: products.pair_products(a, rows_a[at], b, rows_b[at], first, last, out[at]),
+    )
     return out
 
 
@@ -317,7 +333,10 @@ class Chain(Operator):
     steps: list[Operator]
 
     def __post_init__(self) -> None:
-        require(self.steps and all(a.shape[1] == b.shape[0] for a, b in zip(self.steps, self.steps[1:], strict=False)), "unequal steps")
+        require(
+            self.steps and all(a.shape[1] == b.shape[0] for a, b in zip(self.steps, self.steps[1:], strict=False)),
+            "unequal steps",
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,9 +1,12 @@
-"""A model's parameters are declared once. The declaration checks values, and yields flags, a search space and a saved form."""
+"""A model's parameters are declared once.
+
+The declaration checks values, and yields flags, a search space and a saved form.
+"""
 
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from likewise.errors import LikewiseError, one_of, real_number, whole_number
 
@@ -28,7 +31,11 @@ class Spec(NamedTuple):
         if self.kind is tuple:
             return tuple(real_number(name, each) for each in (value if isinstance(value, Sequence) else [value]))
         if self.kind is list:
-            if not isinstance(value, Sequence) or not value or not all(isinstance(each, Parameterised) for each in value):
+            if (
+                not isinstance(value, Sequence)
+                or not value
+                or not all(isinstance(each, Parameterised) for each in value)
+            ):
                 raise LikewiseError(f"{name} must be a list of models, not {value!r}.")
             return list(value)
         if self.kind is str:
@@ -48,9 +55,9 @@ class Spec(NamedTuple):
             raise LikewiseError(f"{name} must be a {'whole ' * (self.kind is int)}number, not {text!r}.") from None
 
 
-def parameter(default: Any, kind: type, help: str, *, kw_only: bool = False, **limits: Any) -> Any:
+def parameter(default: Any, kind: type, help: str, **limits: Any) -> Any:
     spec = Spec(kind, help, optional=limits.pop("optional", default is None), **limits)
-    return dataclasses.field(default=default, kw_only=kw_only, metadata={"spec": spec})
+    return dataclasses.field(default=default, metadata={"spec": spec})
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -64,6 +71,10 @@ class Parameterised:
         fields = sorted(dataclasses.fields(cls), key=lambda field: field.kw_only is True)
         return {field.name: field.metadata["spec"] for field in fields}
 
+    def changed(self, **values: Any) -> Self:
+        """An unfitted copy with other parameters."""
+        return dataclasses.replace(self, **values)
+
     def applies(self, name: str) -> bool:
         """Whether a parameter has a meaning beside the others' values."""
         return True
@@ -75,5 +86,9 @@ class Parameterised:
     def __repr__(self) -> str:
         """The call that makes it, less defaults."""
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        stated = (f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value!r}" for name, value in self.parameters.items() if value != defaults[name])
+        stated = (
+            f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value!r}"
+            for name, value in self.parameters.items()
+            if value != defaults[name]
+        )
         return f"{type(self).__name__}({', '.join(stated)})"

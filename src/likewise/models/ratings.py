@@ -53,7 +53,9 @@ class RatingModel:
     @cached_property
     def strongest_first(self) -> Csr:
         order = np.lexsort((-self.correlations.data, csr.row_numbers(self.correlations.indptr)))
-        return csr.csr(self.correlations.indptr, self.correlations.indices[order], self.correlations.data[order], len(self.items))
+        return csr.csr(
+            self.correlations.indptr, self.correlations.indices[order], self.correlations.data[order], len(self.items)
+        )
 
 
 @saved
@@ -77,7 +79,9 @@ class RatingPredictor(Learner):
             l2 = self.l2 * (float(stars.entries.data.std()) or 1.0)
             factors = rating_factors(residuals, max(self.rank, 1), self.iterations, l2, self.seed, run)
             correlations = self._correlations(residuals, run)
-        self._state = RatingModel(stars.rows, stars.columns, stars.scale, mean, user_biases, item_biases, *factors, residuals, correlations)
+        self._state = RatingModel(
+            stars.rows, stars.columns, stars.scale, mean, user_biases, item_biases, *factors, residuals, correlations
+        )
         return self
 
     def _correlations(self, residuals: Csr, run: Run) -> Csr:
@@ -103,7 +107,12 @@ class RatingPredictor(Learner):
         if self.neighbors:
             estimates.append(votes := np.empty(len(known)))
             operands = (model.residuals, model.strongest_first, self.neighbors, DAMPING)
-            run.each(run.blocks(len(known), 1000.0), lambda at: picking.neighbour_votes(*operands, rows[at], columns[at], np.full(len(model.items), np.nan), votes[at]))
+            run.each(
+                run.blocks(len(known), 1000.0),
+                lambda at: picking.neighbour_votes(
+                    *operands, rows[at], columns[at], np.full(len(model.items), np.nan), votes[at]
+                ),
+            )
         # Each estimate is already shrunk towards zero, and they see different things, so two count for more than one.
         ratings[known] += sum(estimates) * (0.6 if len(estimates) == 2 else 1)
         return np.clip(ratings, model.scale.low, model.scale.high)
@@ -111,13 +120,22 @@ class RatingPredictor(Learner):
     @property
     def summary(self) -> Summary:
         model = self._fitted
-        return Summary(model="RatingPredictor", **self.parameters, users=len(model.users), items=len(model.items), entries=len(model.residuals.data))
+        return Summary(
+            model="RatingPredictor",
+            **self.parameters,
+            users=len(model.users),
+            items=len(model.items),
+            entries=len(model.residuals.data),
+        )
 
 
 def _biases(ratings: Csr) -> tuple[float, Array, Array, Csr]:
     rows, columns, mean = csr.row_numbers(ratings.indptr), ratings.indices, float(ratings.data.mean(dtype=np.float64))
     centred, of_users = ratings.data - np.float64(mean), np.zeros(csr.height(ratings))
-    counts = (np.diff(ratings.indptr) + BIAS_DAMPING[0], np.bincount(columns, minlength=ratings.width) + BIAS_DAMPING[1])
+    counts = (
+        np.diff(ratings.indptr) + BIAS_DAMPING[0],
+        np.bincount(columns, minlength=ratings.width) + BIAS_DAMPING[1],
+    )
     for _ in range(15):
         of_items = np.bincount(columns, centred - of_users[rows], ratings.width) / counts[1]
         of_users = np.bincount(rows, centred - of_items[columns], len(of_users)) / counts[0]

@@ -15,7 +15,8 @@ from likewise.models.ratings import RatingModel, RatingPredictor
 from likewise.models.spectral import SVD, Spectral
 
 MODELS: dict[str, type[Learner]] = {
-    kind.__name__.lower(): kind for kind in (Popular, UserKNN, ItemKNN, SVD, Spectral, EASE, ALS, Blend, RatingPredictor)
+    kind.__name__.lower(): kind
+    for kind in (Popular, UserKNN, ItemKNN, SVD, Spectral, EASE, ALS, Blend, RatingPredictor)
 }
 
 

@@ -30,17 +30,25 @@ def known_items(fitted: Fitted, items: Labels) -> Array:
 
 
 def _nearest(search: Searcher, places: Array, k: int, allowed: Array, run: Run) -> list[Hits]:
-    return list(search.rank(csr.take(search.targets, places), k, np.float32, run, own=places, allowed=allowed[: search.count]))
+    return list(
+        search.rank(csr.take(search.targets, places), k, np.float32, run, own=places, allowed=allowed[: search.count])
+    )
 
 
-def _learned_neighbours(fitted: Fitted, places: Array, k: int, allowed: Array, knows_baskets: bool, run: Run) -> list[Hits]:
+def _learned_neighbours(
+    fitted: Fitted, places: Array, k: int, allowed: Array, knows_baskets: bool, run: Run
+) -> list[Hits]:
     form, count = fitted.form.lead, len(fitted.history.items)
     if fitted.history.baskets is None or knows_baskets:
         if fitted.by_factors:
             return _nearest(fitted.by_factors, places, k, allowed, run)
         if isinstance(form, ItemWeights):
             histories = Histories(csr.one_hot(places, count), np.full(len(places), -1))
-            return [driver.unpad(*best_of(form, histories, driver.one_exclusion_each(places, count), allowed, min(k, count), run))]
+            return [
+                driver.unpad(
+                    *best_of(form, histories, driver.one_exclusion_each(places, count), allowed, min(k, count), run)
+                )
+            ]
     return _nearest(fitted.by_company, places, k, allowed, run)
 
 
@@ -48,9 +56,14 @@ def similar_items(fitted: Fitted, items: Any, k: int, allowed: Array, knows_bask
     labels = fitted.history.items
     places = np.arange(len(labels)) if items is None else known_items(fitted, as_ids(items))
     is_new = fitted.is_new[places]
-    parts = [NO_HITS, *(_learned_neighbours(fitted, places[~is_new], k, allowed, knows_baskets, run) if not is_new.all() else [])]
+    parts = [
+        NO_HITS,
+        *(_learned_neighbours(fitted, places[~is_new], k, allowed, knows_baskets, run) if not is_new.all() else []),
+    ]
     if is_new.any():
-        parts += _nearest(fitted.by_company if fitted.item_table is None else fitted.by_features, places[is_new], k, allowed, run)
+        parts += _nearest(
+            fitted.by_company if fitted.item_table is None else fitted.by_features, places[is_new], k, allowed, run
+        )
     hits = driver.concatenate(parts).take(np.argsort(np.argsort(is_new, kind="stable")))
     sources = Coded(SOURCES, np.repeat(is_new * CONTENT, np.diff(hits.indptr)))
     return Ranking(labels[places], labels, hits, extras={} if fitted.item_table is None else {"source": sources})
@@ -78,7 +91,9 @@ def best_users(fitted: Fitted, items: Any, k: int, repeats: bool, run: Run) -> R
         if form := fitted.content if fitted.is_new[item] else fitted.form:
             for rows in slices(count, run.rows_within(form.row_size + 64 * len(everyone.likings.data) / count)):
                 block = np.arange(rows.stop - rows.start)
-                scores[rows] = form.signals(everyone.take(rows).narrowed(form.width), block, np.full(len(block), item), run.quiet())[0]
+                scores[rows] = form.signals(
+                    everyone.take(rows).narrowed(form.width), block, np.full(len(block), item), run.quiet()
+                )[0]
         if not repeats:
             scores[csr.find(history.entries, np.arange(count), np.full(count, item)) >= 0] = 0
         if history.same_set:

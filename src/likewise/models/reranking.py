@@ -1,6 +1,7 @@
 """The form that a blend learns: trees that reorder the candidates of several other forms."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,12 +29,20 @@ class Trees:
 
     def __post_init__(self) -> None:
         count = len(self.values)
-        for array, size in ((self.roots, None), (self.depths, len(self.roots)), (self.features, count), (self.lefts, count)):
+        for array, size in (
+            (self.roots, None),
+            (self.depths, len(self.roots)),
+            (self.features, count),
+            (self.lefts, count),
+        ):
             require_floats(array, size, dtype=np.uint32)
         for array in (self.thresholds, self.values):
             require_floats(array, count)
         reach = self.lefts.astype(np.int64) + (self.thresholds != np.inf)
-        require((self.roots < count).all() and (reach < count).all() and (self.depths < 1000).all(), "trees that lead nowhere")
+        require(
+            (self.roots < count).all() and (reach < count).all() and (self.depths < 1000).all(),
+            "trees that lead nowhere",
+        )
 
     @classmethod
     def from_lightgbm(cls, booster: Any) -> "Trees":
@@ -45,19 +54,29 @@ class Trees:
                 if "leaf_value" in node:
                     rows.append((0, np.inf, len(rows), node["leaf_value"]))
                 else:
-                    rows.append((node["split_feature"], np.clip(node["threshold"], -3e38, 3e38), roots[-1] + len(queue), 0))
+                    rows.append(
+                        (node["split_feature"], np.clip(node["threshold"], -3e38, 3e38), roots[-1] + len(queue), 0)
+                    )
                     queue += [(node["left_child"], depth + 1), (node["right_child"], depth + 1)]
             depths.append(queue[-1][1])
         features, exact, lefts, values = map(np.array, zip(*rows, strict=True))
         thresholds = exact.astype(np.float32)
         thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
-        whole = [frozen(array, np.uint32) for array in (roots, depths, features, lefts)]
-        return cls(*whole[:3], frozen(thresholds), whole[3], frozen(values, np.float32))  # type: ignore[call-arg]
+        whole = partial(frozen, dtype=np.uint32)
+        return cls(
+            whole(roots), whole(depths), whole(features), frozen(thresholds), whole(lefts), frozen(values, np.float32)
+        )
 
     def predict(self, table: Array, run: Run) -> Array:
         require(self.features.max(initial=0) < table.shape[1], "trees that ask for unknown features")
-        out, nodes = np.zeros(len(table), np.float32), (self.roots, self.depths, self.features, self.thresholds, self.lefts, self.values)
-        run.each(run.blocks(len(out), float(self.depths.sum())), lambda at: add_trees(table[at], *nodes, np.empty(32, np.uint32), out[at]))
+        out, nodes = (
+            np.zeros(len(table), np.float32),
+            (self.roots, self.depths, self.features, self.thresholds, self.lefts, self.values),
+        )
+        run.each(
+            run.blocks(len(out), float(self.depths.sum())),
+            lambda at: add_trees(table[at], *nodes, np.empty(32, np.uint32), out[at]),
+        )
         return out
 
 
@@ -74,13 +93,19 @@ def find_candidates(forms: list[Form], item_features: Array, count: int, histori
     """The leading form's best `count` unliked items, and half as many from each other form."""
     likings, width = histories.likings, forms[0].width
     strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
-    lists = [form.best(strangers, Cut(max(count // 2, 1) if at else count, liked), run) for at, form in enumerate(forms)]
+    lists = [
+        form.best(strangers, Cut(max(count // 2, 1) if at else count, liked), run) for at, form in enumerate(forms)
+    ]
     slots = [np.nonzero(ids >= 0) for _, ids in lists]
     listed = [(row, ids[row, place]) for (_, ids), (row, place) in zip(lists, slots, strict=True)]
-    pairs = csr.from_pairs(*map(np.concatenate, zip(*listed, strict=True)), (len(histories.own), width))  # type: ignore[call-arg]
+    rows, items = map(np.concatenate, zip(*listed, strict=True))
+    pairs = csr.from_pairs(rows, items, (len(histories.own), width))
     rows, items = csr.row_numbers(pairs.indptr).astype(np.int64), pairs.indices.astype(np.int64)
     sizes = np.diff(likings.indptr)
-    taste = csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run) / np.maximum(sizes, 1)[:, None]
+    taste = (
+        csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run)
+        / np.maximum(sizes, 1)[:, None]
+    )
     columns = [sizes[rows], *item_features[items].T, *taste[rows].T, item_features[items, 0] - taste[rows, 0]]
     for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
         signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
@@ -125,7 +150,9 @@ class Reranked(Form):
         found = find_candidates(self.forms, self.item_features, self.count, histories, run.quiet())
         rows, merits = csr.row_numbers(found.pairs.indptr), self.trees.predict(found.table, run.quiet())
         spans = np.where(found.best != 0, np.abs(found.best), 1)
-        return csr.with_values(found.pairs, (found.last[rows] + spans[rows] / (1 + np.exp(-np.clip(merits, -10, 10)))).astype(np.float32))
+        return csr.with_values(
+            found.pairs, (found.last[rows] + spans[rows] / (1 + np.exp(-np.clip(merits, -10, 10)))).astype(np.float32)
+        )
 
     def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
         rescored = self._rescored(histories, run)
@@ -139,22 +166,32 @@ class Reranked(Form):
         scores[0][is_filled], ids[0][is_filled] = eligible.data, eligible.indices
         # Liked items are no candidates, and where repeats are admitted they may outscore them.
         liked = csr.row_numbers(histories.likings.indptr)
-        needy = np.union1d(np.flatnonzero(sizes < cut.k), liked[csr.find(cut.excluded, liked, histories.likings.indices) < 0])
+        needy = np.union1d(
+            np.flatnonzero(sizes < cut.k), liked[csr.find(cut.excluded, liked, histories.likings.indices) < 0]
+        )
         if len(needy):
             taken = csr.take(rescored, needy)
             others = cut._replace(excluded=csr.union(csr.take(cut.excluded, needy), taken.indptr, taken.indices))
-            scores[1, needy, : cut.k], ids[1, needy, : cut.k] = self.lead.best(histories.take(needy), others, run.quiet())
+            scores[1, needy, : cut.k], ids[1, needy, : cut.k] = self.lead.best(
+                histories.take(needy), others, run.quiet()
+            )
         best_scores, best_ids = driver.merge(scores, ids)
         return best_scores[:, : cut.k].copy(), best_ids[:, : cut.k].copy()
 
     def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
         rescored = self._rescored(histories, run)
         places = csr.find(rescored, rows, items)
-        return [np.where(places >= 0, np.append(rescored.data, 0)[places], self.lead.signals(histories, rows, items, run)[0])]
+        return [
+            np.where(
+                places >= 0, np.append(rescored.data, 0)[places], self.lead.signals(histories, rows, items, run)[0]
+            )
+        ]
 
     def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
         pairs, causes, amounts = self.lead.reasons(histories, rows, items, run)
         rescored = self._rescored(histories, run)
         moved = np.flatnonzero((places := csr.find(rescored, rows, items)) >= 0)
         lifts = rescored.data[places[moved]] - np.bincount(pairs, amounts, len(rows))[moved]
-        return Reasons(np.append(pairs, moved), np.append(causes, np.full(len(moved), RERANKING)), np.append(amounts, lifts))
+        return Reasons(
+            np.append(pairs, moved), np.append(causes, np.full(len(moved), RERANKING)), np.append(amounts, lifts)
+        )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from likewise.data.labels import Labels, as_ids
+from likewise.data.relation import as_relation
 from likewise.engine import csr
 from likewise.engine.driver import ALLOW_ALL
 from likewise.engine.run import Run
@@ -14,7 +15,6 @@ from likewise.errors import LikewiseError, real_number, whole_number
 from likewise.kernels import picking
 from likewise.kernels.jit import Array, Csr, frozen
 from likewise.models.fitted import Fitted, required
-from likewise.data.relation import as_relation
 
 
 def is_per_user(items: Any) -> bool:
@@ -32,10 +32,17 @@ def per_user(lists: Any, users: Labels, items: Labels) -> tuple[Csr, Array]:
     """The listed items of each user, and who has a list at all."""
     if isinstance(lists, Mapping):
         owners, columns = Labels(list(lists)), [_known(each, items) for each in lists.values()]
-        rows, places = np.repeat(np.arange(len(columns)), [len(each) for each in columns]), np.concatenate([np.empty(0, int), *columns])
+        rows, places = (
+            np.repeat(np.arange(len(columns)), [len(each) for each in columns]),
+            np.concatenate([np.empty(0, int), *columns]),
+        )
     else:
         relation = as_relation(lists)
-        owners, rows, places = relation.rows, csr.row_numbers(relation.entries.indptr), items.find(relation.columns)[relation.entries.indices]
+        owners, rows, places = (
+            relation.rows,
+            csr.row_numbers(relation.entries.indptr),
+            items.find(relation.columns)[relation.entries.indices],
+        )
     table = csr.from_pairs(rows[places >= 0], places[places >= 0], (len(owners) + 1, len(items)))
     found = owners.find(users)
     return csr.take(table, np.where(found >= 0, found, len(owners))), found >= 0
@@ -80,19 +87,31 @@ class Mixture:
         return max(5 * k, 50) if self.diversity else 2 * k
 
     def choose(self, ids: Array, scores: Array, tiers: Array, k: int, run: Run) -> Array:
-        """Positions among the candidates, padded with -1. Variety reorders a tier, but never lifts a fallback above it."""
+        """Positions among the candidates, padded with -1.
+
+        Variety reorders a tier, but never lifts a fallback above it.
+        """
         merits = -np.arange(ids.shape[1], dtype=np.float64) + np.zeros((len(ids), 1))
         if self.diversity:
             merits = np.zeros(ids.shape)
             for tier in np.unique(tiers[ids >= 0]):
                 inside = (tiers == tier) & (ids >= 0)
-                low, high = np.where(inside, scores, np.inf).min(axis=1)[:, None], np.where(inside, scores, -np.inf).max(axis=1)[:, None]
+                low, high = (
+                    np.where(inside, scores, np.inf).min(axis=1)[:, None],
+                    np.where(inside, scores, -np.inf).max(axis=1)[:, None],
+                )
                 np.divide(scores - low, high - low, out=merits, where=inside & (high > low))
             merits = (1 - self.diversity) * merits - 3.0 * tiers
         picks = np.full((len(ids), k), -1)
 
         def worker(blocks: Iterator[slice]) -> None:
-            scratch = (self.caps.copy(), self.vectors, self.diversity, np.zeros(self.vectors.width), np.empty(ids.shape[1]))
+            scratch = (
+                self.caps.copy(),
+                self.vectors,
+                self.diversity,
+                np.zeros(self.vectors.width),
+                np.empty(ids.shape[1]),
+            )
             for block in blocks:
                 picking.pick(ids[block], merits[block], self.groups, *scratch, picks[block])
 

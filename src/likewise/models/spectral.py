@@ -25,7 +25,9 @@ def degree_powers(degrees: Array, power: float) -> Array:
 
 
 def normalised(likings: Csr, user_power: float, item_power: float) -> Csr:
-    return csr.scaled(likings, degree_powers(csr.row_sums(likings), -user_power), degree_powers(csr.column_sums(likings), -item_power))
+    return csr.scaled(
+        likings, degree_powers(csr.row_sums(likings), -user_power), degree_powers(csr.column_sums(likings), -item_power)
+    )
 
 
 def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: int) -> tuple[Array, Array]:
@@ -38,13 +40,19 @@ def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: 
         _, values, right = decompose(matrix, rank, training.run, TOLERANCE, seed)
         right[csr.column_sums(matrix) == 0] = 0
         training.shared["svd"] = ((key, seed), rank, values, right)
-    rank = min(rank, np.count_nonzero(values > 1e-5 * values[0]))
+    rank = min(rank, int(np.count_nonzero(values > 1e-5 * values[0])))
     return values[:rank], right[:, :rank]
 
 
 def _automatic_rank(likings: Csr, most: int) -> int:
     """At full rank a projection returns the history itself, so small tables get a small one."""
-    return int(np.clip(min(np.count_nonzero(np.diff(likings.indptr)), np.count_nonzero(csr.column_sums(likings))) ** 0.7 / 2.5, 2, most))
+    return int(
+        np.clip(
+            min(np.count_nonzero(np.diff(likings.indptr)), np.count_nonzero(csr.column_sums(likings))) ** 0.7 / 2.5,
+            2,
+            most,
+        )
+    )
 
 
 def _projection(right: Array, degrees: Array, power: float, run: Run, weight: float = 1.0) -> Factored:
@@ -64,8 +72,12 @@ def _projection(right: Array, degrees: Array, power: float, run: Run, weight: fl
 class SVD(Model):
     """Project a history on the leading singular vectors. With both powers at 0 this is PureSVD."""
 
-    rank: int | None = parameter(None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(8, 1024))
-    user_power: float = parameter(0.0, float, "Divide each row by its user's degree to this power.", least=0, most=1, search=(0.0, 0.6))
+    rank: int | None = parameter(
+        None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(8, 1024)
+    )
+    user_power: float = parameter(
+        0.0, float, "Divide each row by its user's degree to this power.", least=0, most=1, search=(0.0, 0.6)
+    )
     item_power: float = parameter(0.0, float, "The same for each column.", least=0, most=1, search=(0.0, 0.6))
     seed: int = parameter(0, int, "Seeds the solver.", least=0)
     nested = "rank"
@@ -85,10 +97,16 @@ class Spectral(Model):
     `Spectral(rank=256, weight=0.3, beta=0.5, graph_beta=0)` is GF-CF.
     """
 
-    rank: int | None = parameter(None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(16, 1024))
+    rank: int | None = parameter(
+        None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(16, 1024)
+    )
     weight: float = parameter(0.3, float, "The weight of the low-rank part.", least=0, search=(0.03, 3.0))
-    beta: float = parameter(0.4, float, "b: how far scores lean towards popular items.", least=-1, most=1, search=(0.1, 0.6))
-    graph_beta: float | None = parameter(None, float, "b for the polynomial alone, if it differs.", least=-1, most=1, search=(0.0, 0.6))
+    beta: float = parameter(
+        0.4, float, "b: how far scores lean towards popular items.", least=-1, most=1, search=(0.1, 0.6)
+    )
+    graph_beta: float | None = parameter(
+        None, float, "b for the polynomial alone, if it differs.", least=-1, most=1, search=(0.0, 0.6)
+    )
     polynomial: tuple[float, ...] = parameter((1.0,), tuple, "The coefficients of P, P squared and so on.")
     user_power: float = parameter(0.5, float, "Divide each row by its user's degree to this power.", least=0, most=1)
     item_power: float = parameter(0.5, float, "The same for each column.", least=0, most=1)
@@ -118,4 +136,6 @@ class Spectral(Model):
         rank = (self.rank or _automatic_rank(likings, 256)) if self.weight else 1
         values, right = leading_factors(training, powers, matrix, rank, self.seed)
         graph = self._graph_filter(matrix, degrees, values[0])
-        return ItemWeights(Sum([_projection(right, degrees, self.beta, training.run, self.weight), graph]) if self.weight else graph)
+        return ItemWeights(
+            Sum([_projection(right, degrees, self.beta, training.run, self.weight), graph]) if self.weight else graph
+        )

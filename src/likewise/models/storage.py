@@ -1,4 +1,7 @@
-"""The model file: a header, a JSON description, then raw arrays that are mapped rather than read. See docs/model-file.md."""
+"""The model file: a header, a JSON description, then raw arrays that are mapped rather than read.
+
+See docs/model-file.md.
+"""
 
 import dataclasses
 import datetime
@@ -49,16 +52,28 @@ def require(condition: Any, what: str) -> None:
 
 
 def require_floats(array: Any, *shape: int | None, dtype: Any = np.float32) -> None:
-    require(isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == len(shape), "an array has the wrong type")
-    require(all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)), "an array has the wrong shape")
+    require(
+        isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == len(shape),
+        "an array has the wrong type",
+    )
+    require(
+        all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)),
+        "an array has the wrong shape",
+    )
 
 
 def _require_sound(rows: Csr) -> None:
     indptr, indices, data, width = rows
     require_floats(indptr, None, dtype=np.int64)
     require_floats(indices, None, dtype=np.uint32)
-    require(type(width) is int and 0 <= width < 2**31 and data.shape == indices.shape and data.dtype.kind == "f", "a bad matrix")
-    require(len(indptr) and indptr[0] == 0 and indptr[-1] == len(indices) and (np.diff(indptr) >= 0).all(), "bad row pointers")
+    require(
+        type(width) is int and 0 <= width < 2**31 and data.shape == indices.shape and data.dtype.kind == "f",
+        "a bad matrix",
+    )
+    require(
+        len(indptr) and indptr[0] == 0 and indptr[-1] == len(indices) and (np.diff(indptr) >= 0).all(),
+        "bad row pointers",
+    )
     rises = np.append(indices[1:] > indices[:-1], True)
     rises[indptr[indptr > 0] - 1] = True
     require(rises.all() and (not len(indices) or indices.max() < width), "bad column numbers")
@@ -84,7 +99,7 @@ class _Encoder:
         if isinstance(value, Labels):
             return {"labels": self(value.tolist() if value.values.dtype == object else value.values)}
         if _RECORDS.get(type(value).__name__) is type(value):
-            names = value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
+            names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
             return {"record": [type(value).__name__, {name: self(getattr(value, name)) for name in names}]}
         if isinstance(value, list):
             return [self(each) for each in value]
@@ -95,7 +110,9 @@ class _Encoder:
         for tag, (kind, write, _) in _TEXTUAL.items():
             if isinstance(value, kind):
                 return {tag: write(value)}
-        raise LikewiseError(f"A model file cannot hold {value!r}, a {type(value).__name__}. Use numbers or text as ids.")
+        raise LikewiseError(
+            f"A model file cannot hold {value!r}, a {type(value).__name__}. Use numbers or text as ids."
+        )
 
 
 def _decode(node: Any, body: memoryview) -> Any:
@@ -142,7 +159,9 @@ def parse(buffer: Any, name: str) -> Any:
         raise LikewiseError(f"{name} is not a likewise model. Make one with likewise fit, or with model.save.")
     _, version, described, size, checksum = HEADER.unpack(bytes(raw[: HEADER.size]).ljust(HEADER.size, b"\0"))
     if version > VERSION:
-        raise LikewiseError(f"{name} has format version {version}, and this likewise reads up to {VERSION}. Upgrade likewise.")
+        raise LikewiseError(
+            f"{name} has format version {version}, and this likewise reads up to {VERSION}. Upgrade likewise."
+        )
     if size != len(raw):
         raise LikewiseError(f"{name} is truncated or damaged: its length is wrong. Copy or save it again.")
     if version < 1 or zlib.crc32(raw[HEADER.size :]) != checksum or (HEADER.size + described) % 64:
