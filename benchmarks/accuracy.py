@@ -83,8 +83,8 @@ def thorough(folder, only):
     on_graphs(folder, only, lambda _: {"fit, thorough": lambda train: lw.fit(train, "thorough")})
 
 
-def irspack_lists(kind, train, by):
-    """Tuned by irspack's own search, on the kind of validation split that `fit` uses."""
+def irspack_settings(kind, train, by):
+    """From irspack's own search, on the kind of validation split that `fit` uses."""
     import irspack
     import optuna
 
@@ -96,27 +96,34 @@ def irspack_lists(kind, train, by):
     truth = sparse.csr_matrix((np.ones(known.sum()), (rows[known], columns[known])), seen.shape)
     truth = truth - truth.multiply(seen)
     truth.eliminate_zeros()
-    with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
-        settings = kind.tune(
-            seen, irspack.Evaluator(truth, cutoff=20), n_trials=IRSPACK_TRIALS[kind.__name__], tuning_random_seed=0
-        )[0]
-        scores = np.array(
-            kind(sparse.csr_matrix(train.likings().matrix, dtype=np.float64), **settings)
-            .learn()
-            .get_score(np.arange(train.shape[0]))
-        )
+    judge = irspack.Evaluator(truth, cutoff=20)
+    if kind is irspack.DenseSLIMRecommender:  # one parameter and a slow fit, so a grid serves it better
+        grid = [{"reg": reg} for reg in (50, 150, 400)]
+        return max(grid, key=lambda each: judge.get_score(row_major(kind(seen, **each).learn()))["ndcg"])
+    return kind.tune(seen, judge, n_trials=IRSPACK_TRIALS[kind.__name__], tuning_random_seed=0)[0]
+
+
+def row_major(model):
+    """Otherwise SciPy copies the weights for every block of users."""
+    if isinstance(getattr(model, "_W", None), np.ndarray):
+        model._W = np.ascontiguousarray(model._W, np.float64)
+    return model
+
+
+def irspack_lists(kind, train, by, settings):
+    """Settings are tuned on the first split and kept for the others."""
+    with contextlib.redirect_stdout(None):
+        if kind not in settings:
+            settings[kind] = irspack_settings(kind, train, by)
+        model = row_major(kind(sparse.csr_matrix(train.likings().matrix, dtype=np.float64), **settings[kind]).learn())
+    scores = np.array(model.get_score(np.arange(train.shape[0])))
     scores[train.matrix.nonzero()] = -np.inf
     best = np.argsort(-scores, axis=1)[:, :20]
-    return pd.DataFrame(
-        {
-            "user": np.repeat(train.rows.values, 20),
-            "item": train.columns.values[best.ravel()],
-            "rank": np.tile(np.arange(1, 21), len(best)),
-        }
-    )
+    users, ranks = np.repeat(train.rows.values, 20), np.tile(np.arange(1, 21), len(best))
+    return pd.DataFrame({"user": users, "item": train.columns.values[best.ravel()], "rank": ranks})
 
 
-IRSPACK_TRIALS = {"RP3betaRecommender": 20, "DenseSLIMRecommender": 6, "IALSRecommender": 10}
+IRSPACK_TRIALS = {"RP3betaRecommender": 20, "DenseSLIMRecommender": None, "IALSRecommender": 15}
 
 
 def small(folder, only, splits=5):
@@ -124,12 +131,12 @@ def small(folder, only, splits=5):
     import irspack
 
     for name in [name for name in datasets.LOGS if only in (None, name)]:
-        by, lines = "time" if name == "online-retail" else "random", []
+        by, lines, settings = "time" if name == "online-retail" else "random", [], {}
         for seed in range(1 if by == "time" else splits):
             train, test = lw.split(datasets.log(folder, name), by, seed=seed)
             subjects = {effort: lambda effort=effort: lw.fit(train, effort) for effort in ("quick", "thorough")}
             subjects |= {
-                kind: lambda kind=kind: irspack_lists(getattr(irspack, kind), train, by) for kind in IRSPACK_TRIALS
+                kind: lambda kind=kind: irspack_lists(getattr(irspack, kind), train, by, settings) for kind in IRSPACK_TRIALS
             }
             for label, make in subjects.items():
                 start, subject = time.perf_counter(), make()

@@ -9,6 +9,8 @@ from likewise.data.table import Table, simplified
 from likewise.data.wide import has_labelled_index
 from likewise.errors import LikewiseError, listing
 
+MOSTLY = 0.5  # a faulty cell must not turn a column of numbers into one of ids, or have it ignored
+
 
 def _unnamed(table: Table) -> set[int]:
     """The index column that pandas writes."""
@@ -16,7 +18,7 @@ def _unnamed(table: Table) -> set[int]:
 
 
 def _holds_ids(table: Table, at: int) -> bool:
-    numbers = table.sample(at)
+    numbers = table.sample(at, MOSTLY)
     return numbers is None or bool((numbers % 1 == 0).all())
 
 
@@ -31,7 +33,7 @@ def looks_like_edges(table: Table) -> bool:
         )
     if len(names) - first < 2 or has_labelled_index(table.frame):
         return False
-    if table.sample(first + 1) is None:
+    if table.sample(first + 1, MOSTLY) is None:
         return len(names) - first <= 4 or not table.column(first).is_unique
     if len(names) - first > 4 or not (_holds_ids(table, first) and _holds_ids(table, first + 1)):
         return False

@@ -90,17 +90,19 @@ class Table:
         codes, distinct = pd.factorize(column.astype(str) if column.dtype == object else column)
         text = pd.Series(distinct).astype(str).str.strip().str.lower()
         if self.has_decimal_commas:
-            text = text.str.replace(r"^([-+]?\d+),(\d+)$", r"\1.\2", regex=True)
+            commas = text.str.fullmatch(r"[-+]?[0-9]+,[0-9]+")
+            if commas.any():  # beside these, the point in 1.200 may well mark thousands, so it is refused
+                text = text.str.replace(",", ".").where(commas, text.str.replace(".", "?"))
         text = text.replace({"true": "1", "false": "0"})
-        is_number = text.str.fullmatch(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)").to_numpy(bool)
+        is_number = text.str.fullmatch(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)").to_numpy(bool)
         numbers = np.full(len(text) + 1, np.nan)
         numbers[:-1][is_number] = text[is_number].astype("float64[pyarrow]")
         return numbers[codes], np.append(~is_number & ~text.isin(BLANKS).to_numpy(), False)[codes]
 
-    def sample(self, at: int) -> Array | None:
-        """The first values of a column of numbers, less blanks; None for any other column."""
+    def sample(self, at: int, text_share: float = 0.0) -> Array | None:
+        """The first values of a column of numbers, less blanks; None if more than a share of them is text."""
         numbers, is_text = self._parse_numbers(self.column(at).iloc[:1000])
-        return None if is_text.any() else numbers[~np.isnan(numbers)]
+        return None if is_text.sum() > text_share * len(is_text) else numbers[~np.isnan(numbers)]
 
     def holds_numbers(self, at: int) -> bool:
         numbers, is_text = self._parse_numbers(self.column(at))

@@ -57,12 +57,20 @@ def _joined(parts: list[Lists]) -> Lists:
     return Lists(np.concatenate(tables), csr.stack(pairs), csr.stack(relevant))
 
 
+def _typical_size(history: History) -> float:
+    return len(history.entries.data) / len(history.users)
+
+
 def _item_features(history: History) -> Array:
-    """How popular each item is, how active its fans are, and with times how much of its popularity is recent."""
+    """How popular each item is, how active its fans are, and with times how much of its popularity is recent.
+
+    Counts are taken against their mean, so that what is learned on part of the data holds on the whole.
+    """
     plain = history.counted()
     fans, likings = plain.popularity(), plain.everyone().likings
-    activity = np.repeat(np.log1p(sizes := np.diff(likings.indptr)), sizes)
-    columns = [np.log1p(fans), np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)]
+    sizes = np.diff(likings.indptr)
+    activity = np.repeat(np.log(np.maximum(sizes, 1) / _typical_size(history)), sizes)
+    columns = [np.log(fans / fans.mean() + 0.01), np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)]
     if history.times is not None:
         days = max((history.now - float(history.times.min())) / DAY, 1e-6)
         columns += [history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40)]
@@ -106,7 +114,7 @@ class Blend(Model):
             questions, features = fold.questions.take(chosen), _item_features(history)
             histories, parts = history.weigh(history.batch(questions.users, None)), []
             for rows in run.steps(slices(len(chosen), run.rows_within(Reranked.row_size / run.threads))):
-                found = find_candidates(forms, features, self.candidates, histories.take(rows), run.quiet())
+                found = find_candidates(forms, features, _typical_size(history), self.candidates, histories.take(rows), run.quiet())
                 parts.append(Lists(found.table, found.pairs, csr.take(questions.relevant, rows)))
         return _joined(parts)
 
@@ -176,4 +184,4 @@ class Blend(Model):
         if trees is None:
             training.notes["blending"] = "none: too little data to learn from, so the first model stands alone"
             return forms[0]
-        return Reranked(forms, _item_features(history), self.candidates, trees)
+        return Reranked(forms, _item_features(history), _typical_size(history), self.candidates, trees)

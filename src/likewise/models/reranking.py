@@ -89,7 +89,7 @@ class Candidates(NamedTuple):
     last: Array
 
 
-def find_candidates(forms: list[Form], item_features: Array, count: int, histories: Histories, run: Run) -> Candidates:
+def find_candidates(forms: list[Form], item_features: Array, typical_size: float, count: int, histories: Histories, run: Run) -> Candidates:
     """The leading form's best `count` unliked items, and half as many from each other form."""
     likings, width = histories.likings, forms[0].width
     strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
@@ -106,7 +106,7 @@ def find_candidates(forms: list[Form], item_features: Array, count: int, histori
         csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run)
         / np.maximum(sizes, 1)[:, None]
     )
-    columns = [sizes[rows], *item_features[items].T, *taste[rows].T, item_features[items, 0] - taste[rows, 0]]
+    columns = [sizes[rows] / typical_size, *item_features[items].T, *taste[rows].T, item_features[items, 0] - taste[rows, 0]]
     for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
         signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
         ranks[csr.find(pairs, *own)] = place
@@ -126,6 +126,7 @@ class Reranked(Form):
 
     forms: list[Form]
     item_features: Array
+    typical_size: float  # of a history
     count: int
     trees: Trees
     row_size = 150_000
@@ -147,7 +148,7 @@ class Reranked(Form):
         return self.lead.names_users
 
     def _rescored(self, histories: Histories, run: Run) -> Csr:
-        found = find_candidates(self.forms, self.item_features, self.count, histories, run.quiet())
+        found = find_candidates(self.forms, self.item_features, self.typical_size, self.count, histories, run.quiet())
         rows, merits = csr.row_numbers(found.pairs.indptr), self.trees.predict(found.table, run.quiet())
         spans = np.where(found.best != 0, np.abs(found.best), 1)
         return csr.with_values(
