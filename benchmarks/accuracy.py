@@ -136,7 +136,8 @@ def small(folder, only, splits=5):
             train, test = lw.split(datasets.log(folder, name), by, seed=seed)
             subjects = {effort: lambda effort=effort: lw.fit(train, effort) for effort in ("quick", "thorough")}
             subjects |= {
-                kind: lambda kind=kind: irspack_lists(getattr(irspack, kind), train, by, settings) for kind in IRSPACK_TRIALS
+                kind: lambda kind=kind: irspack_lists(getattr(irspack, kind), train, by, settings)
+                for kind in IRSPACK_TRIALS
             }
             for label, make in subjects.items():
                 start, subject = time.perf_counter(), make()

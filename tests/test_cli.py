@@ -81,6 +81,8 @@ def test_rules_as_flags(command, movies, file):
     assert items("--where", "genres=drama", "--where", "year=1995..") == [3]
     assert items("--max-per", "genres=1", "--deny", "id:5") == [7, 2]
     assert items("--allow-file", file("3\n5\n", "stock.txt")) == [5, 3]
+    for content in ("5 7", "5,7", "amelie\nUnseen (2020)\n", "movieId,note\n5,a\n7,b\n", "user,item\n1,5\n1,7\n2,3\n"):
+        assert items("--deny-file", file(content, "recalled.txt")) == [2, 3]
 
 
 def test_a_terminal_gets_a_table_of_plain_text(command, movies, file, monkeypatch):
@@ -139,6 +141,7 @@ def test_convert_and_inspect(command, club, tmp_path):
         (["recommend", CLUB, "--like", "hamlett"], "Did you mean 'Hamlet'"),
         (["recommend", CLUB, "-o", "out.docx"], ".parquet"),
         (["convert", CLUB, "-o", CLUB], "also an input"),
+        (["fit", CLUB, "-o", "log.csv"], "no table"),
         (["inspect", CLUB, "--values", "ratings"], "with --rating-col."),
         (["similar", CLUB, "--user", "Z"], "no row 'Z'"),
     ],

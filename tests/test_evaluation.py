@@ -1,3 +1,7 @@
+import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import naive
@@ -54,9 +58,14 @@ def test_seen_cold_and_beyond_accuracy_by_hand():
     assert lw.evaluate(lw.Popular().fit(train), test, k=1, repeats=True)["recall"] == pytest.approx(1.5 / 3)
 
 
-def test_metrics_equal_ranx(shop, monkeypatch):
-    import ranx
+RANX = """
+import json, sys, ranx
+truth, run, names = json.load(sys.stdin)
+print(json.dumps(list(ranx.evaluate(ranx.Qrels(truth), ranx.Run(run), names, make_comparable=True).values())))
+"""
 
+
+def test_metrics_equal_ranx(shop, tmp_path):
     train, test = lw.split(shop, "random")
     lists = lw.ItemKNN().fit(train).recommend(k=30).to_pandas()
     truth = {str(user): dict.fromkeys(map(str, rows.item), 1) for user, rows in test.to_edges().groupby("user")}
@@ -65,9 +74,16 @@ def test_metrics_equal_ranx(shop, monkeypatch):
         for user, rows in lists.groupby("user")
     }
     names = ["recall", "precision", "ndcg", "map", "mrr", "hit_rate"]
-    expected = ranx.evaluate(ranx.Qrels(truth), ranx.Run(run), [f"{name}@20" for name in names], make_comparable=True)
+    # Uncompiled, it answers in seconds rather than a minute.
+    question, settings = (
+        json.dumps([truth, run, [f"{name}@20" for name in names]]),
+        {"NUMBA_DISABLE_JIT": "1", "IR_DATASETS_HOME": str(tmp_path)},
+    )
+    expected = json.loads(
+        subprocess.check_output([sys.executable, "-c", RANX], input=question.encode(), env=os.environ | settings)
+    )
     for subject in (lists, lw.ItemKNN().fit(train)):
-        assert [lw.evaluate(subject, test)[name] for name in names] == pytest.approx(list(expected.values()))
+        assert [lw.evaluate(subject, test)[name] for name in names] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("by", ["random", "latest", "users"])

@@ -29,6 +29,7 @@ def cells(relation):
         gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.partition("\n")[2],
         CLEAN.rstrip(),
+        "Who,What,Figures\n" + CLEAN,
         "Plays this week\n\n" + CLEAN,
         'Play Count,"Artist",Customer ID\n2,"café",ann\n1,tea,bo\n3,tea,ann\n',
         ",user,item,plays\n0,ann,café,2\n1,bo,tea,1\n2,ann,tea,3\n",
@@ -128,6 +129,7 @@ def test_a_code_among_ratings_must_be_named(code):
     "times",
     [
         ("1600000000", "1600086400"),
+        ("20200913122640", "20200914122640"),
         ("1600000000000", "1600086400000"),
         ("13/09/2020 12:26:40", "14/09/2020 12:26:40"),
         ("2020-09-13T14:26:40+02:00", "2020-09-14 12:26:40Z"),
@@ -170,6 +172,12 @@ def test_wide_tables(file):
         ("user,item,rating\na,x,7\n", {"scale": (1, 5)}, "outside the scale"),
         ("name,a,b\nx,1,2\nx,3,4\n", {"layout": "wide"}, "same label: 'x'"),
         ("name,a,b\nx,1,two\n", {"layout": "wide"}, "line 2 of table.csv, column 'b'"),
+        ("name,a,b\nx,#DIV/0!,2\ny,1.5,2\nz,2.5,3\n", {}, "line 2 of table.csv, column 'a'"),
+        ("user;item;plays\na;x;1,5\nb;x;1.200\n", {}, "line 3"),
+        (CLEAN + "bo,x,\uff12\n", {}, "line 5"),
+        ('user,item\na,"big\nb,y\nc,"small\n', {}, "quote opens on line 2"),
+        ("user,item,rating\na,x,3\nb,x,3\nc,x,5\nd,x,99\n", {}, "missing=99"),
+        ("user,item,rating\na,x,-1\nb,x,-1\nc,x,9\n", {}, "missing=-1"),
         ("a,b,c\nd\ne,f\n", {}, "lines differ in length"),
         (b"PK\x03\x04\0\0\0\0", {}, "not"),
     ],
@@ -247,3 +255,44 @@ def test_a_ranking_in_every_form(club):
 def test_public_data(data, name, shape, entries):
     relation = lw.read(data / name)
     assert (relation.shape, relation.matrix.nnz) == (shape, entries)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("rating", {"rating_col": False}), ("time", {"time_col": False}), ("order_id", {}), ("price", {})],
+)
+def test_a_column_with_another_purpose_is_no_weight(file, name, options):
+    assert lw.read(file(f"user,item,{name}\na,x,5\nb,x,0\n"), **options).matrix.data.tolist() == [1, 1]
+
+
+def test_a_first_line_of_data_is_no_header(file):
+    assert lw.read(file("ann,85123A\nann,22423\nbo,22423\nbo,47566\n")).matrix.nnz == 4
+    assert lw.read(file("ann,Game,Book\nbo,Game\n"), layout="lists").rows == ["ann", "bo"]
+    assert lw.read(file("user,items\nbo,Game\n"), layout="lists").rows == ["bo"]
+    assert lw.read(file("course,speed\n1.5,1\n2.5,2\n")).columns == ["course", "speed"]
+
+
+def test_a_glob_takes_the_same_options(file, tmp_path):
+    (
+        file("who,what\na,x\n", "p1.csv"),
+        file("who,what\nb,y\n", "p2.csv"),
+        file("1 2 3\n4\n", "l1.txt"),
+        file("5 6\n", "l2.txt"),
+    )
+    assert (
+        lw.read(tmp_path / "p?.csv", header=True).rows
+        == lw.read(tmp_path / "p?.csv", user_col="who").rows
+        == ["a", "b"]
+    )
+    assert lw.read(tmp_path / "l?.txt", layout="lists").rows == [1, 4, 5]
+
+
+def test_what_pandas_groups():
+    log = pd.DataFrame({"user": list("aab"), "item": list("xyy")})
+    lists = log.groupby("user").item.apply(list)
+    for relation in (
+        lw.read(lists, layout="lists"),
+        lw.read(lists.to_dict(), layout="lists"),
+        lw.read(log.groupby(["user", "item"]).size()),
+    ):
+        assert cells(relation) == cells(lw.read(log))

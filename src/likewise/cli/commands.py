@@ -58,7 +58,7 @@ def recommend(
     check_output(output, source, items.items, history, filters.allow_file, filters.deny_file)
     if like and history:
         raise LikewiseError("Pass --like or --history, not both.")
-    model, data, catalogue = steps.model_or_data(source, reading, items, choice)
+    model, data, catalogue = steps.model_or_data(source, reading, items, choice, reads_more=bool(history))
     users, known = (model.users, model.items) if model else (data.rows, data.columns)
     known = known if catalogue is None else known.extended(catalogue.ids)[0]
     if strangers := [each for each in user or () if each not in users]:

@@ -87,7 +87,10 @@ def in_data(
 
         if question.full or not question.of_items:
             raise LikewiseError("--allow, --deny and --where filter lists of items, not users or a whole matrix.")
-        search.allowed = eligible(search.labels, catalogue, **steps.filter_arguments(filters, search.labels, catalogue))
+        rules = steps.filter_arguments(filters, search.labels, catalogue)
+        if any(isinstance(rules.get(name), dict) for name in ("allow", "deny")):
+            raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
+        search.allowed = eligible(search.labels, catalogue, **rules)
     with Run(**asdict(resources), label="Searching") as run:
         if not question.full:
             rankings = search.rankings(

@@ -1,5 +1,6 @@
 """Results go to a file, a terminal (as a table) or a pipe (as CSV). Everything else goes to standard error."""
 
+import glob
 import os
 import re
 import sys
@@ -24,14 +25,15 @@ def check_output(output: str | None, *sources: str | None, formats: Any = None) 
     """Before the heavy work."""
     from likewise.data import writing
 
+    if formats == () and output and (output == "-" or output.lower().endswith(writing.FORMATS)):
+        raise LikewiseError(f"This writes no table, so {output} is the wrong place for it. Name another file.")
     if output and output != "-":
         if formats != ():
             writing.format_of(output, (*writing.FORMATS, *(formats or ())))
-        if not os.path.isdir(os.path.dirname(os.path.abspath(output))):
+        if not os.path.isdir(os.path.dirname(os.path.abspath(os.path.expanduser(output)))):
             raise LikewiseError(f"Cannot write {output}: there is no such folder.")
-        if os.path.exists(output) and any(
-            each and os.path.exists(each) and os.path.samefile(each, output) for each in sources
-        ):
+        inputs = [path for each in sources if each for path in ([each] if os.path.exists(each) else glob.glob(each))]
+        if os.path.exists(output) and any(os.path.samefile(path, output) for path in inputs):
             raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
 
 

@@ -1,5 +1,7 @@
 """What the commands have in common: getting a model, naming items, and dressing results."""
 
+import contextlib
+import os
 import re
 from dataclasses import asdict
 from typing import Any
@@ -11,7 +13,7 @@ from likewise.cli.options import Choice, Filters, Items, Reading, Resources, ass
 from likewise.cli.output import say
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.errors import LikewiseError, listing
+from likewise.errors import LikewiseError, listing, notice
 from likewise.models.storage import is_model_file
 
 
@@ -50,16 +52,16 @@ def recommender(model: Any, catalogue: Any = None) -> Any:
     return model if catalogue is None else model.with_items(catalogue)
 
 
-def resolve(texts: list[str], known: Labels, catalogue: Any) -> list[Any]:
+def resolve(texts: list[str], known: Labels, catalogue: Any, suggests: bool = True) -> list[Any]:
     """Items by id, or with an items table by title."""
     if catalogue is not None:
-        return [catalogue.resolve(text, known) for text in texts]
+        return [catalogue.resolve(text, known, suggests) for text in texts]
     places = known.find([text.strip() for text in texts])
     if (places >= 0).all():
         return known[places].tolist()
     import difflib
 
-    missed, by_name = texts[places.argmin()], {str(label).casefold(): label for label in known}
+    missed, by_name = texts[places.argmin()], {str(label).casefold(): label for label in (known if suggests else ())}
     close = [by_name[name] for name in difflib.get_close_matches(missed.casefold(), by_name, 5)]
     raise LikewiseError(
         f"No item has the id {missed!r}. "
@@ -67,23 +69,43 @@ def resolve(texts: list[str], known: Labels, catalogue: Any) -> list[Any]:
     )
 
 
-def _listed_ids(path: str) -> list[Any]:
-    """From a table of items, or from a file with an id on each line."""
+def _listed(path: str, known: Labels, catalogue: Any) -> Any:
+    """The items in a table, for all users or for each, or in a file with an id or a title on each line."""
     from likewise.data.delimited import Delimited
-    from likewise.data.sources import open_source
-    from likewise.models.catalogue import Catalogue
+    from likewise.data.names import count_known
+    from likewise.data.sources import as_table, open_source
+    from likewise.models.rules import tidied
 
+    if os.path.isfile(path) and not os.path.getsize(path):
+        return []
     opened = open_source(path)
-    if isinstance(opened, Delimited) and opened.delimiter == " ":
-        opened = open_source(path, delimiter="\t").table(header=False)
-    return Catalogue.read(opened).ids.tolist()
+    if not isinstance(opened, Delimited) or count_known(opened.head[0][1]):
+        listed = tidied(as_table(opened, header=True))
+        if not isinstance(listed, dict) and len(listed) and (known.find(listed) < 0).all():
+            notice(f"No id in {path} is an item of the data.")
+        return listed
+    records, found = [fields for _, fields in opened.records()], []
+    for fields in records:
+        for texts in ([opened.delimiter.join(fields)], fields if len(records) == 1 else fields[:1]):
+            with contextlib.suppress(LikewiseError):
+                found.append(resolve(texts, known, catalogue, suggests=False))
+                break
+    if len(found) < len(records):
+        notice(
+            f"{len(records) - len(found):,} of the {len(records):,} lines of {path} name no single item of the data."
+        )
+    return [item for items in found for item in items]
 
 
 def filter_arguments(filters: Filters, known: Labels, catalogue: Any) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
+    known = known if catalogue is None else known.extended(catalogue.ids)[0]
     for name, texts, path in (("allow", filters.allow, filters.allow_file), ("deny", filters.deny, filters.deny_file)):
+        listed = _listed(path, known, catalogue) if path else []
+        if isinstance(listed, dict) and texts:
+            raise LikewiseError(f"{path} has a list for each user, so --{name} cannot be added to it.")
         if texts or path:
-            arguments[name] = resolve(texts or [], known, catalogue) + (_listed_ids(path) if path else [])
+            arguments[name] = listed if isinstance(listed, dict) else [*resolve(texts or [], known, catalogue), *listed]
     for column, value in assignments(filters.where, "--where"):
         where, number = arguments.setdefault("where", {}), r"(-?\d+(?:\.\d+)?)?"
         span = re.fullmatch(rf"{number}\.\.{number}", value)
@@ -111,10 +133,12 @@ def titled(ranking: Ranking, catalogue: Any, of_rows: bool = False) -> Any:
     return table
 
 
-def model_or_data(source: str, reading: Reading, items: Items, choice: Choice) -> tuple[Any, Any, Any]:
+def model_or_data(
+    source: str, reading: Reading, items: Items, choice: Choice, reads_more: bool
+) -> tuple[Any, Any, Any]:
     """A saved model or else the data, and the items table."""
     catalogue = catalogue_from(items)
-    if model := open_model(source, reading, choice):
+    if model := open_model(source, choice, *([] if reads_more else [reading])):
         model = recommender(model, catalogue)
         return model, None, model.catalogue
     return None, reading.read(source), catalogue

@@ -111,7 +111,14 @@ class Delimited:
 
     @functools.cached_property
     def _first(self) -> int:
-        """The record at which the table starts: lines of one field above a header are its title."""
+        """The record at which the table starts: what stands above a header is its title."""
+        for at, (_, fields) in enumerate(self.head[:5]):
+            if count_known(fields) > 1 and not any(
+                len(above) > 1 and count_known(above) for _, above in self.head[:at]
+            ):
+                return at
+            if any(map(_is_number, fields[1:])):
+                break
         filled = [sum(bool(field.strip()) for field in fields) for _, fields in self.head]
         first = next((at for at, count in enumerate(filled) if count > 1), 0)
         is_title = (
@@ -134,7 +141,7 @@ class Delimited:
         below = [fields for _, fields in self.head[self._first + 1 :]]
         recurs = any(fields[at : at + 1] == [name] for at, name in enumerate(names) for fields in below)
         wanted = {simplified(name) for name in named if isinstance(name, str) and not name.isdigit()}
-        if wanted or self._looks_like_names(self._first) or count_known(names) > 1:
+        if wanted or count_known(names) > 1 or (self._looks_like_names(self._first) and not recurs):
             return True
         is_corner = not names[0].strip() and len(names) > 2 and all(fields[0].strip() for fields in below)
         return is_corner or (count_known(names[:1] if any(map(_is_number, names)) else names) > 0 and not recurs)
@@ -160,8 +167,7 @@ class Delimited:
 
     def table(self, header: bool) -> Table:
         first_line, names = self.head[self._first]
-        if self._quoting and self._text.count('"') % 2:
-            self._refuse_open_quote()
+        self._check_quotes()
         try:
             frame = self._parse(len(names), first_line, self._mark, self._quoting).slice(header)
         except pa.ArrowInvalid as error:
@@ -190,16 +196,27 @@ class Delimited:
 
         return Table(frame, header, is_written=True, has_decimal_commas=self.delimiter == ";", place=place)
 
-    def _refuse_open_quote(self) -> None:
-        """A quote that never closes would swallow the rest of the file."""
-        line, fields = max(self.records(self._text + "\n\0"), key=lambda record: record[0])
-        if fields != ["\0"]:
-            raise LikewiseError(f"In {self.name}, a quote opens on line {line} and never closes.")
+    def _check_quotes(self) -> None:
+        """A quote that opens a field and does not close it would swallow the lines that follow."""
+        mark = re.escape(self._mark)
+        fields = re.finditer(rf'"(?<![^{mark}\r\n]")(?:[^"]++|"")*+("?)', self._text) if self._quoting else ()
+        for field in fields:
+            is_stray = self._text[field.end() : field.end() + 1] not in f"{self._mark}\r\n" and "\n" in field[0]
+            if is_stray or not field[1]:
+                line = self._text.count("\n", 0, field.start()) + 1
+                raise LikewiseError(f"In {self.name}, a quote opens on line {line} and does not close its field.")
+
+    def lists_have_header(self) -> bool:
+        """Only if the first line holds nothing but usual names, none of which comes again."""
+        names, later = self.head[0][1], {field for _, fields in self.head[1:] for field in fields}
+        return count_known([re.sub(r"s?[\W_\d]*$", "", name) for name in names]) == len(names) and not later & set(
+            names
+        )
 
     def lists(self, header: bool) -> tuple[Array, Any]:
         """The number of fields on each line, and all the fields."""
         if self._quoting:
-            self._refuse_open_quote()
+            self._check_quotes()
             lines = pa.array([fields for _, fields in self.records()], pa.list_(pa.string()))
         else:
             whole = pc.split_pattern_regex(pa.array([self._text], pa.large_string()), r"[\r\n]+").flatten()

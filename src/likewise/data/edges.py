@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise.data.names import ROLES, recognise
+from likewise.data.names import ROLES, count_known, is_id_like, recognise
 from likewise.data.table import Table, simplified
 from likewise.data.wide import has_labelled_index
 from likewise.errors import LikewiseError, listing
@@ -54,7 +54,10 @@ def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
 
     def is_open(role: str) -> bool:
         rivals = ("rating", "weight") if role in ("rating", "weight") else (role,)
-        return stated.get(role) is not False and not any(rival in roles for rival in rivals)
+        is_off = stated.get(role) is False or (
+            not table.has_header and any(stated.get(rival) is False for rival in rivals)
+        )
+        return not is_off and not any(rival in roles for rival in rivals)
 
     for role in ROLES:
         if table.has_header and is_open(role) and (at := recognise(table.names, role, roles.values())) is not None:
@@ -69,14 +72,13 @@ def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
                 )
             roles[role] = spare.pop(0)
     # Among many named columns, an unknown one could be anything.
-    for at in spare[:2] if not table.has_header or len(table.names) - len(_unnamed(table)) == 3 else ():
-        numbers = table.sample(at)
+    is_short = len(table.names) - len(_unnamed(table)) == 3
+    unknown = [at for at in spare if not count_known([table.names[at]]) and not is_id_like(table.names[at])]
+    for at in (unknown if is_short else []) if table.has_header else spare[:2]:
+        numbers = table.sample(at, MOSTLY)
         if numbers is None:
-            text = table.column(at).iloc[:20].astype(str)
-            if is_open("time") and text.str.match(r"\s*\d{4}-\d\d-\d\d").all():
+            if is_open("time") and table.column(at).iloc[:20].astype(str).str.match(r"\s*\d{4}-\d\d-\d\d").all():
                 roles["time"] = at
-            elif is_open("weight") and text.str.fullmatch(r"[-+\d. ]+").mean() >= 0.5:
-                roles["weight"] = at  # a faulty weight is reported, not ignored
         elif len(numbers) and is_open(role := "time" if np.median(numbers) > 1e8 else "weight"):
             roles[role] = at
     return roles

@@ -83,11 +83,13 @@ def rating_scale(ratings: Array, stated: tuple[float, float] | None, liked: floa
 
 def _refuse_code(ratings: Array) -> None:
     values, counts = np.unique(ratings, return_counts=True)
-    commonest, others = values[counts.argmax()], np.delete(values, counts.argmax())
-    is_far = len(others) > 0 and np.abs(others - commonest).min() > max(2 * np.ptp(others), 10)
-    if is_far or (commonest == 0 and 2 * counts.max() > len(ratings)):
-        raise LikewiseError(
-            f"The commonest rating, {commonest:g}, looks like a code for unrated. If it is, "
-            f"pass missing={commonest:g}; "
-            "if it is a real rating, state the scale with scale=(low, high)."
-        )
+    for at in dict.fromkeys([int(counts.argmax()), 0, len(values) - 1]):
+        value, others, is_most = values[at], np.delete(values, at), 2 * counts[at] > len(ratings)
+        could_be_code = at == counts.argmax() or (len(others) > 1 and np.abs(others).max() <= 10)
+        is_far = could_be_code and len(others) > 0 and np.abs(others - value).min() > max(2 * np.ptp(others), 10)
+        is_lone_negative = value < 0 and at == 0 and len(others) > 0 and others[0] >= 0 and others[-1] > 1 - value
+        if is_far or (is_most and (value == 0 or is_lone_negative)):
+            raise LikewiseError(
+                f"The rating {value:g} looks like a code for unrated. If it is, pass missing={value:g}; "
+                "if it is a real rating, state the scale with scale=(low, high)."
+            )

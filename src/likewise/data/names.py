@@ -47,7 +47,10 @@ def recognise(names: Sequence[Any], role: str, taken: Collection[int] = ()) -> i
 def count_known(names: Sequence[Any]) -> int:
     """How many are usual headers. A single letter is as likely an id."""
     plain = [name for name in map(simplified, names) if len(name) > 1]
-    return sum(name in ("id", "name") or any(name in ranks for ranks in _PREFERENCE.values()) for name in plain)
+    return sum(
+        name in ("id", "name", "price", "year", "age") or any(name in ranks for ranks in _PREFERENCE.values())
+        for name in plain
+    )
 
 
 def is_id_like(name: Any) -> bool:

@@ -33,7 +33,7 @@ class Ranking:
     extras: Mapping[str, Array | Coded] = field(default_factory=dict)
     unknown: Sequence[Any] = ()
     """The items of a history that the model has never met."""
-    origin: Any = None  # the histories behind recommendations, for `explain`
+    origin: Any = None  # the model and the histories behind recommendations, for `explain`
 
     @property
     def indptr(self) -> Array:

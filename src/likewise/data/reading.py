@@ -13,9 +13,8 @@ from likewise.data.edges import choose_columns, looks_like_edges
 from likewise.data.events import Events, Scale, merge, rating_scale
 from likewise.data.labels import Labels, sort_order
 from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
-from likewise.data.names import count_known
 from likewise.data.relation import Relation
-from likewise.data.sources import open_source
+from likewise.data.sources import Several, as_table, open_source
 from likewise.data.table import Table, encode_ids
 from likewise.data.wide import read_wide
 from likewise.engine import csr
@@ -69,6 +68,8 @@ def read(
     `summary` on the result says what was chosen, merged and skipped.
     """
     if isinstance(source, Relation):
+        if same_set > source.same_set or any(each is not None for each in (columns, missing, scale, liked)):
+            raise LikewiseError("A Relation has been read already. Pass its to_edges() to read it another way.")
         return source
     one_of("layout", layout, LAYOUTS)
     one_of("values", values, (None, "weights", "ratings"))
@@ -84,14 +85,21 @@ def read(
     if isinstance(source, str | os.PathLike):
         reading.notes["source"] = os.path.basename(source)
 
-    opened = open_source(source, delimiter, encoding)
-    if isinstance(opened, Delimited):
-        if layout in ("lists", "baskets") or (layout == "auto" and opened.is_ragged()):
-            has_header = count_known(opened.head[0][1]) > (layout == "baskets") if header is None else header
-            return reading.lists(*opened.lists(has_header), layout, is_written=True)
-        opened = opened.table(opened.has_header([*named, *(columns or ())]) if header is None else header)
-    if layout in ("lists", "baskets"):
-        return reading.lists(*_lists_in_memory(opened), layout, is_written=False)
+    is_ragged, is_path = layout in ("lists", "baskets"), "source" in reading.notes
+    opened = source if is_ragged and isinstance(source, dict | pd.Series) else open_source(source, delimiter, encoding)
+    texts: list[Any] = opened.parts if isinstance(opened, Several) else [opened]
+    if (
+        is_path
+        and all(isinstance(text, Delimited) for text in texts)
+        and (is_ragged or (layout == "auto" and texts[0].is_ragged()))
+    ):
+        headers = [text.lists_have_header() if header is None else header for text in texts]
+        reading.notes["header"] = "the first line" if any(headers) else "none"
+        counts, cells = zip(*map(Delimited.lists, texts, headers), strict=True)
+        return reading.lists(np.concatenate(counts), pd.concat(cells, ignore_index=True), layout, is_written=True)
+    opened = as_table(opened, header, [*named, *(columns or ())])
+    if is_ragged:
+        return reading.lists(*_lists_in_memory(opened, layout), layout, is_written=False)
     if not isinstance(opened, Table) and not is_sparse(opened) and (layout == "edges" or columns is not None):
         opened = Table(pd.DataFrame(opened), has_header=False)
     if not isinstance(opened, Table):
@@ -105,9 +113,13 @@ def read(
     return reading.matrix(*read_wide(opened, columns))
 
 
-def _lists_in_memory(source: Any) -> tuple[Array, Any]:
+def _lists_in_memory(source: Any, layout: str) -> tuple[Array, Any]:
+    """The keys of a dict, or the index of a Series, are the users."""
     lines = source.frame.itertuples(index=False) if isinstance(source, Table) else source
+    if isinstance(source, dict | pd.Series):
+        lines = [(user, items) if layout == "lists" else (items,) for user, items in source.items()]
     try:
+        lines = [line if pd.api.types.is_list_like(line) else [line] for line in lines]
         flat = [
             [part for cell in line for part in (cell if pd.api.types.is_list_like(cell) else [cell])] for line in lines
         ]
@@ -168,6 +180,7 @@ class _Reading:
         relation = self._from_events(
             Events(rows, columns, values, times).take(is_whole & has_value), users, items, are_ratings
         )
+        relation = replace(relation, is_valued=value_at is not None)
         if "basket" not in roles:
             return relation
         numbers, baskets = table.ids(roles["basket"])
@@ -199,7 +212,8 @@ class _Reading:
         kept = (rows >= 0) & (columns >= 0)
         self._count_skipped(len(counts), int((owners < 0).sum()) if kept.any() else len(counts))
         columns, items = _used(columns[kept], items)
-        return self._from_events(Events(rows[kept], columns, np.ones(len(columns))), users, items, are_ratings=False)
+        events = Events(rows[kept], columns, np.ones(len(columns)))
+        return replace(self._from_events(events, users, items, are_ratings=False), is_valued=False)
 
     def _from_events(self, events: Events, users: Labels, items: Labels, are_ratings: bool) -> Relation:
         if self.same_set:

@@ -41,6 +41,7 @@ class Relation:
     events: Events | None = None  # a timed log's lines, so that it can be cut at any time
     baskets: Csr | None = None  # baskets by columns, anonymous ones included
     revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
+    is_valued: bool = True  # otherwise an entry only counts lines
     notes: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -83,7 +84,7 @@ class Relation:
     def likings(self) -> "Relation":
         """1 for each liking, and nothing else."""
         liked = csr.keep(self.entries, self.is_liked())
-        return self._with(csr.with_values(liked, np.ones(len(liked.data), np.float32)))
+        return replace(self._with(csr.with_values(liked, np.ones(len(liked.data), np.float32))), is_valued=False)
 
     def normalize(self, norm: str = "l2") -> "Relation":
         """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""

@@ -4,8 +4,9 @@ import glob
 import os
 import sys
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from likewise.errors import LikewiseError
 
 
 def open_source(source: Any, delimiter: str | None = None, encoding: str | None = None) -> Any:
-    """A `Delimited`, a `Table`, or anything else as it came, to be taken as a matrix."""
+    """A `Delimited`, `Several` files, a `Table`, or anything else as it came, to be taken as a matrix."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         try:
@@ -26,13 +27,22 @@ def open_source(source: Any, delimiter: str | None = None, encoding: str | None 
             raise
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise LikewiseError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+    if isinstance(source, pd.Series | pd.DataFrame) and source.index.nlevels == 2 and np.shape(source)[1:] <= (2,):
+        source = source.reset_index(
+            **({"name": source.name or "weight"} if source.ndim == 1 else {})
+        )  # by user and item
     if isinstance(source, pd.DataFrame):
         return Table(source, has_header=not isinstance(source.columns, pd.RangeIndex))
     if hasattr(source, "collect"):  # a lazy Polars frame
         source = source.collect()
     if hasattr(source, "__arrow_c_stream__") and np.ndim(source) != 1:
         return _from_arrow(pa.table(source))
-    return Table(pd.DataFrame(source)) if isinstance(source, dict) else source
+    try:
+        return Table(pd.DataFrame(source)) if isinstance(source, dict) else source
+    except ValueError as error:
+        raise LikewiseError(
+            f'A dict must hold columns of one length, or with layout="lists" each user\'s items: {error}'
+        ) from None
 
 
 def _from_arrow(table: Any) -> Table:
@@ -60,7 +70,7 @@ def _open_files(name: str, delimiter: str | None, encoding: str | None) -> Any:
 
         return _from_arrow(parquet.read_table(paths if len(paths) > 1 else paths[0]))
     if len(paths) > 1:
-        return _join([_open_file(each, delimiter, encoding) for each in paths], name)
+        return Several([_open_file(each, delimiter, encoding) for each in paths], name)
     return _open_file(paths[0], delimiter, encoding)
 
 
@@ -82,10 +92,24 @@ def _open_file(path: Path, delimiter: str | None, encoding: str | None) -> Any:
     return Delimited(decode(raw, path.name, encoding), path.name, delimiter)
 
 
-def _join(parts: list[Any], pattern: str) -> Table:
-    if not all(isinstance(part, Delimited | Table) for part in parts):
-        raise LikewiseError(f"{pattern} matches several matrices. Name one.")
-    tables = [part.table(part.has_header()) if isinstance(part, Delimited) else part for part in parts]
+class Several(NamedTuple):
+    parts: list[Any]
+    pattern: str
+
+
+def as_table(opened: Any, header: bool | None = None, named: Sequence[Any] = ()) -> Any:
+    """Text, and several files, as one `Table`. Anything else stays as it is."""
+    if isinstance(opened, Delimited):
+        return opened.table(opened.has_header(named) if header is None else header)
+    if not isinstance(opened, Several):
+        return opened
+    tables = [as_table(part, header, named) for part in opened.parts]
+    if not all(isinstance(table, Table) for table in tables):
+        raise LikewiseError(f"{opened.pattern} matches several matrices. Name one.")
+    return _join(tables, opened.pattern)
+
+
+def _join(tables: list[Table], pattern: str) -> Table:
     first, ends = tables[0], np.cumsum([len(table.frame) for table in tables])
     if any(set(table.names) != set(first.names) or table.is_written != first.is_written for table in tables):
         raise LikewiseError(f"The files that match {pattern} do not all have the same columns.")

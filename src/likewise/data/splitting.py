@@ -46,7 +46,8 @@ def split(data: Any, by: str | None = None, test: float = 0.2, seed: int = 0) ->
         parts = relation.where(~is_held), relation.where(is_held)
     if not all(len(part.entries.data) for part in parts):
         raise LikewiseError(f'by="{by}" with test={test:g} leaves one part empty. Split another way, or use more data.')
-    return replace(parts[0], notes={"split": by}), replace(parts[1], notes={"split": by})
+    notes = {key: value for key, value in relation.notes.items() if key.endswith("_col")} | {"split": by}
+    return replace(parts[0], notes=notes), replace(parts[1], notes=notes)
 
 
 def last_of_each(relation: Relation, share: float, random: np.random.Generator, by_time: bool) -> Array:

@@ -139,9 +139,13 @@ class Table:
         if time_format is None and self.sample(at) is not None:
             numbers = self.numbers(at)
             top = np.nanmax(np.abs(numbers), initial=0)
-            if not (np.nanmin(numbers, initial=top) >= 1900_01_01 and top <= 2100_12_31):
+            least = np.nanmin(numbers, initial=top)
+            digits = next(
+                (more for more in (0, 6) if 1900_01_01 <= least / 10**more <= top / 10**more < 2101_00_00), None
+            )
+            if digits is None:
                 return numbers / next((unit for unit in (1, 1e3, 1e6) if top / unit < 1e11), 1e9)
-            time_format = "%Y%m%d"
+            time_format = "%Y%m%d%H%M%S" if digits else "%Y%m%d"
         codes, distinct = pd.factorize(column)
         text = pd.Series(distinct).astype(str).str.strip()
         is_blank = text.str.lower().isin((*BLANKS, "nat")).to_numpy()

@@ -20,8 +20,10 @@ def has_labelled_index(frame: Any) -> bool:
 def _labels_rows(table: Table) -> bool:
     if table.column(0).dtype.kind in "fiub" and not (table.has_header and is_id_like(table.names[0])):
         return False
-    if table.sample(0) is None:
+    if (numbers := table.sample(0)) is None:
         return True
+    if (numbers % 1 != 0).any():
+        return False
     if not (table.has_header and is_id_like(table.names[0])):
         return not table.is_written and pd.api.types.infer_dtype(table.column(0)) == "string"
     return table.column(0).is_unique and not has_labelled_index(table.frame)

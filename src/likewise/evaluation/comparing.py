@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from likewise.data.relation import as_relation
 from likewise.data.splitting import split
 from likewise.engine.progress import Progress
@@ -64,6 +66,16 @@ def _suggest(trial: Any, name: str, spec: Spec, space: Any) -> Any:
     return float(f"{trial.suggest_float(name, low, high, log=0 < 20 * low <= high):.3g}")
 
 
+def _polished(record: Trials, model: Model, ranges: dict[str, Any]) -> Model:
+    """A sampler finds the right hill in few trials, and short steps along each range find its top."""
+    for name, (low, high) in ranges.items():
+        if (value := getattr(model, name)) is not None and model.applies(name):
+            steps = (np.geomspace if 0 < 20 * low <= high else np.linspace)(low, high, 10)
+            rungs = [round(step) if model.specs()[name].kind is int else float(f"{step:.3g}") for step in steps]
+            model = record.climb(model, **{name: sorted({*rungs, value})})
+    return model
+
+
 def tune(
     model: Any,
     data: Any,
@@ -80,7 +92,7 @@ def tune(
     """Search a model's parameters on held-out parts of the data, and return the best, fitted to all of it.
 
     `model` is a class, or an instance whose stated parameters stay fixed. `space` gives other ranges, as (low, high),
-    or choices, as a list. The result's `leaderboard` lists what was tried.
+    or choices, as a list. A few short steps from the best trial end the search. The result's `leaderboard` lists what was tried.
     """
     import optuna
 
@@ -125,6 +137,7 @@ def tune(
                     candidate = record.climb(candidate.changed(**{nested: rung}), **{nested: ladder})
                 study.tell(trial, record.score(candidate))
                 best = max(best, candidate, key=record.score)
+            best = _polished(record, best, {name: span for name, span in ranges.items() if isinstance(span, tuple)})
             record.forget_work()
             fitted = best.fitted_to(relation, run.quiet(), {})
     finally:

@@ -173,13 +173,12 @@ def judged(lists: Listed, questions: Questions, past: History | None, k: int) ->
 
 
 def _from_table(source: Any, questions: Questions, k: int) -> Listed:
-    from likewise.data.delimited import Delimited
     from likewise.data.names import recognise
-    from likewise.data.sources import open_source
+    from likewise.data.sources import as_table, open_source
     from likewise.data.table import Table
 
     table = open_source(source.to_pandas() if isinstance(source, Ranking) else source)
-    table = table.table(header=True) if isinstance(table, Delimited) else table
+    table = as_table(table, header=True)
     columns: list[Any] = (
         [recognise(table.names, role) for role in ("user", "item")] if isinstance(table, Table) else [None]
     )

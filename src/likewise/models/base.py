@@ -17,7 +17,7 @@ from likewise.engine import csr, driver
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run
-from likewise.errors import LikewiseError, real_number, whole_number
+from likewise.errors import LikewiseError, listing, real_number, whole_number
 from likewise.kernels.jit import Csr
 from likewise.models import explaining, relatives, rules, storage
 from likewise.models.fitted import Fitted, required
@@ -250,8 +250,11 @@ class Model(Learner, ABC):
         fill: bool = True,
         min_score: float | None = None,
         new_items: int = 0,
+        **unknown: Any,
     ) -> Request:
-        fitted, items = self._fitted, self.items
+        if unknown:
+            raise LikewiseError(f"recommend has no option {listing(unknown)}. See help(model.recommend).")
+        fitted, items, allow, deny = self._fitted, self.items, rules.tidied(allow), rules.tidied(deny)
         if whole_number("new_items", new_items, least=0):
             required(fitted.catalogue, "new_items")
         return Request(
@@ -290,6 +293,7 @@ class Model(Learner, ABC):
         progress: Progress = None,
     ) -> Ranking:
         """The items most like one item, several or all. With baskets, those most often bought with it."""
+        allow, deny = rules.tidied(allow), rules.tidied(deny)
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
         with Run(threads, memory, progress, "Searching") as run:

@@ -70,7 +70,10 @@ def _item_features(history: History) -> Array:
     fans, likings = plain.popularity(), plain.everyone().likings
     sizes = np.diff(likings.indptr)
     activity = np.repeat(np.log(np.maximum(sizes, 1) / _typical_size(history)), sizes)
-    columns = [np.log(fans / fans.mean() + 0.01), np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)]
+    columns = [
+        np.log(fans / fans.mean() + 0.01),
+        np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1),
+    ]
     if history.times is not None:
         days = max((history.now - float(history.times.min())) / DAY, 1e-6)
         columns += [history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40)]
@@ -114,7 +117,9 @@ class Blend(Model):
             questions, features = fold.questions.take(chosen), _item_features(history)
             histories, parts = history.weigh(history.batch(questions.users, None)), []
             for rows in run.steps(slices(len(chosen), run.rows_within(Reranked.row_size / run.threads))):
-                found = find_candidates(forms, features, _typical_size(history), self.candidates, histories.take(rows), run.quiet())
+                found = find_candidates(
+                    forms, features, _typical_size(history), self.candidates, histories.take(rows), run.quiet()
+                )
                 parts.append(Lists(found.table, found.pairs, csr.take(questions.relevant, rows)))
         return _joined(parts)
 

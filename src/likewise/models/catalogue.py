@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from likewise.data.delimited import Delimited
 from likewise.data.labels import Labels, as_ids
 from likewise.data.names import is_id_like, recognise
-from likewise.data.sources import open_source
+from likewise.data.sources import as_table, open_source
 from likewise.data.table import Table, simplified
 from likewise.data.wide import has_labelled_index
 from likewise.engine import csr
@@ -49,12 +48,13 @@ class Catalogue:
 
     @classmethod
     def read(cls, source: Any, id_col: Any = None) -> "Catalogue":
-        """The id is `id_col`, else a column named like an item id, else a labelled index, else the first column."""
+        """The id is `id_col`, else a labelled index, else a column named like an id, else the first column.
+
+        Of an id that comes again the first line stands, so a sales log can supply its own descriptions.
+        """
         if isinstance(source, cls):
             return source
-        table = open_source(source)
-        if isinstance(table, Delimited):
-            table = table.table(table.has_header([id_col]))
+        table = as_table(open_source(source), named=[id_col])
         if not isinstance(table, Table) or not len(table.frame):
             raise LikewiseError(
                 "The items must be a table with a line for each item: its id, then what is known of it."
@@ -76,7 +76,10 @@ class Catalogue:
         )
 
     def to_bytes(self) -> Array:
-        table, sink = pa.Table.from_pandas(self.frame).replace_schema_metadata(), pa.BufferOutputStream()
+        try:
+            table, sink = pa.Table.from_pandas(self.frame).replace_schema_metadata(), pa.BufferOutputStream()
+        except pa.ArrowException as error:
+            raise LikewiseError(f"A column of the items table mixes kinds of value: {error}") from None
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         return np.frombuffer(sink.getvalue(), np.uint8)
@@ -107,7 +110,7 @@ class Catalogue:
                 places.setdefault(key, []).append(at)
         return places
 
-    def resolve(self, text: str, known: Labels) -> Any:
+    def resolve(self, text: str, known: Labels, suggests: bool = True) -> Any:
         """The one item of `known` that has this id or title."""
         if text.startswith("id:") and text[3:] in known:
             return known[known.index(text[3:])]
@@ -126,6 +129,8 @@ class Catalogue:
             )
         if places:
             raise LikewiseError(f"{self.titles[places[0]]!r} is in the items table, but not in the data.")
+        if not suggests:
+            raise LikewiseError(f"No item has the id or title {text!r}.")
         key = _title_key(name)
         close = [
             *difflib.get_close_matches(key, self._by_title, 6, 0.75),
@@ -151,31 +156,38 @@ class Catalogue:
         function.
         """
         if callable(where):
-            return np.asarray(where(self.frame.set_axis(self.ids.tolist())), bool)
+            return self._verdicts(where, self.frame)
         if not isinstance(where, Mapping):
             raise LikewiseError(f'where must look like {{"genre": "Comedy"}}, not {where!r}.')
         mask = np.ones(len(self.ids), bool)
         for name, wanted in where.items():
-            column = self._column(name)
-            is_numeric = pd.api.types.is_numeric_dtype(column)
-            if callable(wanted):
-                mask &= np.asarray(wanted(column), bool)
-            elif isinstance(wanted, tuple) and len(wanted) == 2 and (is_numeric or None in wanted):
-                if not is_numeric:
-                    raise LikewiseError(f"A range needs numbers, and the items' column {name!r} holds text.")
-                mask &= column.between(
-                    *(end if end is not None else sign * np.inf for end, sign in zip(wanted, (-1, 1), strict=True))
-                ).to_numpy()
-            elif is_numeric:
-                mask &= column.isin(
-                    Table(pd.DataFrame({name: as_ids(wanted).values})).numbers(0, required=True)
-                ).to_numpy()
-            else:
-                tags = self._tags(column).astype(str).str.casefold()
-                mask &= np.isin(
-                    np.arange(len(mask)), tags.index[tags.isin([str(each).casefold() for each in as_ids(wanted)])]
-                )
+            mask &= self._verdicts(wanted, self._column(name)) if callable(wanted) else self._meeting(name, wanted)
         return mask
+
+    def _verdicts(self, test: Callable[[Any], Any], subject: Any) -> Array:
+        """An item that the test leaves out, or has no answer for, fails."""
+        answers = test(subject.set_axis(ids := self.ids.tolist()))
+        answers = answers.reindex(ids) if isinstance(answers, pd.Series) else answers
+        if np.shape(answers) != (len(ids),):
+            raise LikewiseError("A function in where must return True or False for each item.")
+        return (pd.Series(answers, dtype=object) == True).to_numpy()  # noqa: E712
+
+    def _meeting(self, name: Any, wanted: Any) -> Array:
+        column = self._column(name)
+        kind, values = column.dtype.kind, list(as_ids(wanted))
+        is_range = isinstance(wanted, tuple) and len(wanted) == 2
+        if kind not in "fM":
+            if is_range and not all(isinstance(end, str) for end in wanted):
+                raise LikewiseError(f"A range needs numbers or times, and the items' column {name!r} holds text.")
+            tags = self._tags(column).astype(str).str.casefold()
+            return np.isin(np.arange(len(column)), tags.index[tags.isin([str(each).casefold() for each in values])])
+        try:
+            ends = pd.to_datetime(pd.Series(values)) if kind == "M" else pd.Series(values, dtype=object).astype(float)
+        except (TypeError, ValueError):
+            raise LikewiseError(f"{wanted!r} cannot be compared with the items' column {name!r}.") from None
+        return (
+            column.notna() & ~(column < ends[0]) & ~(column > ends[1]) if is_range else column.isin(ends)
+        ).to_numpy()
 
     def groups(self, name: Any) -> Csr:
         """Items by the distinct values of a column."""
@@ -203,6 +215,7 @@ class Catalogue:
             )
         for name in self.frame.columns.difference(numeric, sort=False):
             cells = self.frame[name].dropna()
+            cells = cells.dt.strftime("%Y-%m") if cells.dtype.kind == "M" else cells
             if len(cells) and np.asarray(cells.iloc[0]).dtype.kind in "fiu" and cells.map(np.size).nunique() == 1:
                 vectors = np.zeros((len(self.ids), np.size(cells.iloc[0])))
                 vectors[cells.index] = np.stack(cells.tolist())
@@ -220,22 +233,29 @@ def _id_column(names: list[Any]) -> int:
     ids = [at for at, name in enumerate(names) if re.search("(id|code|sku|isbn|asin|item|key)$", simplified(name))]
     best = recognise([names[at] for at in ids], "item")
     plain = [at for at in ids if simplified(names[at]) == "id"]
-    return (
-        plain[0]
-        if plain
-        else ids[best]
-        if best is not None
-        else int(len(names) > 1 and simplified(names[0]) in ("", "unnamed0"))
-    )
+    if best is not None and (
+        not plain or simplified(names[ids[best]]).removesuffix("id") in ("item", "movie", "product")
+    ):
+        return ids[best]
+    return plain[0] if plain else int(len(names) > 1 and simplified(names[0]) in ("", "unnamed0"))
 
 
 def _attribute(table: Table, at: int) -> Any:
-    """Numbers as floats, lists as they are, and the rest as text."""
+    """Numbers as floats, unless they are codes that floats would spoil; times and lists as they are; the rest
+    as text.
+    """
     column = table.column(at).reset_index(drop=True)
-    if table.is_written and simplified(table.names[at]) not in TITLE_NAMES and table.holds_numbers(at):
-        return table.numbers(at)
-    if column.dtype.kind in "fiub":
-        return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind == "M":
+        return pd.to_datetime(table.times(at), unit="s")
+    if column.dtype.kind in "fiub" or (
+        table.is_written and simplified(table.names[at]) not in TITLE_NAMES and table.holds_numbers(at)
+    ):
+        text = column.astype(str)
+        if not text.str.fullmatch(r"\s*(0\d+|-?\d{16,})\s*").any():
+            # Through text, a float32 price of 19.99 stays equal to 19.99.
+            return Table(
+                text.where(column.notna(), "").to_frame(), has_decimal_commas=table.has_decimal_commas
+            ).numbers(0)
     cells = column.tolist()
     if any(map(pd.api.types.is_list_like, cells)):
         return pd.Series([list(cell) if pd.api.types.is_list_like(cell) else None for cell in cells], dtype=object)

@@ -73,9 +73,9 @@ def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | No
     import pandas as pd
 
     if isinstance(subject, Ranking):
-        if subject.origin is None or subject.targets != fitted.history.items:
+        if subject.origin is None or subject.origin[0] != fitted.mark:
             raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
-        batch = subject.origin
+        batch = subject.origin[1]
         rows, items, tiers = _pairs_of(subject)
     else:
         if user is None and history is None:
@@ -94,7 +94,7 @@ def in_words(model: Any, ranking: Ranking, threads: int | None = None) -> Any:
     import pyarrow as pa
     import pyarrow.compute
 
-    pairs, because, amounts = _causes(model._fitted, ranking.origin, *_pairs_of(ranking), 3, Run(threads))
+    pairs, because, amounts = _causes(model._fitted, ranking.origin[1], *_pairs_of(ranking), 3, Run(threads))
     is_item = ~np.isin(because, _OTHER_CAUSES) & ~(
         model._fitted.form.names_users & (_pairs_of(ranking)[2][pairs] == MODEL)
     )

@@ -1,5 +1,6 @@
 """All that a fitted model holds. It never changes, so threads share it, and what is derived from it is cached."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,11 @@ class Fitted:
             not isinstance(self.form, UserNeighbours) or self.form.rows.shape[0] <= len(self.history.users),
             "too many neighbours",
         )
+
+    @cached_property
+    def mark(self) -> bytes:
+        """Tells this model's rankings from another's, without their holding on to the model."""
+        return os.urandom(8)
 
     @cached_property
     def catalogue(self) -> "Catalogue | None":

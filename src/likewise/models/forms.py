@@ -125,10 +125,6 @@ class ItemWeights(Form):
     def width(self) -> int:
         return self.weights.shape[1]
 
-    @property
-    def item_vectors(self) -> Array | None:
-        return self.weights.targets if isinstance(self.weights, Factored) else None
-
     def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
         return self.weights.product(histories.likings, run).best(cut, run)
 

@@ -52,6 +52,7 @@ class History:
     half_life: float | None
     typical: float  # the value of a typical liking
     now: float  # the time of the last event
+    roles: dict[str, str]  # the names of the columns that were read, by argument
 
     def __post_init__(self) -> None:
         require(
@@ -70,7 +71,8 @@ class History:
         if not is_liked.any():
             raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
         entries = data.entries if is_known.all() else csr.keep(data.entries, is_known)
-        typical = float(np.median(data.entries.data[is_liked]))
+        typical = float(np.median(data.entries.data[is_liked])) if data.is_valued else 1.0
+        roles = {key: name for key, name in data.notes.items() if key.endswith("_col") and isinstance(name, str)}
         now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
         history = cls(
             data.rows,
@@ -84,6 +86,7 @@ class History:
             None,
             typical,
             now,
+            roles,
         )
         fitted = Weighting.fit(weighting, [history.everyone().likings]) if weighting else None
         return replace(history, weighting=fitted, half_life=half_life)
@@ -153,6 +156,8 @@ class History:
             return self.joined(self._stored(users, np.full(len(users), -1)), fresh)._replace(unknown=unknown)
         users = as_ids(users)
         sources = np.zeros(len(users), int) if owners is None else owners.find(users)
+        if owners is not None and len(users) and (sources < 0).all():
+            raise LikewiseError(f"The history is of {listing(owners)}, and none of them was asked for.")
         grouped = fresh.take(np.argsort(fresh.rows, kind="stable"))
         indptr = csr.starts(np.bincount(fresh.rows, minlength=len(owners or NEWCOMER)))
         taken, where = csr.positions(indptr, sources[sources >= 0])
@@ -177,16 +182,8 @@ class History:
         """Fresh data of many users, with its values checked. A line without one is a typical liking."""
         relation = self._read(data)
         entries = relation.entries
-        has_values = (
-            relation.scale is not None
-            or not relation.is_log
-            or "weight_col" in relation.notes
-            or "layout" not in relation.notes
-        )
         values = (
-            entries.data
-            if has_values
-            else np.full_like(entries.data, self.typical) * (1 if self.scale else entries.data)
+            entries.data if relation.is_valued else np.minimum(entries.data, 1 if self.scale else np.inf) * self.typical
         )
         if relation.scale and not self.scale:
             values = np.where(relation.is_liked(), self.typical, -self.typical)
@@ -196,24 +193,52 @@ class History:
         return relation, events
 
     def _read(self, data: Any) -> Relation:
-        if isinstance(data, Relation) or self.scale is None:
-            return as_relation(data)
+        """A table is read as the training data was, so far as it has the same columns."""
+        if isinstance(data, Relation):
+            return data
         from likewise.data.reading import NoRatings
+        from likewise.data.sources import as_table, open_source
 
+        table = as_table(open_source(data)) if hasattr(data, "columns") or isinstance(data, dict) else data
+        names = getattr(table, "names", ())
+        options: dict[str, Any] = {key: name for key, name in self.roles.items() if name in names}
+        if names and "user_col" not in options and len(names) < 3 and not any(name in self.items for name in names):
+            from likewise.data.names import recognise
+
+            if recognise(names, "user") is None and ("item_col" in options or recognise(names, "item") is not None):
+                raise LikewiseError("This table has no column of users. For one history, pass {item: value} or a list.")
         try:
-            return as_relation(data, scale=self.scale[:2], liked=self.scale.liked)
+            return as_relation(
+                data, **options, **({"scale": self.scale[:2], "liked": self.scale.liked} if self.scale else {})
+            )
         except NoRatings:
-            return as_relation(data)
+            return as_relation(data, **options)
+
+    def _holds_ids(self, series: Any) -> bool:
+        """Whether a Series is a column of items, rather than values indexed by item."""
+        from likewise.data.names import recognise
+
+        if (
+            series.dtype.kind not in "fiub"
+            or series.name == self.roles.get("item_col", "")
+            or recognise([series.name], "item") is not None
+        ):
+            return True
+        if series.index.name is not None or series.index.dtype.kind not in "iu" or series.dtype.kind in "fb":
+            return False
+        if series.name is None or any(recognise([series.name], role) is not None for role in ("rating", "weight")):
+            return (
+                series.name is None
+                and type(series.index).__name__ == "RangeIndex"
+                and series.index.start == 0
+                and series.index.step == 1
+            )
+        raise LikewiseError("This Series could hold items, or values by item. Pass its tolist() or its to_dict().")
 
     def _fresh(self, history: Any) -> tuple[Labels | None, Labels, Events]:
         """The owners of a fresh history, if it names them, its items, and its events."""
         if hasattr(history, "items") and not hasattr(history, "columns"):
-            # A Series with a plain index is a column of ids.
-            is_plain = (
-                not isinstance(history, Mapping)
-                and history.index.name is None
-                and (type(history.index).__name__ == "RangeIndex" or history.dtype.kind not in "fiub")
-            )
+            is_plain = not isinstance(history, Mapping) and self._holds_ids(history)
             pairs = [(item, None) for item in history] if is_plain else list(history.items())
         elif hasattr(history, "columns"):
             relation, events = self.events_of(history)
@@ -235,17 +260,9 @@ class History:
     def _check(self, values: Array) -> None:
         if not (np.abs(values) < 1e30).all():
             raise LikewiseError("A history's values must be finite numbers. Leave out an item that has none.")
-        if (
-            self.scale
-            and (
-                outside := values[
-                    (values < np.float32(self.scale.low) - 1e-6) | (values > np.float32(self.scale.high) + 1e-6)
-                ]
-            ).size
-        ):
-            raise LikewiseError(
-                f"The rating {outside[0]:g} lies outside the model's scale, {self.scale.low:g} to {self.scale.high:g}."
-            )
+        low, high, _ = self.scale or (-np.inf, np.inf, None)
+        if len(outside := values[(values < low - 1e-5) | (values > high + 1e-5)]):
+            raise LikewiseError(f"The rating {outside[0]:g} lies outside the model's scale, {low:g} to {high:g}.")
 
     def updated(self, data: Any) -> "History":
         """With new events, users and items. Only the rows that they touch are merged again."""

@@ -78,7 +78,15 @@ class Request:
 
     def ranking(self, batch: Batch, hits: driver.Hits, tiers: Array) -> Ranking:
         extras = {"source": Coded(SOURCES, tiers)}
-        return Ranking(batch.users, self.fitted.history.items, hits, RECOMMENDATIONS, extras, batch.unknown, batch)
+        return Ranking(
+            batch.users,
+            self.fitted.history.items,
+            hits,
+            RECOMMENDATIONS,
+            extras,
+            batch.unknown,
+            (self.fitted.mark, batch),
+        )
 
     def _lists(self, batch: Batch, rows: slice, run: Run) -> Lists:
         history, count = self.fitted.history, len(batch.own)

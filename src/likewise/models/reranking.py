@@ -89,7 +89,9 @@ class Candidates(NamedTuple):
     last: Array
 
 
-def find_candidates(forms: list[Form], item_features: Array, typical_size: float, count: int, histories: Histories, run: Run) -> Candidates:
+def find_candidates(
+    forms: list[Form], item_features: Array, typical_size: float, count: int, histories: Histories, run: Run
+) -> Candidates:
     """The leading form's best `count` unliked items, and half as many from each other form."""
     likings, width = histories.likings, forms[0].width
     strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
@@ -106,7 +108,12 @@ def find_candidates(forms: list[Form], item_features: Array, typical_size: float
         csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run)
         / np.maximum(sizes, 1)[:, None]
     )
-    columns = [sizes[rows] / typical_size, *item_features[items].T, *taste[rows].T, item_features[items, 0] - taste[rows, 0]]
+    columns = [
+        sizes[rows] / typical_size,
+        *item_features[items].T,
+        *taste[rows].T,
+        item_features[items, 0] - taste[rows, 0],
+    ]
     for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
         signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
         ranks[csr.find(pairs, *own)] = place

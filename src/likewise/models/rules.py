@@ -1,5 +1,6 @@
 """A shop's rules: which items may appear, for whom, and in what mixture."""
 
+import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import as_relation
+from likewise.data.relation import Relation
 from likewise.engine import csr
 from likewise.engine.driver import ALLOW_ALL
 from likewise.engine.run import Run
@@ -17,8 +18,34 @@ from likewise.kernels.jit import Array, Csr, frozen
 from likewise.models.fitted import Fitted, required
 
 
+def tidied(items: Any) -> Any:
+    """A table becomes a list of ids or, if it has a column of users, a dict of such lists."""
+    if items is None:
+        return None
+    if isinstance(items, Relation):
+        items = items.to_edges()
+    if isinstance(items, Mapping) and any(isinstance(each, numbers.Number) for each in items.values()):
+        raise LikewiseError("A dict for allow or deny gives each user a list of items. For all users, pass one list.")
+    if not hasattr(items, "columns") and not hasattr(items, "frame"):
+        return items
+    from likewise.data.names import recognise
+    from likewise.data.sources import open_source
+    from likewise.models.catalogue import Catalogue
+
+    table = items if hasattr(items, "frame") else open_source(items)
+    user = recognise(table.names, "user")
+    if user is None:
+        return Catalogue.read(table).ids if len(table.frame) else []
+    if (item := recognise(table.names, "item")) is None:
+        raise LikewiseError("A table for allow or deny needs a column called item.")
+    (rows, users), (columns, labels) = table.ids(user), table.ids(item)
+    order = np.flatnonzero(columns >= 0)[np.argsort(rows[columns >= 0], kind="stable")]
+    lists = np.split(labels.values[columns[order]], np.searchsorted(rows[order], np.arange(len(users))))
+    return dict(zip(users, lists[1:], strict=True))
+
+
 def is_per_user(items: Any) -> bool:
-    return isinstance(items, Mapping) or hasattr(items, "columns")
+    return isinstance(items, Mapping)
 
 
 def _known(items: Any, labels: Labels) -> Array:
@@ -30,20 +57,12 @@ def _known(items: Any, labels: Labels) -> Array:
 
 def per_user(lists: Any, users: Labels, items: Labels) -> tuple[Csr, Array]:
     """The listed items of each user, and who has a list at all."""
-    if isinstance(lists, Mapping):
-        owners, columns = Labels(list(lists)), [_known(each, items) for each in lists.values()]
-        rows, places = (
-            np.repeat(np.arange(len(columns)), [len(each) for each in columns]),
-            np.concatenate([np.empty(0, int), *columns]),
-        )
-    else:
-        relation = as_relation(lists)
-        owners, rows, places = (
-            relation.rows,
-            csr.row_numbers(relation.entries.indptr),
-            items.find(relation.columns)[relation.entries.indices],
-        )
-    table = csr.from_pairs(rows[places >= 0], places[places >= 0], (len(owners) + 1, len(items)))
+    owners, columns = Labels(list(lists)), [_known(each, items) for each in lists.values()]
+    rows, places = (
+        np.repeat(np.arange(len(columns)), [len(each) for each in columns]),
+        np.concatenate([np.empty(0, int), *columns]),
+    )
+    table = csr.from_pairs(rows, places, (len(owners) + 1, len(items)))
     found = owners.find(users)
     return csr.take(table, np.where(found >= 0, found, len(owners))), found >= 0
 
