@@ -65,12 +65,14 @@ def tuned(folder, only):
     few_svds = {"user_power": [0.4], "item_power": [0.2, 0.35, 0.5], "rank": (128, 1024)}
     recipes = {
         "ItemKNN": lambda train: lw.tune(
-            lw.ItemKNN(measure="asymmetric_cosine"), train, 15, space={"neighbors": (25, 400)}
+            lw.ItemKNN(measure="asymmetric_cosine"), train, 30, space={"neighbors": (12, 400)}
         ),
-        "RP3beta": lambda train: lw.tune(lw.ItemKNN(measure="rp3beta"), train, 15, space={"neighbors": (25, 400)}),
+        "RP3beta": lambda train: lw.tune(lw.ItemKNN(measure="rp3beta"), train, 30, space={"neighbors": (12, 400)}),
         "UserKNN": lambda train: lw.tune(lw.UserKNN, train, 20),
         "SVD": lambda train: lw.tune(lw.SVD, train, 2, space=few_svds | {"rank": (128, 512)}),
-        "ALS": lambda train: lw.tune(lw.ALS(256, 6), train, 12, space={"l2": (10.0, 300.0), "alpha": (10.0, 200.0)}),
+        "ALS": lambda train: lw.tune(
+            lw.ALS(256, 6), train, 12, space={"l2": (10.0, 300.0), "alpha": (10.0, 200.0), "weighting": ["binary"]}
+        ),
     }
     on_graphs(folder, only, lambda _: recipes)
 

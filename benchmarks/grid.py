@@ -1,6 +1,7 @@
 """python -m benchmarks.grid: exact dense cosine top-k over many shapes, against whichever peer is fastest at each."""
 
 import itertools
+import time
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from benchmarks.datasets import synthetic
 from benchmarks.harness import best_time, close, describe_machine, show
 from benchmarks.similarity_races import faiss_cosine, simsimd_cosine
 
-SIZES = [(1, 2000), (1, 100_000), (10, 30_000), (100, 2000), (100, 30_000), (3000, 20_000), (100_000, 2000)]
+SIZES = [(1, 100_000), (10, 30_000), (100, 2000), (100, 30_000), (2000, 20_000), (100_000, 1000)]
 WIDTHS, KS = (3, 32, 384, 1536), (1, 10, 100, 1000)
 
 
@@ -36,12 +37,17 @@ def peers(A, B, k):
         yield "SimSIMD", lambda: top(simsimd_cosine(A, B), k)
 
 
+def timed(call):
+    start, result = time.perf_counter(), call()
+    first = time.perf_counter() - start
+    return first if first > 0.3 else best_time(call, seconds=0.03, least=3), result
+
+
 def cell(A, B, k):
-    ours = lw.neighbors(A, B, k=k)
+    time.sleep(0.1)  # the last peer's threads are still spinning
+    our_time, ours = timed(lambda: lw.neighbors(A, B, k=k))
+    their_time, name = min((timed(call)[0], name) for name, call in peers(A, B, k))
     assert close(ours.scores[: 20 * k], numpy_cosine(A[:20], B, k).ravel())
-    runs = {"seconds": 0.05, "least": 1 if len(A) > 1000 else 3}
-    our_time = best_time(lambda: lw.neighbors(A, B, k=k), **runs)
-    their_time, name = min((best_time(call, **runs), name) for name, call in peers(A, B, k))
     return their_time / our_time, f"{show(our_time)} against {name} {show(their_time)}"
 
 
@@ -56,11 +62,13 @@ def main():
         + "|"
     )
     slower = []
+    for dtype, queries in itertools.product((np.float32, np.float64), (1, 100)):  # so that no cell pays for compiling
+        lw.neighbors(synthetic(queries, 32, dtype), synthetic(30_000, 32, dtype))
     for (queries, targets), dtype in itertools.product(SIZES, (np.float32, np.float64)):
         line = []
         for width in WIDTHS:
             A, B = synthetic(queries, width, dtype), synthetic(targets, width, dtype, seed=1)
-            cells = {k: cell(A, B, k) for k in KS}
+            cells = {k: cell(A, B, k) for k in KS if k < targets}
             line.append(" ".join(f"{ratio:.1f}" for ratio, _ in cells.values()))
             slower += [
                 f"{queries} x {targets} x {width} {dtype.__name__} k={k}: {text}"

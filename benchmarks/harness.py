@@ -39,8 +39,6 @@ def peak_megabytes(call):
 
 
 def best_time(call, seconds, least):
-    """The fastest of several runs. The pause lets the last library's threads stop spinning."""
-    time.sleep(0.15)
     times, began = [], time.perf_counter()
     while len(times) < least or time.perf_counter() - began < seconds:
         start = time.perf_counter()
@@ -60,6 +58,7 @@ def measure(calls):
     for turn in range(4):
         for name, call in calls.items():
             if times[name] < 3 or turn == 0:
+                time.sleep(0.15)  # the last library's threads are still spinning
                 times[name] = min(times[name], best_time(call, seconds=0.3, least=1))
     return results, times, peaks
 

@@ -35,8 +35,9 @@ def _canvas(width: float, height: float, *grid: int, **options: Any) -> tuple[An
     return picture, axes
 
 
-def _short(label: Any, most: int = 24) -> str:
-    return text if len(text := str(label)) <= most else text[: most - 1] + "…"
+def _short(label: Any, most: int = 30) -> str:
+    """Cut in the middle, since sequels differ at the end."""
+    return text if len(text := str(label)) <= most else text[: most // 2] + "…" + text[1 - most // 2 :]
 
 
 def _shrunk(values: Array) -> Array:
@@ -57,7 +58,11 @@ def _draw_matrix(axes: Any, table: Any, limit: float | None = None, labelled: tu
         values, "RdBu" if is_signed else "Blues", vmin=-top * is_signed, vmax=top, aspect="auto", extent=extent
     )
     for axis, labels, wanted, style in zip(
-        (axes.yaxis, axes.xaxis), table.axes, labelled, ({}, {"rotation": 90}), strict=True
+        (axes.yaxis, axes.xaxis),
+        table.axes,
+        labelled,
+        ({}, {"rotation": 90 * any(len(str(label)) > 2 for label in table.columns[:50])}),
+        strict=True,
     ):
         ticks: Any = (
             np.arange(len(labels))[:: -(-len(labels) // (MOST_TICKS if limit is None else 12))] if wanted else []
@@ -200,7 +205,7 @@ def item_map(model: Any, count: int = 250) -> Any:
     axes.axis("off")
     placed: list[tuple[float, float, int]] = []
     for (x, y), item, title in zip(points, items, titles, strict=True):
-        text = _short(title or item, 26)
+        text = _short(title or item)
         if all(
             abs(y - other_y) > 0.036 or abs(x - other_x) > 0.0047 * (len(text) + length + 2)
             for other_x, other_y, length in placed

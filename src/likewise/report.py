@@ -23,7 +23,7 @@ h1 { font-size: 1.7rem; line-height: 1.25; margin: .2rem 0 .8rem } h2 { font-siz
 h3 { font-size: 1rem; margin: 1.6rem 0 0 } p { margin: .4rem 0 .8rem } h1, h3, p, code { overflow-wrap: anywhere }
 .quiet { color: #5b6472; font-size: .92rem } img { max-width: 100% } code { font-size: .88rem }
 .scroll { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: .92rem }
-th, td { text-align: left; vertical-align: top; padding: .35rem .8rem .35rem 0; border-bottom: 1px solid #e4e7ec }
+th, td { text-align: left; vertical-align: top; padding: .35rem 1.2rem .35rem 0; border-bottom: 1px solid #e4e7ec }
 th { color: #5b6472; font-weight: 600 }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 """

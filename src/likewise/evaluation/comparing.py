@@ -110,6 +110,8 @@ def tune(
         )
     # A fit at the top of this ladder holds every smaller one, so each trial walks down it at little cost.
     nested, ladder = start.nested, []
+    if nested == "rank" and "weighting" not in (space or ()):  # each would need an SVD of its own
+        ranges.pop("weighting", None)
     if nested and isinstance(ranges.get(nested), tuple):
         low, high = ranges.pop(nested)
         high = min(high, max(min(relation.shape) // 2, low))

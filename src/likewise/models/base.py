@@ -89,6 +89,7 @@ class Model(Learner, ABC):
         "How counts or ratings weigh; none keeps them as they are.",
         optional=True,
         choices=WEIGHTINGS,
+        search=list(WEIGHTINGS),
     )
     half_life: float | None = parameter(
         None,

@@ -21,7 +21,10 @@ from likewise.models.spectral import degree_powers
 from likewise.models.storage import saved
 
 FIT_MEMORY = 2 * 10**9
-BLOCK, NEIGHBOURS, KEPT, COVERED = 4096, 128, 1000, 0.95
+BLOCK, KEPT = 4096, 1000  # the most items in a block, and the most weights that an item keeps
+# A block also serves any member that has this share of its likeness to so many neighbours inside.
+NEIGHBOURS, COVERED = 128, 0.999
+RING = 10  # a block has this many members for each item that it is built around
 
 
 def _inverse_gram(rows: Csr, penalties: Array | float, run: Run) -> Array:
@@ -166,7 +169,7 @@ def _cover(near: Csr, degrees: Array, size: int) -> list[tuple[Array, Array]]:
             if limit < size:
                 share = inside / np.maximum(totals, 1e-30) * is_waiting
                 share[seed] = np.inf
-                served = np.argpartition(-share, min(limit // 3, len(share) - 1))[: limit // 3]
+                served = np.argpartition(-share, min(limit // RING, len(share) - 1))[: limit // RING]
                 served = served[share[served] > 0]
         served = np.union1d(
             np.intersect1d(served, members), open_items[inside[open_items] >= COVERED * totals[open_items]]
