@@ -125,16 +125,16 @@ def irspack_lists(kind, train, by, settings):
     return pd.DataFrame({"user": users, "item": train.columns.values[best.ravel()], "rank": ranks})
 
 
-IRSPACK_TRIALS = {"RP3betaRecommender": 20, "DenseSLIMRecommender": None, "IALSRecommender": 15}
+IRSPACK_TRIALS = {"RP3betaRecommender": 20, "DenseSLIMRecommender": None, "IALSRecommender": 10}
 
 
-def small(folder, only, splits=5):
+def small(folder, only):
     """NDCG@20 over users who have a history, since irspack has no list for the others."""
     import irspack
 
     for name in [name for name in datasets.LOGS if only in (None, name)]:
         by, lines, settings = "time" if name == "online-retail" else "random", [], {}
-        for seed in range(1 if by == "time" else splits):
+        for seed in range(1 if by == "time" else 5):
             train, test = lw.split(datasets.log(folder, name), by, seed=seed)
             subjects = {effort: lambda effort=effort: lw.fit(train, effort) for effort in ("quick", "thorough")}
             subjects |= {

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import likewise as lw
+from likewise.engine.run import Run
 from likewise.lowrank import inverse
 
 
@@ -93,7 +94,7 @@ def ease_weights(matrix, l2, dropout=0, user_power=0, item_power=0):
 
 @pytest.mark.parametrize("matrix", [R, likings(40, 100)], ids=["by items", "by users"])
 @pytest.mark.parametrize("settings", [(5.0,), (5.0, 0.3, 0.4, 0.2)])
-def test_ease(monkeypatch, matrix, settings):
+def test_ease(every_screen, monkeypatch, matrix, settings):
     monkeypatch.setattr(inverse, "PIVOT", 8)
     close(served(lw.EASE(*settings, weighting=None), matrix), matrix @ ease_weights(matrix, *settings))
 
@@ -191,3 +192,9 @@ def test_default_lists_make_sense(data, kind):
     assert "ROSES REGENCY TEACUP AND SAUCER" in titles(
         kind().fit(sales).with_items(pd.read_csv(sales)[["StockCode", "Description"]]), "22423"
     )
+
+
+def test_the_inverse_across_several_pivots(every_screen):
+    rows = np.random.default_rng(3).standard_normal((900, 1200), np.float32)
+    gram = rows @ rows.T + np.eye(900, dtype=np.float32)
+    close(inverse.invert(gram.copy(), Run()), np.linalg.inv(gram.astype(float)))

@@ -1,5 +1,6 @@
 """Dense queries against dense targets, with no missing values."""
 
+import math
 import threading
 from typing import Any
 
@@ -72,16 +73,13 @@ class DenseProduct(PairwiseProduct):
             return [slice(0, 1)], [slice(0, targets)]
         # Many queries a block spread the cost of reading the targets; their pools and codes should stay in cache.
         most = min(480, run.rows_within(20 * screen.pool_capacity(k) + 8 * width + 16_384), 24 + 40_000 // k)
-        block = (
-            -(-rows // (run.threads * -(-rows // (most * run.threads))))
-            if rows >= 48 * run.threads
-            else min(rows, most)
-        )
-        block = min(-(-block // 12) * 12, most)
+        rounds = math.ceil(rows / (most * run.threads))
+        even = rows / (rounds * run.threads) if rows >= 48 * run.threads else rows
+        block = min(12 * math.ceil(even / 12), most)  # a multiple of every tile's height
         work = max(block, 16) * targets * self.screens[0].pair_work
-        idle_threads = run.threads // -(-rows // block) if work > 2 * SHORTEST_BLOCK else 1
+        idle_threads = run.threads // math.ceil(rows / block) if work > 2 * SHORTEST_BLOCK else 1
         parts = min(max(idle_threads, int(work / (2 * LONGEST_BLOCK))), targets // (3 * k))
-        return slices(rows, block), slices(targets, -(-targets // (SPAN * max(parts, 1))) * SPAN)
+        return slices(rows, block), slices(targets, SPAN * math.ceil(targets / (SPAN * max(parts, 1))))
 
     def ranker(self, cut: Cut) -> Rank:
         if not self.screens:

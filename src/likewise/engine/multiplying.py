@@ -22,14 +22,26 @@ class Multiplier:
                 blocks, lambda block: matrices.pack_panels(self.targets[block.start * tile.width :], panels[block])
             )
 
+    def _by_tiles(self, a: Array, out: Array, rows: slice, part: slice, limit: float, adding: bool) -> None:
+        edge = np.empty((tiles.TILES[0].rows, tiles.TILES[0].width), np.float32)
+        matrices.multiply_panels(
+            frozen(a), self.panels, limit, adding, edge, out, rows.start, rows.stop, part.start, part.stop
+        )
+
     def write(self, a: Array, out: Array, rows: slice, part: slice, clipped: bool = False) -> None:
         """Fill out[rows, part], where `part` starts at a multiple of 64. `clipped` keeps values within [-1, 1]."""
-        corners, tile = (rows.start, rows.stop, part.start, part.stop), tiles.TILES[0]
         if self.panels is not None:
-            edge = np.empty((tile.rows, tile.width), np.float32)
-            matrices.multiply_panels(frozen(a), self.panels, 1.0 if clipped else np.inf, edge, out, *corners)
+            self._by_tiles(a, out, rows, part, 1.0 if clipped else np.inf, adding=False)
             return
         with np.errstate(over="ignore", invalid="ignore"):  # callers check wherever this can happen
             np.matmul(a[rows], self.targets[part].T, out=out[rows, part])
         if clipped:
-            matrices.clip_tile(out, *corners)
+            matrices.clip_tile(out, rows.start, rows.stop, part.start, part.stop)
+
+    def add(self, a: Array, out: Array, rows: slice, part: slice) -> None:
+        if self.panels is not None:
+            self._by_tiles(a, out, rows, part, np.inf, adding=True)
+            return
+        for start in range(part.start, part.stop, 2048):
+            span = slice(start, min(start + 2048, part.stop))
+            out[rows, span] += a[rows] @ self.targets[span].T

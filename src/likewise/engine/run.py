@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -77,18 +78,22 @@ class Run:
         edges = np.unique(np.concatenate([np.arange(0, count, most or count), np.minimum(ends, count), [count]]))
         return [slice(*pair) for pair in itertools.pairwise(edges.tolist())]
 
-    def steps(self, items: Sequence[Task], weights: Sequence[float] | None = None) -> Iterator[Task]:
-        """Iterate on this thread, giving each step its share of the progress bar."""
+    @contextmanager
+    def portion(self, start: float, stop: float) -> Iterator[None]:
+        """The work inside moves the progress bar between these shares of the present step."""
         low, high = self.meter.window
-        weights = weights or [1.0] * len(items)
-        unit, start = (high - low) / (sum(weights) or 1), low
+        self.meter.window = (low + start * (high - low), low + stop * (high - low))
         try:
-            for item, weight in zip(items, weights, strict=True):
-                self.meter.window = (start, start := start + unit * weight)
-                yield item
-                self.meter.report(1.0)
+            yield
+            self.meter.report(1.0)
         finally:
             self.meter.window = (low, high)
+
+    def steps(self, items: Sequence[Task]) -> Iterator[Task]:
+        """Iterate on this thread, giving each step an equal portion."""
+        for at, item in enumerate(items):
+            with self.portion(at / len(items), (at + 1) / len(items)) if len(items) > 1 else nullcontext():
+                yield item
 
     def share(self, tasks: Sequence[Task], worker: Callable[[Iterator[Task]], None]) -> None:
         """Call `worker` once on each thread; it sets up its scratch space and takes tasks until none is left.

@@ -17,7 +17,7 @@ from likewise.models.blend import Blend
 from likewise.models.ease import EASE
 from likewise.models.history import DAY
 from likewise.models.holdout import WAYS, Holdout, holdouts
-from likewise.models.neighbourhood import ItemKNN, UserKNN
+from likewise.models.neighbourhood import ItemKNN, Popular, UserKNN
 from likewise.models.spectral import Spectral
 
 TENTHS = [step / 10 for step in range(11)]
@@ -146,7 +146,7 @@ class _Plan:
             self.als,
         ]
         found = []
-        for family in self.trials.run.steps(families, [2, 1, 6, 2, 2]):
+        for family in self.trials.run.steps(families):
             found.append(family())
             self.trials.forget_work()
         best = sorted(filter(None, found), key=lambda model: -self.trials.score(model))
@@ -199,20 +199,26 @@ def _choose(
     data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: int, run: Run
 ) -> tuple[Model, dict[str, Any]]:
     trials, blends = Trials([fold[:2] for fold in folds], k, run), effort.rounds > 1
-    for step in run.steps(("search", "fit"), (1, 2 if blends else 0.15)):
-        if step == "search":
-            best = _Plan(trials, data, effort, seed).run()
-            winner, lines = trials.ranked()[0], trials.leaderboard()
-            continue
-        if blends and winner is not trials.baseline:
-            weighing: dict[str, Any] = {"weighting": winner.model.weighting, "half_life": winner.model.half_life}
+    searching = 0.35 if blends else 0.85
+    with run.portion(0, searching):
+        best, winner = _Plan(trials, data, effort, seed).run(), trials.ranked()[0].model
+    notes = {"validation": described(folds, k), "leaderboard": trials.leaderboard()}
+    with run.portion(searching, 1):
+        if blends and not isinstance(winner, Popular):
             members = [each.changed(weighting="binary", half_life=None) for each in best]
             repeats = 3 if data.shape[0] > 10_000 or folds[0].by != "random" else 8
-            model: Model = Blend(members, folds=repeats, by=folds[0].by, seed=seed, **weighing).fitted_to(data, run, {})
-            if model._fitted.notes.get("held_out_gain", 0) > 0:
-                continue
-        model = winner.model.fitted_to(data, run, {})
-    return model, {"validation": described(folds, k), "leaderboard": lines}
+            blend = Blend(
+                members,
+                folds=repeats,
+                by=folds[0].by,
+                seed=seed,
+                weighting=winner.weighting,
+                half_life=winner.half_life,
+            )
+            blend = blend.fitted_to(data, run, {})
+            if blend._fitted.notes.get("held_out_gain", 0) > 0:
+                return blend, notes
+        return winner.fitted_to(data, run, {}), notes
 
 
 def described(folds: list[Holdout], k: int) -> str:

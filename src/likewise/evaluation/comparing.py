@@ -92,7 +92,8 @@ def tune(
     """Search a model's parameters on held-out parts of the data, and return the best, fitted to all of it.
 
     `model` is a class, or an instance whose stated parameters stay fixed. `space` gives other ranges, as (low, high),
-    or choices, as a list. A few short steps from the best trial end the search. The result's `leaderboard` lists what was tried.
+    or choices, as a list. A few short steps from the best trial end the search. The result's `leaderboard`
+    lists what was tried.
     """
     import optuna
 

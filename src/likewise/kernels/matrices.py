@@ -13,9 +13,18 @@ from likewise.kernels.tiles import multiply_tile
 
 @kernel
 def multiply_panels(
-    a: Array, panels: Array, limit: float, edge: Array, out: Array, top: int, bottom: int, left: int, right: int
+    a: Array,
+    panels: Array,
+    limit: float,
+    adding: bool,
+    edge: Array,
+    out: Array,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
 ) -> None:
-    """out[top:bottom, left:right] = a[top:bottom] @ the packed targets, within the limit.
+    """out[top:bottom, left:right] = a[top:bottom] @ the packed targets, within the limit; or with `adding`, +=.
 
     `edge` is one tile of scratch.
     """
@@ -29,12 +38,14 @@ def multiply_panels(
                     for line in range(height):
                         for at in range(0, width, 16):
                             prefetch(out, (row + line) * out.shape[1] + column + at)
-                    multiply_tile(a, row, panel, limit, out, row, column)
+                    multiply_tile(a, row, panel, limit, out, row, column, adding)
                 else:
-                    multiply_tile(a, row, panel, limit, edge, 0, 0)
+                    multiply_tile(a, row, panel, limit, edge, 0, 0, False)
                     for line in range(min(height, bottom - row)):
                         for at in range(min(width, right - column)):
-                            out[row + line, column + at] = edge[line, at]
+                            out[row + line, column + at] = edge[line, at] + (
+                                out[row + line, column + at] if adding else 0
+                            )
 
 
 @kernel

@@ -55,8 +55,7 @@ def _add_products(builder: Any, tile: Tile, sums: Any, unsigned: Any, signed: An
     if tile.name == "avx2":
         pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), *as_bytes)
         return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, pairs.type([1] * 16)))
-    operands = as_bytes if llvm.llvm_version_info >= (22,) else (unsigned, signed)
-    return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * tile.lanes}", sums.type, sums, *operands)
+    return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * tile.lanes}", sums.type, sums, *as_bytes)
 
 
 def _add_floats(builder: Any, tile: Tile, sums: Any, a: Any, b: Any) -> Any:
@@ -84,9 +83,12 @@ def _sweep(
 
 
 @intrinsic
-def multiply_tile(typing: Any, queries: Any, row: Any, panel: Any, limit: Any, out: Any, top: Any, left: Any) -> Any:
-    """The widest tile in float32: rows of `queries` times a panel, kept within the limit, go to `out` at
-    (top, left).
+def multiply_tile(
+    typing: Any, queries: Any, row: Any, panel: Any, limit: Any, out: Any, top: Any, left: Any, adding: Any
+) -> Any:
+    """The widest tile, in float32: rows of `queries` times a panel, for `out` at (top, left).
+
+    The products are added to what is there, or replace it, kept within the limit.
     """
     tile = TILES[0]
 
@@ -108,14 +110,30 @@ def multiply_tile(typing: Any, queries: Any, row: Any, panel: Any, limit: Any, o
             _add_floats,
         )
         high, low = (splat(builder, edge, tile.lanes) for edge in (args[3], builder.fneg(args[3])))
-        for r, row_sums in enumerate(sums):
-            for v, total in enumerate(row_sums):
-                for test, edge in ((">", high), ("<", low)):
-                    total = builder.select(builder.fcmp_ordered(test, total, edge), edge, total)
-                place = _at(builder, builder.add(args[5], I64(r)), stride, builder.add(args[6], I64(v * tile.lanes)))
-                builder.store(total, builder.bitcast(builder.gep(c.data, [place]), total.type.as_pointer()), align=4)
 
-    return types.void(queries, types.int64, panel, types.float32, out, types.int64, types.int64), generate
+        def store(finish: Any) -> None:
+            for r, row_sums in enumerate(sums):
+                for v, total in enumerate(row_sums):
+                    place = _at(
+                        builder, builder.add(args[5], I64(r)), stride, builder.add(args[6], I64(v * tile.lanes))
+                    )
+                    address = builder.bitcast(builder.gep(c.data, [place]), total.type.as_pointer())
+                    builder.store(finish(total, address), address, align=4)
+
+        def clip(total: Any, _: Any) -> Any:
+            for test, edge in ((">", high), ("<", low)):
+                total = builder.select(builder.fcmp_ordered(test, total, edge), edge, total)
+            return total
+
+        with builder.if_else(args[7]) as (add, replace):
+            with add:
+                store(lambda total, address: builder.fadd(total, builder.load(address, align=4)))
+            with replace:
+                store(clip)
+
+    return types.void(
+        queries, types.int64, panel, types.float32, out, types.int64, types.int64, types.boolean
+    ), generate
 
 
 class _Test:

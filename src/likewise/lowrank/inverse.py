@@ -4,17 +4,18 @@ import numpy as np
 from scipy import linalg
 
 from likewise.engine.blas import serial_blas
+from likewise.engine.multiplying import Multiplier
 from likewise.engine.run import Run, slices
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
 from likewise.kernels.matrices import mirror_tile
 
-PIVOT = 768
+PIVOT = 384
 
 
 def working_size(count: int) -> int:
     """Bytes for a float32 matrix and its inversion."""
-    return 4 * count * (count + min(count, 2 * PIVOT))
+    return 4 * count * (count + min(count, 3 * PIVOT))
 
 
 def _inverse_root(block: Array) -> Array:
@@ -34,22 +35,22 @@ def invert(matrix: Array, run: Run) -> Array:
     It takes as many operations as LAPACK's potrf and potri, but as short products, between which Ctrl-C is heard.
     """
     spans, quiet = slices(len(matrix), PIVOT), run.quiet()
-    panel = np.empty((len(matrix), min(len(matrix), PIVOT)), matrix.dtype)
 
     def sweep(pivot: slice) -> None:
-        root, reduced = _inverse_root(matrix[pivot, pivot]), panel[:, : pivot.stop - pivot.start]
+        root = _inverse_root(matrix[pivot, pivot])
+        reduced, others = np.zeros((len(matrix), len(root)), matrix.dtype), [span for span in spans if span != pivot]
 
         def reduce(span: slice) -> None:
             stored = matrix[span, pivot] if span.start < pivot.start else matrix[pivot, span].T
             np.matmul(stored, root, out=reduced[span])
             np.matmul(reduced[span], root.T, out=stored)
 
-        def update(tile: tuple[slice, slice]) -> None:
-            matrix[tile] -= reduced[tile[0]] @ reduced[tile[1]].T
-
-        others = [span for span in spans if span != pivot]
         quiet.each(others, reduce)
-        quiet.each([(a, b) for at, a in enumerate(others) for b in others[at:]], update)
+        # The pivots' own rows of `reduced` are zero, so their columns stay as they are.
+        multiplier, negated = Multiplier(reduced, quiet), -reduced
+        quiet.each(
+            others, lambda span: multiplier.add(negated, matrix, span, slice(span.start // 64 * 64, len(matrix)))
+        )
         matrix[pivot, pivot] = -(root @ root.T)
 
     def finish(span: slice) -> None:

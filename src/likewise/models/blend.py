@@ -1,6 +1,5 @@
 """Several models' candidates, reordered by trees that learn from held-out likings."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from likewise.models.als import ALS
 from likewise.models.base import Model, Training
 from likewise.models.forms import Form
 from likewise.models.history import DAY, History
-from likewise.models.holdout import WAYS, Holdout, Listed, accuracy, holdouts
+from likewise.models.holdout import WAYS, Listed, Questions, accuracy, holdouts
 from likewise.models.neighbourhood import ItemKNN, UserKNN
 from likewise.models.parameters import parameter
 from likewise.models.reranking import Reranked, Trees, find_candidates
@@ -109,19 +108,31 @@ class Blend(Model):
         weighted = [each.changed(weighting=self.weighting, half_life=self.half_life) for each in models]
         return [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)], shared["history"]
 
-    def _lists(self, fold: Holdout, chosen: Array, run: Run) -> Lists:
-        for step in run.steps(("fit", "propose")):
-            if step == "fit":
-                forms, history = self._forms(fold.train, run)
-                continue
-            questions, features = fold.questions.take(chosen), _item_features(history)
-            histories, parts = history.weigh(history.batch(questions.users, None)), []
-            for rows in run.steps(slices(len(chosen), run.rows_within(Reranked.row_size / run.threads))):
-                found = find_candidates(
-                    forms, features, _typical_size(history), self.candidates, histories.take(rows), run.quiet()
-                )
+    def _lists(self, train: Relation, questions: Questions, run: Run) -> Lists:
+        with run.portion(0, 0.5):
+            forms, history = self._forms(train, run)
+        context = (forms, _item_features(history), _typical_size(history), self.candidates)
+        histories, parts = history.weigh(history.batch(questions.users, None)), []
+        with run.portion(0.5, 1):
+            for rows in run.steps(slices(len(questions.users), run.rows_within(Reranked.row_size / run.threads))):
+                found = find_candidates(*context, histories.take(rows), run.quiet())
                 parts.append(Lists(found.table, found.pairs, csr.take(questions.relevant, rows)))
         return _joined(parts)
+
+    def _lessons(self, data: Relation, run: Run) -> tuple[Lists, Lists] | None:
+        """Lists to learn from, and other users' lists to be judged by; None if there are too few."""
+        random, folds = np.random.default_rng(self.seed), holdouts(data, self.by, self.seed)
+        is_judge, taught, judged = random.random(len(data.rows)) < JUDGED_SHARE, [], []
+        most = min(LESSONS, (run.stated_memory or 10**12) // (1000 * self.candidates)) / self.folds + 1
+        for _, fold in zip(run.steps(range(self.folds)), folds, strict=False):
+            questions = fold.questions.take(np.sort(random.permutation(len(fold.questions.users))[: int(most * 1.6)]))
+            lists, judges = self._lists(fold.train, questions, run), is_judge[data.rows.find(questions.users)]
+            teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, len(judges)) > 0
+            taught.append(lists.take(np.flatnonzero(teaches & ~judges)[: int(most)]))
+            judged.append(lists.take(np.flatnonzero(judges & (np.diff(lists.pairs.indptr) > 0))))
+        if sum(csr.height(part.pairs) for part in taught) < 100 or not any(len(part.table) for part in judged):
+            return None
+        return _joined(taught), _joined(judged)
 
     def _grow(self, lessons: Lists, judged: Lists, run: Run) -> Trees:
         import lightgbm
@@ -157,35 +168,23 @@ class Blend(Model):
             lightgbm.train(settings, taught, self.trees, [dataset(judged, reference=taught)], callbacks=callbacks)
         )
 
+    def _trees(self, training: Training) -> Trees | None:
+        run = training.run
+        with run.portion(0, 0.65):
+            if (lists := self._lessons(training.data, run)) is None:
+                return None
+        with run.portion(0.65, 1):
+            trees, judged = self._grow(*lists, run), lists[1]
+        orders = (judged.pairs.data, trees.predict(judged.table, run.quiet()))
+        before, after = (judged.marks(merits)["ndcg"].mean() for merits in orders)
+        training.notes.update(trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4))
+        return trees
+
     def learn(self, training: Training) -> Form:
-        data, run, random = training.data, training.run, np.random.default_rng(self.seed)
-        is_judge = random.random(len(data.rows)) < JUDGED_SHARE  # the trees never learn from these users
-        folds, taught, judged, trees = itertools.islice(holdouts(data, self.by, self.seed), self.folds), [], [], None
-        most = min(LESSONS, (run.stated_memory or 10**12) // (1000 * self.candidates)) / self.folds + 1
-        for step in run.steps([*range(self.folds), "grow", "refit"], [*[1] * self.folds, self.folds / 2, 0.5]):
-            if isinstance(step, int) and (fold := next(folds, None)):
-                chosen = np.sort(random.permutation(len(fold.questions.users))[: int(most * 1.6)])
-                lists, judges = self._lists(fold, chosen, run), is_judge[data.rows.find(fold.questions.users[chosen])]
-                teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, len(chosen)) > 0
-                taught.append(lists.take(np.flatnonzero(teaches & ~judges)[: int(most)]))
-                judged.append(lists.take(np.flatnonzero(judges & (np.diff(lists.pairs.indptr) > 0))))
-            elif (
-                step == "grow"
-                and sum(csr.height(part.pairs) for part in taught) >= 100
-                and any(len(part.table) for part in judged)
-            ):
-                lessons, exam = _joined(taught), _joined(judged)
-                del taught[:], judged[:], lists
-                trees = self._grow(lessons, exam, run)
-                before, after = (
-                    exam.marks(merits)["ndcg"].mean()
-                    for merits in (exam.pairs.data, trees.predict(exam.table, run.quiet()))
-                )
-                training.notes.update(
-                    trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4)
-                )
-            elif step == "refit":
-                forms, history = self._forms(data, run)
+        with training.run.portion(0, 0.9):
+            trees = self._trees(training)
+        with training.run.portion(0.9, 1):
+            forms, history = self._forms(training.data, training.run)
         if trees is None:
             training.notes["blending"] = "none: too little data to learn from, so the first model stands alone"
             return forms[0]

@@ -68,7 +68,7 @@ class Request:
         votes = 24 * form.neighbors if isinstance(form, UserNeighbours) else 0
         row_size = 40 * (self.mixture.pool(self.k) if self.mixture else self.k) + votes + form.row_size
         chunks = slices(count, max(1, run.memory // (2 * row_size))) or [slice(0, 0)]
-        for rows in run.steps(chunks) if len(chunks) > 1 else chunks:
+        for rows in run.steps(chunks):
             part = batch if len(chunks) == 1 else batch.take(rows)
             lists = self._lists(part, rows, run)
             if self.min_score is not None:
