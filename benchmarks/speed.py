@@ -17,8 +17,8 @@ def chart(results, path):
         [each["name"] for each in results], [each["ratio"] - 1 for each in results], left=1, color="#2f6fad"
     )
     axes.bar_label(bars, [f"{each['ratio']:.1f}x {each['peer']}" for each in results], padding=4, fontsize=8)
-    axes.set(xscale="log", xlim=(0.9, 300), ylim=(len(results) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
-    axes.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
+    axes.set(xscale="log", xlim=(0.1, 400), ylim=(len(results) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], map(str, ticks))
     axes.tick_params(labelsize=8.5)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
