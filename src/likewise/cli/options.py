@@ -50,13 +50,17 @@ class Reading:
     time_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None
 
     def read(self, source: str) -> Any:
+        import pyarrow
+
         import likewise as lw
 
         options: dict[str, Any] = {
             name: False if name.endswith("_col") and value == "none" else value for name, value in stated(self).items()
         }
         options["columns"] = self.columns and self.columns.split(",")
-        return lw.read(source, **options)
+        relation = lw.read(source, **options)
+        pyarrow.default_memory_pool().release_unused()  # what parsing freed is of no use to NumPy
+        return relation
 
 
 @dataclass

@@ -13,6 +13,8 @@ from likewise.models.base import Model
 from likewise.models.holdout import Questions, accuracy, interval
 from likewise.models.neighbourhood import Popular
 
+LIST_MEMORY = 128 * 10**6  # a trial lists few users, while the work that it shares with others is still held
+
 
 class Trial(NamedTuple):
     model: Model  # not fitted
@@ -38,7 +40,7 @@ class Trials:
                 fitted = model.fitted_to(train, run.quiet(), shared)
                 moments.append(time.perf_counter())
                 lists = questions.answered_by(
-                    fitted, self.k, threads=run.threads, memory=run.stated_memory, progress=False
+                    fitted, self.k, threads=run.threads, memory=min(run.memory, LIST_MEMORY), progress=False
                 )
                 seconds += np.diff([*moments, time.perf_counter()])
                 del fitted

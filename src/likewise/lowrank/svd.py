@@ -89,8 +89,8 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
         np.ascontiguousarray(part, tall.dtype) for part in (factors.flipped() if tall.is_flipped else factors)
     )
     # Among entries of nearly equal size the first decides, so that rounding does not.
-    sizes = np.abs(right)
-    signs = np.sign(right[(sizes >= sizes.max(axis=0) * (1 - 1e-3)).argmax(axis=0), np.arange(rank)])
+    large = np.maximum(right.max(axis=0), -right.min(axis=0)) * (1 - 1e-3)
+    signs = np.sign(right[((right >= large) | (right <= -large)).argmax(axis=0), np.arange(rank)])
     left *= signs
     right *= signs
     return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)

@@ -37,7 +37,7 @@ def leading_factors(training: Training, key: Any, matrix: Csr, rank: int, seed: 
     last_key, reach, values, right = training.shared.get("svd", (None, 0, None, None))
     if last_key != (key, seed) or reach < rank:
         training.shared.pop("svd", None)
-        _, values, right = decompose(matrix, rank, training.run, TOLERANCE, seed)
+        values, right = decompose(matrix, rank, training.run, TOLERANCE, seed)[1:]
         right[csr.column_sums(matrix) == 0] = 0
         training.shared["svd"] = ((key, seed), rank, values, right)
     rank = min(rank, int(np.count_nonzero(values > 1e-5 * values[0])))
