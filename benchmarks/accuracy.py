@@ -5,6 +5,7 @@ Every setting is either a published one or chosen on held-out training data. The
 
 import argparse
 import contextlib
+import logging
 import time
 import warnings
 from pathlib import Path
@@ -91,6 +92,7 @@ def irspack_settings(kind, train, by):
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    logging.disable(logging.INFO)
     inner, held = lw.split(train, by, 0.15)
     edges, seen = held.likings().to_edges(), sparse.csr_matrix(inner.likings().matrix, dtype=np.float64)
     rows, columns = inner.rows.find(edges.user), inner.columns.find(edges.item)
