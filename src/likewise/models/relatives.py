@@ -15,6 +15,7 @@ from likewise.measures.searcher import Searcher
 from likewise.models.fitted import Fitted
 from likewise.models.forms import Histories, ItemWeights, UserNeighbours
 from likewise.models.lists import CONTENT, SOURCES, best_of
+from likewise.models.operators import Factored
 
 NO_HITS = Hits(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
@@ -42,7 +43,8 @@ def _learned_neighbours(
     if fitted.history.baskets is None or knows_baskets:
         if fitted.by_factors:
             return _nearest(fitted.by_factors, places, k, allowed, run)
-        if isinstance(form, ItemWeights):
+        # A bare projection has no good answer: its weights favour best sellers, and its cosines the rarest items.
+        if isinstance(form, ItemWeights) and not isinstance(form.weights, Factored):
             histories = Histories(csr.one_hot(places, count), np.full(len(places), -1))
             return [
                 driver.unpad(
