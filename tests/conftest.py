@@ -29,11 +29,23 @@ def data():
     return Path(folder)
 
 
-@pytest.fixture(params=[*dense.TILES, None], ids=lambda tile: tile.name if tile else "blas")
+PATHS = [(dense.SCREEN, tile) for tile in (*dense.TILES, None)] + [
+    (dense.SHORTLIST, tile) for tile in (*dense.TILES[:1], None)
+]
+
+
+@pytest.fixture(params=PATHS, ids=lambda path: f"{path[0]}-{path[1].name if path[1] else 'blas'}")
 def every_screen(request, monkeypatch):
-    """Each instruction path that this machine can run, forced even on small input."""
+    """Each method and instruction path that this machine can run, forced even on small input."""
+    method, tile = request.param
+
+    def forced(rows, targets, k, formula, *_):
+        is_possible = dense.can_shortlist(formula) if method == dense.SHORTLIST else 3 * k < len(targets)
+        return method if is_possible else dense.PAIRS
+
     for module in (dense, multiplying):
-        monkeypatch.setattr(module, "TILES", [request.param] if request.param else [])
+        monkeypatch.setattr(module, "TILES", [tile] if tile else [])
+    monkeypatch.setattr(dense, "cheapest_method", forced)
     monkeypatch.setattr(dense, "SMALL_WORK", 0)
 
 

@@ -44,7 +44,7 @@ def test_selection_equals_a_stable_sort(seed, dtype, levels):
     scores[0, 0] = -0.0
     best, ids = np.empty((1, k), dtype), np.empty((1, k), np.int32)
     rules = (driver.no_exclusions(1, count), driver.ALLOW_ALL, -np.inf)
-    selection.best_of_block(scores, 0, 0, *rules, selection.candidates(count, dtype), best, ids)
+    selection.best_of_block(scores.copy(), 0, 0, *rules, selection.candidates(count, dtype), best, ids)
     expected = np.argsort(-scores[0], kind="stable")[: min(k, (~np.isnan(scores)).sum())]
     assert ids[ids >= 0].tolist() == expected.tolist()
 

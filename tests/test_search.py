@@ -109,11 +109,21 @@ def test_inputs_built_to_defeat_the_screen(every_screen, monkeypatch, name, dtyp
         expected = naive.complete_scores(A, B, measure)
         naive.check_ranking(found, expected, np.ones(expected.shape, bool), 7, measure == "euclidean", atol=1e-300)
         with monkeypatch.context() as patch:  # to the last bit and tie, it is what scoring every pair gives
-            patch.setattr(dense, "SMALL_WORK", np.inf)
+            patch.setattr(dense, "cheapest_method", lambda *_: dense.PAIRS)
             assert naive.same(found, lw.neighbors(A, B, k=7, measure=measure))
 
 
+@pytest.mark.parametrize("width", [3, 100])
+def test_rows_that_share_no_column_do_not_set_the_bar(every_screen, width):
+    random = np.random.default_rng(5)
+    A, B = random.random((20, width)), -random.random((900, width))
+    A[:, 0], B[::2, 1:] = 0, 0
+    found, expected = lw.neighbors(A, B, k=5), naive.complete_scores(A, B, "cosine")
+    naive.check_ranking(found, expected, expected != 0, 5)
+
+
 def test_a_screen_that_prunes_nothing_hands_over(every_screen, monkeypatch):
+    monkeypatch.setattr(dense, "cheapest_method", lambda *_: dense.SCREEN)
     rows, used = hard_inputs("tight clusters", np.random.default_rng(3)), set()
     rows, sweep = (
         np.tile(rows, (3, 1)) * np.random.default_rng(4).uniform(1, 2, (3 * len(rows), 1)),

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from likewise.data import writing
+from likewise.data.labels import Labels
 from likewise.data.operands import Operand, align, operand
 from likewise.data.ranking import Ranking
 from likewise.engine import csr, driver
-from likewise.engine.dense import is_small
 from likewise.engine.driver import Hits
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run, slices
 from likewise.errors import LikewiseError, listing, real_number, whole_number
-from likewise.kernels import pairs
 from likewise.kernels.formulas import CORRELATION
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.kernels.jit import Array, Csr
+from likewise.measures import small
 from likewise.measures.overlaps import Overlaps, correlation_pvalues
 from likewise.measures.searcher import DENSE, Searcher
 from likewise.measures.table import Comparison
@@ -259,19 +259,6 @@ def _search(A: Any, B: Any, comparison: Comparison, columns: Any) -> tuple[Searc
     return Search(operand(B, "B", columns), comparison, columns), operand(A, "A", columns)
 
 
-def _small_matrix(A: Array, B: Array, comparison: Comparison) -> Array | None:
-    """For small, plain arrays, planning would take longer than the answer."""
-    if not (
-        A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size and is_small(len(A), *B.shape)
-    ):
-        return None
-    if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not comparison.keeps_rows or comparison.min_overlap:
-        return None
-    dtype = np.float32 if A.dtype.char == B.dtype.char == "f" else np.float64
-    matrix = np.empty((len(A), len(B)), dtype)
-    return None if pairs.score_pairs(frozen(A, dtype), frozen(B, dtype), comparison.for_matrix, matrix) else matrix
-
-
 def similarity(
     A: Any,
     B: Any = None,
@@ -303,9 +290,8 @@ def similarity(
             correlations and distances.
     """
     comparison = compare_by(measure, options)
-    other = A if B is None else B
-    is_plain = type(A) is type(other) is np.ndarray and columns is out is threads is memory is progress is None
-    if is_plain and (matrix := _small_matrix(A, other, comparison)) is not None:
+    is_plain = columns is out is threads is memory is progress is None
+    if is_plain and (matrix := small.scores(A, A if B is None else B, comparison, comparison.for_matrix)) is not None:
         return matrix
     with Run(threads, memory, progress, "Comparing") as run:
         search, queries = _search(A, B, comparison, columns)
@@ -338,8 +324,12 @@ def neighbors(
 
     The other arguments are those of `similarity`.
     """
+    comparison, k = compare_by(measure, options), k if k is None else whole_number("k", k)
+    is_plain = threshold is columns is out is threads is memory is progress is None and not (overlap or pvalues)
+    if is_plain and (hits := small.best(A, B, k or DEFAULT_K, comparison)):
+        return Ranking(Labels.counting(len(A)), Labels.counting(len(B)), hits)
     with Run(threads, memory, progress, "Searching") as run:
-        search, queries = _search(A, B, compare_by(measure, options), columns)
+        search, queries = _search(A, B, comparison, columns)
         return search.neighbors(queries, k, threshold, overlap, pvalues, out, run)
 
 

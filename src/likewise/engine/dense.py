@@ -8,24 +8,49 @@ import numpy as np
 
 from likewise.engine.blas import serial_blas
 from likewise.engine.driver import Cut, Rank
-from likewise.engine.multiplying import TILES, Multiplier
+from likewise.engine.filling import fill_by_tiles
+from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.run import LONGEST_BLOCK, SHORTEST_BLOCK, Run, slices
-from likewise.engine.screens import ByteScreen, FloatScreen, bare_space, choose_space, directions, is_plain_cosine
-from likewise.kernels import matrices, screen
-from likewise.kernels.bounds import SIZE
-from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, Formula
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.engine.screens import ByteScreen, FloatScreen, choose_space, is_plain_cosine
+from likewise.engine.shortlisting import ShortlistProduct, working_size
+from likewise.kernels import screen
+from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
+from likewise.kernels.jit import Array, Csr
 from likewise.kernels.tiles import SPAN
 
 WIDEST_FOR_BYTES = 100_000  # wider rows could overflow the tile's 32-bit sums
-FEW_QUERIES = 4  # preparing a target costs about as much as scoring it against this many queries
+FEW_QUERIES = 8  # up to here, reading the targets costs more than a matrix product saves
 SMALL_WORK = 300_000
+PAIRS, SHORTLIST, SCREEN = "every pair", "shortlist", "screen"
 
 
 def is_small(queries: int, targets: int, width: int) -> bool:
-    """Whether scoring pair by pair ends before a cleverer method has set up."""
-    return queries * targets * (8 + width / 10) < SMALL_WORK
+    """Whether scoring every pair ends before a cleverer method has set up."""
+    return queries * targets * (8 + width / 12) < SMALL_WORK
+
+
+def can_shortlist(formula: Formula) -> bool:
+    return formula.kind == COSINE and is_plain_cosine(formula)
+
+
+def cheapest_method(rows: int, targets: Array, k: int, formula: Formula, run: Run, is_prepared: bool = False) -> str:
+    """By rough nanoseconds on one thread. All give the same answer."""
+    count, width = targets.shape
+    is_product, reading = formula.kind not in (CORRELATION, DISTANCE), count * targets[0].nbytes / 25
+    per_pair, rescoring = (2.5 + width / 30, 12 + width / 12) if is_product else (12 + width / 8, 25 + width / 6)
+    costs = {PAIRS: reading + rows * count * per_pair}
+    if can_shortlist(formula) and 2 * working_size(rows, targets) < run.memory:
+        setup = 60_000 + 3 * count + reading * 4
+        costs[SHORTLIST] = setup + rows * (count * (0.2 + width / 80) + 200 + k * rescoring)
+    if 3 * k < count:
+        # The bound is about 0.017 whatever the width, while the spread of cosines shrinks with its root.
+        listed = (k + 1) * math.exp(0.014 * math.sqrt(2 * math.log(count / k) * width)) if TILES else k
+        setup = 0 if is_prepared else 600_000 + 50 * count + 4.5 * reading
+        sweep = count * (width / 330 + 0.05 if TILES else width / 80 + 0.3)
+        offers = 20 * min(listed * (1 + math.log(count / k)) * (1 + 30 / width), count)
+        costs[SCREEN] = setup + rows * (sweep + 1500 + offers + min(listed, count) * 1.2 * rescoring)
+    return min(costs, key=costs.__getitem__)
 
 
 class DenseTargets:
@@ -52,22 +77,38 @@ class DenseProduct(PairwiseProduct):
     def __init__(self, queries: Array, targets: DenseTargets, formula: Formula, dtype: Any) -> None:
         super().__init__(queries, targets.rows, formula, dtype)
         self.prepared = targets
-        self.screens: list[ByteScreen | FloatScreen] = []
 
     def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
-        rows, targets = self.shape
-        if self.prepared.reused and TILES:
-            is_worthwhile = rows * targets > 2000
-        else:
-            is_worthwhile = rows > FEW_QUERIES and not is_small(rows - FEW_QUERIES, targets, self.targets.shape[1])
-        if is_worthwhile and 3 * cut.k < targets:
-            self.prepared.prepare(run)
-            self.screens = [each.allowing(cut.allowed) for each in self.prepared.screens]
-        return super().best(cut, run)
+        operands = (self.queries, self.targets, self.formula, self.dtype)
+        method = cheapest_method(self.shape[0], self.targets, cut.k, self.formula, run, self.prepared.reused)
+        if method == SHORTLIST and (product := shortlisting(*operands, run)):
+            return product.best(cut, run)
+        if method == PAIRS:
+            return super().best(cut, run)
+        self.prepared.prepare(run)
+        return ScreenedProduct(*operands, [each.allowing(cut.allowed) for each in self.prepared.screens]).best(cut, run)
+
+    def fill(self, out: Array, run: Run) -> None:
+        if min(self.shape) <= FEW_QUERIES or is_small(*self.shape, self.targets.shape[1]):
+            return super().fill(out, run)
+        with serial_blas():
+            return fill_by_tiles(self.queries, self.targets, self.formula, out, run)
+
+
+def shortlisting(queries: Array, targets: Array, formula: Formula, dtype: Any, run: Run) -> ShortlistProduct | None:
+    """None for rows that float32 cannot tell apart, which only a screen with a central origin can."""
+    if len(queries) * len(targets) * (10 + targets.shape[1]) > 1e9 and len(choose_space(targets, formula).origin):
+        return None
+    product = ShortlistProduct(queries, targets, formula, dtype, run)
+    return None if product.met_unusual_rows else product
+
+
+class ScreenedProduct(PairwiseProduct):
+    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any, screens: list[Any]) -> None:
+        super().__init__(queries, targets, formula, dtype)
+        self.screens = screens
 
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
-        if not self.screens:
-            return super().tasks(k, run)
         (rows, targets), width = self.shape, self.targets.shape[1]
         if rows == 1 and targets * width < 1.6e7:
             return [slice(0, 1)], [slice(0, targets)]
@@ -82,8 +123,6 @@ class DenseProduct(PairwiseProduct):
         return slices(rows, block), slices(targets, SPAN * math.ceil(targets / (SPAN * max(parts, 1))))
 
     def ranker(self, cut: Cut) -> Rank:
-        if not self.screens:
-            return super().ranker(cut)
         screens, rescoring_work = list(self.screens), 25 + self.targets.shape[1] / 12
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
@@ -104,54 +143,3 @@ class DenseProduct(PairwiseProduct):
                 del screens[0]
 
         return rank
-
-    def fill(self, out: Array, run: Run) -> None:
-        width = self.targets.shape[1]
-        if min(self.shape) <= FEW_QUERIES or is_small(*self.shape, width):
-            return super().fill(out, run)
-        with serial_blas():
-            return self._fill_tiles(out, run)
-
-    def _fill_tiles(self, out: Array, run: Run) -> None:
-        formula, (rows, targets) = self.formula, self.shape
-        is_symmetric = self.queries is self.targets and formula.alpha == formula.beta
-        needs_closing = formula.kind != DOT and not (is_plain_cosine(formula) and not formula.shrink)
-        a, facts_a = self._directions(self.queries, formula.alpha, run)
-        b, facts_b = (a, facts_a) if is_symmetric else self._directions(self.targets, formula.beta, run)
-        closing = formula._replace(disjoint=np.nan) if formula.kind == CORRELATION else formula
-        multiplier = Multiplier(b, run.quiet(), reused=rows >= 48)
-
-        def fill_tile(tile: tuple[slice, slice]) -> None:
-            corners = (tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
-            multiplier.write(a, out, *tile, clipped=formula.kind != DOT)
-            if needs_closing:
-                scratch = np.empty(tile[1].stop - tile[1].start)
-                matrices.close_tile(out, *corners, closing, self.queries, facts_a, self.targets, facts_b, scratch)
-            elif formula.absolute:
-                np.abs(out[tile], out=out[tile])
-            if is_symmetric:
-                matrices.mirror_tile(out, *corners)
-
-        def spans(count: int, most: float, parts: int) -> list[slice]:
-            return slices(count, SPAN * max(1, int(min(most, count / parts + SPAN - 1) // SPAN)))
-
-        side = min((5e9 / self.targets.shape[1]) ** 0.5, 1024 if multiplier.panels is None else 384)
-        heights = spans(rows, side, 2 * run.threads if is_symmetric or rows >= targets else 1)
-        widths = heights if is_symmetric else spans(targets, 24 * side, 1 if rows >= targets else 2 * run.threads)
-        run.each([(r, t) for at, r in enumerate(heights) for t in widths[at if is_symmetric else 0 :]], fill_tile)
-        if is_symmetric and not needs_closing and formula.kind != DOT:
-            np.fill_diagonal(out, np.where(np.isnan(facts_a[SIZE]), out.diagonal(), 1))
-
-    def _directions(self, rows: Array, weight: float, run: Run) -> tuple[Array, Array]:
-        if self.formula.kind == DOT:
-            return rows.astype(self.dtype, copy=False), rows[:0]
-        space = choose_space(self.targets, self.formula) if self.formula.kind == DISTANCE else bare_space(rows.shape[1])
-        vectors, facts = np.empty(rows.shape, self.dtype), np.empty((4, len(rows)))
-
-        def describe(block: slice) -> None:
-            facts[:, block] = directions(rows[block], self.formula, space, weight, vectors[block]).T
-
-        run.quiet().each(run.blocks(len(rows), 20 + rows.shape[1] / 2), describe)
-        if self.formula.kind == CORRELATION:
-            vectors[np.isnan(facts[SIZE])] = np.nan
-        return vectors, frozen(facts)

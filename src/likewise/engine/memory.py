@@ -41,17 +41,17 @@ def require_memory(size: int, what: str, remedy: str) -> None:
         raise LikewiseError(f"{what} needs {show_size(size)}, and {show_size(available)} is free. {remedy}")
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+def aligned(shape: tuple[int, ...], dtype: Any, make: Any = np.zeros) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < 4096:
-        return np.zeros(shape, dtype)
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+        return make(shape, dtype)
+    raw = make(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def aligned_copy(array: Array, dtype: Any = None) -> Array:
-    copy = aligned(array.shape, dtype or array.dtype)
+    copy = aligned(array.shape, dtype or array.dtype, np.empty)
     copy[...] = array
     return copy

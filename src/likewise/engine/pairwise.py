@@ -9,7 +9,7 @@ from likewise.engine.driver import Product, Scorer
 from likewise.engine.run import Run, slices
 from likewise.engine.sparse import count_work
 from likewise.kernels import incomplete, matrices, pairs
-from likewise.kernels.formulas import Formula
+from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
 from likewise.kernels.jit import Array, Csr
 
 
@@ -22,7 +22,10 @@ class PairwiseProduct(Product):
         self.met_unusual_rows = False
 
     def work(self) -> float:
-        return self.shape[1] * (8 + self.targets.shape[1] * (4 if self.formula.ranked else 0.1))
+        (rows, targets), width = self.shape, self.targets.shape[1]
+        if self.formula.gaps or self.formula.kind in (CORRELATION, DISTANCE):
+            return targets * (12 + width * (4 if self.formula.ranked else 0.12))
+        return targets * (2 + width / 40 + (1 + self.targets[0].nbytes / 30) / min(rows, 16))
 
     def scorer(self) -> Scorer:
         width = self.targets.shape[1]

@@ -16,7 +16,7 @@ import numpy as np
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula, close, size
 from likewise.kernels.intrinsics import add_product, like
 from likewise.kernels.jit import Array, helper, inline, kernel
-from likewise.kernels.pairs import peak, square_of
+from likewise.kernels.pairs import peak
 from likewise.kernels.products import add_transposed
 
 LENGTH, SIZE, SCALE, ERROR = range(4)  # the columns of `facts`, which has a line for each row
@@ -30,6 +30,14 @@ class Space(NamedTuple):
     length: float  # typical values, which keep the test's terms near 1
     weight: float
     slack: float  # covers all float64 rounding, here and in `pair_score`
+
+
+@helper
+def _square(row: Array) -> float:
+    total = 0.0
+    for at in range(len(row)):
+        total = add_product(total, np.float64(row[at]), np.float64(row[at]))
+    return total
 
 
 @inline
@@ -59,13 +67,13 @@ def _place_row(row: Array, formula: Formula, space: Space, weight: float, vector
         mean = total / len(vector)
         for at in range(len(vector)):
             vector[at] -= mean
-    square = square_of(vector)
+    square = _square(vector)
     is_void = square == 0 and formula.kind != DISTANCE
     if len(space.origin) and not is_void:
         factor, origin = 1 / math.sqrt(square) if space.on_sphere else 1.0, space.origin
         for at in range(len(vector)):
             vector[at] = vector[at] * factor - origin[at]
-        square = square_of(vector)
+        square = _square(vector)
     return _note(square, is_void, formula, space, weight, facts)
 
 
@@ -123,7 +131,7 @@ def describe_bytes(
             row, known = rows[first + lane], facts[first + lane]
             top = peak(row)
             if _is_bare(formula, space) and top > 1e-30:
-                factor = _note(square_of(row), np.bool_(False), formula, space, weight, known)
+                factor = _note(_square(row), np.bool_(False), formula, space, weight, known)
                 sums[first + lane] = _quantise(row, top, factor, levels, bias, codes[lane], known)
             else:
                 factor = _place_row(row, formula, space, weight, vector, known)

@@ -33,7 +33,7 @@ def _score_shared(formula: Formula, a: Array, b: Array, width: int, tally: Array
     if formula.ranked:
         _rerank(a, tally)
         _rerank(b, tally)
-    return pair_score(formula, a, np.nan, b, width)
+    return pair_score(formula, a, b, width)
 
 
 @kernel

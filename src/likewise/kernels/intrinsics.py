@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 
 @intrinsic
@@ -20,7 +21,7 @@ def add_product(typing: Any, total: Any, a: Any, b: Any) -> Any:
 
 
 def _flip_negatives(builder: Any, bits: Any) -> Any:
-    sign = builder.ashr(bits, bits.type(bits.type.width - 1))
+    sign = builder.ashr(bits, bits.type(getattr(bits.type, "element", bits.type).width - 1))
     return builder.xor(bits, builder.lshr(sign, bits.type(1)))
 
 
@@ -96,16 +97,68 @@ def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
+def start_loading(builder: Any, address: Any) -> None:
+    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(address, cgutils.voidptr_t), read, keep, data)
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start loading the cache line at a flat position."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.gep(first_element(context, builder, array, args[0]), [args[1]])
-        read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(address, cgutils.voidptr_t), read, keep, data)
+        start_loading(builder, builder.gep(first_element(context, builder, array, args[0]), [args[1]]))
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic
+def on_stack(typing: Any, example: Any, shape: Any) -> Any:
+    """Scratch space with the example's type. Its shape must be constant, and small."""
+    kind = types.Array(example, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sides, item = cgutils.unpack_tuple(builder, args[1]), context.get_data_type(example)
+        strides = [sides[0].type(context.get_abi_sizeof(item))]
+        for side in reversed(sides):
+            strides.insert(0, builder.mul(side, strides[0]))
+        data = builder.alloca(ir.IntType(8), strides[0])
+        data.align = 64
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, builder.bitcast(data, item.as_pointer()), sides, strides[1:], strides[-1], None)
+        return array._getvalue()
+
+    return kind(example, shape), generate
+
+
+@intrinsic
+def mask_reaching(typing: Any, values: Any, start: Any, bar: Any) -> Any:
+    """A bit for each of 64 floats from `start`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = load_vector(builder, first_element(context, builder, values, args[0]), args[1], 64)
+        return builder.bitcast(builder.fcmp_ordered(">=", vector, splat(builder, args[2], 64)), ir.IntType(64))
+
+    return types.int64(values, types.int64, values.dtype), generate
+
+
+@intrinsic
+def column_peaks(typing: Any, values: Any, start: Any, step: Any, keys: Any) -> Any:
+    """keys[start + i] = the greatest of values[start + i::step], NaN aside, for 64 columns that whole rows hold."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(values)(context, builder, args[0])
+        floats = ir.VectorType(array.data.type.pointee, 64)
+        peaks = cgutils.alloca_once_value(builder, floats([float("-inf")] * 64))
+        stop = builder.sub(array.nitems, args[1].type(63))
+        with cgutils.for_range_slice(builder, args[1], stop, args[2]) as (at, _):
+            new, old = load_vector(builder, array.data, at, 64), builder.load(peaks)
+            builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), peaks)
+        out = builder.gep(first_element(context, builder, keys, args[3]), [args[1]])
+        bits = builder.bitcast(builder.load(peaks), ir.VectorType(out.type.pointee, 64))
+        builder.store(_flip_negatives(builder, bits), builder.bitcast(out, bits.type.as_pointer()), align=4)
+
+    return types.void(values, types.int64, types.int64, keys), generate
 
 
 def _row_view(matrix: Any, field: str) -> Any:

@@ -36,7 +36,7 @@ def multiply_panels(
                 panel = panels[column // width]
                 if row + height <= bottom and column + width <= right:
                     for line in range(height):
-                        for at in range(0, width, 16):
+                        for at in range(0, width if a.shape[1] > 64 else 0, 16):
                             prefetch(out, (row + line) * out.shape[1] + column + at)
                     multiply_tile(a, row, panel, limit, out, row, column, adding)
                 else:
@@ -97,7 +97,7 @@ def close_tile(
         if formula.kind == DISTANCE:
             for at in range(len(line)):
                 if np.float64(line[at]) ** 2 < cancelled * (size_a + sizes[at]):
-                    line[at] = pair_score(formula, a[row], np.nan, b[left + at], width)
+                    line[at] = pair_score(formula, a[row], b[left + at], width)
 
 
 @kernel

@@ -10,10 +10,11 @@ import numpy as np
 
 from likewise.kernels.bounds import Space, draw_line, score_bounds
 from likewise.kernels.formulas import Formula
-from likewise.kernels.intrinsics import from_key, like, lowest_bit, prefetch, to_key
+from likewise.kernels.intrinsics import from_key, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import Array, Csr, helper, inline, kernel
-from likewise.kernels.pairs import pair_score, square_of
+from likewise.kernels.pairs import BATCH, score_chosen
 from likewise.kernels.selection import Candidates, candidates, find_cut, keep_best, no_key
+from likewise.kernels.sums import ordered_square
 from likewise.kernels.tiles import SPAN, screen_span, screen_tile
 
 COUNT, LIMIT, CURSOR, NEEDED = range(4)  # a pool's state: its size, when to prune, the next exclusion, the bar as a key
@@ -79,21 +80,18 @@ def _prune(pools: Pools, row: int, k: int, floor: int) -> int:
 @helper
 def _rescore(search: Search, row: int, least: int) -> None:
     """Make exact the candidates whose lower bound reaches `least`."""
-    pools, targets, width = search.pools, search.targets, search.targets.shape[1]
-    lows, highs, ids, waiting, count = pools.lows[row], pools.highs[row], pools.ids[row], pools.found.ids, 0
+    pools, sums, count = search.pools, on_stack(0.0, (2, BATCH)), 0
+    lows, highs, waiting, chosen = pools.lows[row], pools.highs[row], pools.found.ids, pools.found.spare_ids
     for at in range(pools.state[row, COUNT]):
-        waiting[count] = at
+        waiting[count], chosen[count] = at, pools.ids[row, at]
         count += (lows[at] >= least) & (lows[at] < highs[at])
     pools.rescored[0] += count
-    square = square_of(search.queries[row])
-    for turn in range(-4, count):
-        if turn + 4 < count:
-            for column in range(0, min(width, 512), 64 // targets.itemsize):
-                prefetch(targets, ids[waiting[turn + 4]] * width + column)
-        if turn >= 0:
-            at = waiting[turn]
-            score = pair_score(search.formula, search.queries[row], square, targets[ids[at]], width)
-            lows[at] = highs[at] = to_key(like(search.best_scores, score))
+    square = ordered_square(search.queries[row]) if count else 0.0
+    for first in range(0, count, BATCH):
+        size = min(BATCH, count - first)
+        score_chosen(search.formula, search.queries, row, square, search.targets, chosen[first:count], size, sums)
+        for at in range(size):
+            lows[waiting[first + at]] = highs[waiting[first + at]] = to_key(like(search.best_scores, sums[0, at]))
 
 
 @helper

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.kernels.intrinsics import count_ahead, from_key, indices_of, keep_reaching, like, to_key
+from likewise.kernels.intrinsics import (
+    column_peaks,
+    count_ahead,
+    from_key,
+    indices_of,
+    keep_reaching,
+    like,
+    lowest_bit,
+    mask_reaching,
+    to_key,
+)
 from likewise.kernels.jit import Array, Csr, helper, inline, kernel
 
 STRIDE = 64  # passes run over whole strides, so that no scalar tail is left
@@ -67,13 +77,13 @@ def find_cut(keys: Array, count: int, k: int, enough: int, floor: int) -> int:
     if reached < k:
         return floor
     high = _split(keys, padded, like(keys, ~no_key(keys)))[2] if reached > enough else low
-    while reached > enough and low < high:
+    while reached > enough and low < high and k > 1:
         above, least, greatest = _split(keys, padded, like(keys, (low | high) - ((low ^ high) >> 1)))
         if above >= k:
             reached, low = above, least
         else:
             high = greatest
-    return low
+    return high if k == 1 else low
 
 
 @helper
@@ -150,6 +160,38 @@ def keep_best(found: Candidates, count: int, floor: float, best_scores: Array, b
     return count
 
 
+@inline
+def rule_out(scores: Array, excluded: Csr, row: int, first_id: int) -> None:
+    for target in indices_of(excluded, row):
+        if first_id <= target < first_id + len(scores):
+            scores[target - first_id] = np.nan
+
+
+@helper
+def reached_by(scores: Array, k: int, keys: Array) -> float:
+    """A bar that k scores reach, and seldom many more: the k-th best of the peaks of interleaved groups."""
+    groups = min((8 * k + STRIDE - 1) // STRIDE, len(scores) // STRIDE) * STRIDE
+    for start in range(0, groups, STRIDE):
+        column_peaks(scores, start, groups, keys)
+    return from_key(like(keys, find_cut(keys, groups, k, k + k // 16, to_key(like(scores, -np.inf)))))
+
+
+@helper
+def list_reaching(scores: Array, bar: float, ids: Array) -> int:
+    """Write the positions of the scores that reach the bar. `ids` may share the scores' memory."""
+    count, whole = np.uint64(0), len(scores) // STRIDE * STRIDE
+    for start in range(0, whole, STRIDE):
+        mask = mask_reaching(scores, start, bar)
+        while mask:
+            ids[count], mask = start + lowest_bit(mask), mask & (mask - 1)
+            count += np.uint64(1)
+    for at in range(whole, len(scores)):
+        if scores[at] >= bar:
+            ids[count] = at
+            count += np.uint64(1)
+    return int(np.int64(count))
+
+
 @kernel
 def best_of_block(
     scores: Array,
@@ -162,17 +204,21 @@ def best_of_block(
     best_scores: Array,
     best_ids: Array,
 ) -> None:
-    """Rank a block of finished scores whose corner is (`first_row`, `first_id`). An empty `allowed` allows all."""
-    keys, ids, count = found.keys, found.ids, scores.shape[1]
-    allowed = allowed[first_id : first_id + count]
+    """Rank, and spoil, a block of scores whose corner is (`first_row`, `first_id`). An empty `allowed` allows all."""
+    keys, ids, k = found.keys, found.ids, best_ids.shape[1]
+    allowed = allowed[first_id : first_id + scores.shape[1]]
     for row in range(len(scores)):
-        for at in range(count):
-            keys[at], ids[at] = to_key(like(best_scores, scores[row, at])), first_id + at
+        line, count = scores[row], scores.shape[1]
         for at in range(len(allowed)):
-            keys[at] = keys[at] if allowed[at] else no_key(keys)
-        for target in indices_of(excluded, first_row + row):
-            if first_id <= target < first_id + count:
-                keys[target - first_id] = no_key(keys)
+            line[at] = line[at] if allowed[at] else np.nan
+        rule_out(line, excluded, first_row + row, first_id)
+        if count > 16 * k:
+            count = list_reaching(line, max(reached_by(line, k, keys), like(line, floor)), ids)
+            for at in range(count):
+                keys[at], ids[at] = to_key(line[np.uint32(ids[at])]), first_id + ids[at]
+        else:
+            for at in range(count):
+                keys[at], ids[at] = to_key(line[at]), first_id + at
         keep_best(found, count, floor, best_scores[first_row + row], best_ids[first_row + row])
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.engine import csr, driver
-from likewise.engine.dense import FEW_QUERIES, DenseTargets
+from likewise.engine import csr, dense, driver
+from likewise.engine.dense import DenseTargets
 from likewise.engine.driver import ALLOW_ALL, Cut, Hits, Product
 from likewise.engine.pairwise import CoratedTargets, PairwiseProduct
 from likewise.engine.run import Run, slices
@@ -166,24 +166,29 @@ class Searcher:
                 return PairwiseProduct(queries, targets.rows, formula, dtype)
         return targets.against(queries, formula, dtype)
 
-    def _unsurveyed(self, queries: Rows, formula: Formula, dtype: Any, run: Run) -> PairwiseProduct | None:
-        """For a few queries, reading the targets is the whole cost, so the look at their values rides along."""
-        if (
-            self._survey
-            or self.keep
-            or not self.comparison.keeps_rows
-            or csr.height(queries) > FEW_QUERIES
-            or isinstance(queries, Csr)
-        ):
+    def _may_skip_survey(self, queries: Rows, most: int) -> bool:
+        """For few queries, reading the targets is much of the cost, so the look at their values can ride along."""
+        if self._survey or self.keep or not self.comparison.keeps_rows or isinstance(queries, Csr):
+            return False
+        is_ready = self._row_size(self.targets, Plan(DENSE)) == 64 + self.width
+        return len(queries) <= most and is_ready and self._storage(queries, False) == DENSE
+
+    def _rank_unsurveyed(self, queries: Any, cut: Cut, dtype: Any, run: Run) -> Hits | None:
+        operands = (as_floats(queries), as_floats(self.targets), self.comparison.for_ranking, dtype)  # type: ignore[arg-type]
+        method = dense.cheapest_method(len(queries), operands[1], cut.k, operands[2], run)
+        if method == dense.SCREEN:
             return None
-        if self._storage(queries, False) != DENSE or self._row_size(self.targets, Plan(DENSE)) > 64 + self.width:
+        product = PairwiseProduct(*operands) if method == dense.PAIRS else dense.shortlisting(*operands, run)
+        if product is None:
             return None
-        return PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, dtype)  # type: ignore[arg-type]
+        padded = product.best(cut, run)
+        return None if product.met_unusual_rows else driver.unpad(*padded)
 
     def fill(self, queries: Rows, out: Array, run: Run) -> None:
         """Write the score of every pair."""
         formula = self.comparison.for_matrix
-        if product := self._unsurveyed(queries, formula, out.dtype, run):
+        if self._may_skip_survey(queries, dense.FEW_QUERIES):
+            product = PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, out.dtype)  # type: ignore[arg-type]
             product.fill(out, run)
             if not product.met_unusual_rows:
                 return
@@ -241,11 +246,11 @@ class Searcher:
         def signed(hits: Hits) -> Hits:
             return hits._replace(scores=np.abs(hits.scores)) if sign < 0 else hits
 
-        if product := self._unsurveyed(queries, formula, dtype, run):
-            padded = product.best(cut(slice(None), k, slice(0, self.count), count), run)
-            if not product.met_unusual_rows:
-                yield signed(driver.unpad(*padded))
-                return
+        if self._may_skip_survey(queries, min(256, run.memory // (48 * k))) and (
+            found := self._rank_unsurveyed(queries, cut(slice(None), k, slice(0, self.count), count), dtype, run)
+        ):
+            yield signed(found)
+            return
         plan = self.plan(queries, run)
         are_lists_short = threshold is not None or (plan.storage != DENSE and self.comparison.counts_common_columns)
         first_k = 64 if are_lists_short and k > 1024 else k
