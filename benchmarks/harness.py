@@ -2,11 +2,13 @@
 
 import ctypes
 import gc
+import multiprocessing
 import platform
 import re
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,19 +25,20 @@ class Race:
     agree: Callable  # (our result, a peer's result) -> bool
 
 
+def _status(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
 def peak_megabytes(call):
     """The call's result, and how far it raised the resident memory. Linux alone can say."""
     if sys.platform != "linux":
         return call(), float("nan")
 
-    def status(field):
-        return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = status("VmRSS")
-    return call(), status("VmHWM") - before
+    before = _status("VmRSS")
+    return call(), _status("VmHWM") - before
 
 
 def best_time(call, seconds, least):
@@ -113,3 +116,14 @@ def describe_machine():
 
 def close(a, b, slack=1e-4):
     return np.allclose(a, b, rtol=slack, atol=slack, equal_nan=True)
+
+
+def in_new_process(function, *arguments):
+    """A call's result, its seconds, and its process's peak megabytes. No allocator holds on to an earlier call's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_timed, function, *arguments).result()
+
+
+def _timed(function, *arguments):
+    start, result = time.perf_counter(), function(*arguments)
+    return result, time.perf_counter() - start, _status("VmHWM")

@@ -173,7 +173,9 @@ def test_wide_tables(file):
         ("name,a,b\nx,1,2\nx,3,4\n", {"layout": "wide"}, "same label: 'x'"),
         ("name,a,b\nx,1,two\n", {"layout": "wide"}, "line 2 of table.csv, column 'b'"),
         ("name,a,b\nx,#DIV/0!,2\ny,1.5,2\nz,2.5,3\n", {}, "line 2 of table.csv, column 'a'"),
-        ("user;item;plays\na;x;1,5\nb;x;1.200\n", {}, "line 3"),
+        ("user;item;plays\na;x;1,5\nb;x;1.25\n", {}, "line [23]"),
+        ("user;item;plays\na;x;15\nb;x;1.200\n", {}, "could be 1.2 or 1200.*decimal="),
+        ('user,item,plays\na,x,"1,200"\n', {}, "could be 1200 or 1.2"),
         (CLEAN + "bo,x,\uff12\n", {}, "line 5"),
         ('user,item\na,"big\nb,y\nc,"small\n', {}, "quote opens on line 2"),
         ("user,item,rating\na,x,3\nb,x,3\nc,x,5\nd,x,99\n", {}, "missing=99"),
@@ -201,10 +203,9 @@ def test_missing_and_broken_files(file):
 @pytest.mark.parametrize("layout", ["edges", "wide"])
 def test_what_is_written_reads_back(tmp_path, suffix, layout):
     odd = ["=1+1", "'=x", "-5", 'say "hi", twice', "@home", "naïve\nline"]
-    if (suffix, layout) != (".jsonl", "wide"):
-        relation = lw.read({"user": odd, "item": odd[::-1], "weight": [1, 2, 3, 4, 5, 6.5]})
-        relation.write(path := tmp_path / f"out{suffix}", layout)
-        assert cells(lw.read(path)) == cells(relation)
+    relation = lw.read({"user": odd, "item": odd[::-1], "weight": [1, 2, 3, 4, 5, 6.5]})
+    relation.write(path := tmp_path / f"out{suffix}", layout)
+    assert cells(lw.read(path)) == cells(relation)
 
 
 def test_formulas_stay_text_and_long_integers_exact(tmp_path):

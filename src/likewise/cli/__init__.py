@@ -11,7 +11,7 @@ from likewise.errors import LikewiseError, LikewiseWarning
 
 _ARGUMENTS = (
     "layout|[a-z]+_col|item_id_col|columns|values|missing|scale|liked|same_set|header|delimiter|encoding|time_format|items|"
-    "memory|measure|shrink|alpha|beta|standardize|rank|l2|neighbors|effort|by|test|out"
+    "decimal|sheet|event_weights|m[a-z]+_user_items|min_item_users|device|memory|measure|shrink|alpha|beta|standardize|rank|l2|neighbors|effort|by|test|out"
 )
 
 

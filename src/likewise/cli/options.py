@@ -17,7 +17,9 @@ def flag(help: str, *names: str, panel: str | None = None, metavar: str | None =
 
 Source = Annotated[str, typer.Argument(help="A data file or a saved model.", metavar="FILE", show_default=False)]
 Data = Annotated[str, typer.Argument(help="A data file.", metavar="FILE", show_default=False)]
-Output = Annotated[str | None, flag("Write a .csv, .tsv, .parquet or .jsonl file.", "-o", "--output", metavar="FILE")]
+Output = Annotated[
+    str | None, flag("Write a .csv, .tsv, .parquet, .jsonl or .xlsx file.", "-o", "--output", metavar="FILE")
+]
 _reading = functools.partial(flag, panel="Reading")
 _rule = functools.partial(flag, panel="Rules")
 _measure = functools.partial(flag, panel="Measure")
@@ -38,29 +40,40 @@ class Reading:
     rating_col: Annotated[str | None, _reading("A column of ratings; none to ignore one.")] = None
     time_col: Annotated[str | None, _reading("A column of times; none to ignore one.")] = None
     basket_col: Annotated[str | None, _reading("An invoice or order number.")] = None
+    event_col: Annotated[str | None, _reading("A column of event types.")] = None
+    event_weights: Annotated[str | None, _reading("What each type of event is worth.", metavar="view=1,purchase=5")] = (
+        None
+    )
     columns: Annotated[str | None, _reading("The columns of a wide table to keep.", metavar="A,B,...")] = None
     values: Annotated[str | None, _reading("weights or ratings.")] = None
     missing: Annotated[float | None, _reading("The number that stands for no value.")] = None
     scale: Annotated[tuple[float, float] | None, _reading("The lowest and highest rating.", metavar="LOW HIGH")] = None
     liked: Annotated[float | None, _reading("The least rating that is a liking.")] = None
     same_set: Annotated[bool, _reading("Users and items are one set.", "--same-set")] = False
+    min_user_items: Annotated[int | None, _reading("Leave out users with fewer items.")] = None
+    min_item_users: Annotated[int | None, _reading("Leave out items with fewer users.")] = None
+    max_user_items: Annotated[int | None, _reading("Leave out users with more items, such as bots.")] = None
     header: Annotated[bool | None, _reading("Whether the first line names the columns.", "--header/--no-header")] = None
     delimiter: Annotated[str | None, _reading("What separates the columns.")] = None
     encoding: Annotated[str | None, _reading("If not UTF-8, UTF-16 or Windows-1252.")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")] = None
     time_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None
+    sheet: Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")] = None
 
     def read(self, source: str) -> Any:
-        import pyarrow
-
         import likewise as lw
 
         options: dict[str, Any] = {
             name: False if name.endswith("_col") and value == "none" else value for name, value in stated(self).items()
         }
         options["columns"] = self.columns and self.columns.split(",")
-        relation = lw.read(source, **options)
-        pyarrow.default_memory_pool().release_unused()  # what parsing freed is of no use to NumPy
-        return relation
+        if self.event_weights:
+            pairs = assignments(self.event_weights.split(","), "--event-weights")
+            try:
+                options["event_weights"] = {name: float(worth) for name, worth in pairs}
+            except ValueError:
+                raise LikewiseError(f"--event-weights takes numbers, not {self.event_weights!r}.") from None
+        return lw.read(source, **options)
 
 
 @dataclass
@@ -131,7 +144,7 @@ class Choice:
 
 def assignments(texts: Sequence[str] | None, option: str) -> list[tuple[str, str]]:
     if faulty := [text for text in texts or () if "=" not in text]:
-        raise LikewiseError(f"{option} takes COLUMN=VALUE, not {listing(faulty)}.")
+        raise LikewiseError(f"{option} takes NAME=VALUE, not {listing(faulty)}.")
     return [(name.strip(), value.strip()) for name, _, value in (text.partition("=") for text in texts or ())]
 
 

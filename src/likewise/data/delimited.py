@@ -1,4 +1,4 @@
-"""Delimited text: charset-normalizer decodes it, DuckDB names its delimiter and Arrow parses it, all as text."""
+"""Delimited text: DuckDB names its delimiter and Arrow parses it, all as text, a block at a time."""
 
 import csv
 import functools
@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +16,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from likewise.data.cells import looks_like_number
+from likewise.data.compacting import gather
 from likewise.data.names import count_known
-from likewise.data.table import Table, simplified
+from likewise.data.table import COMMA_FIRST, EITHER, Table, simplified
+from likewise.data.text import File
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
 
-SAMPLE_LINES = 200
+SAMPLE_LINES, LONGEST_FIELD = 200, 2**26
 UNIT = "\x1f"  # stands in for delimiters of several characters
 csv.field_size_limit(max(csv.field_size_limit(), 2**30))
-
-
-def decode(raw: bytes, name: str, encoding: str | None) -> str:
-    from charset_normalizer import from_bytes
-
-    try:
-        if encoding:
-            return raw.decode(encoding).removeprefix("\ufeff")
-    except (LookupError, UnicodeError) as error:
-        raise LikewiseError(f"Cannot read {name} as {encoding}: {error}.") from None
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if match is None:
-        raise LikewiseError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with encoding=.")
-    return str(match)
-
-
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?\s*", text) is not None
 
 
 def _sniff(lines: Sequence[str]) -> str | None:
@@ -62,15 +47,18 @@ def _sniff(lines: Sequence[str]) -> str | None:
 
 
 class Delimited:
-    def __init__(self, text: str, name: str, delimiter: str | None = None) -> None:
-        self.name = name
-        if not text or text.isspace():
-            raise LikewiseError(f"{name} is empty.")
-        if "\0" in text[:4096]:
-            raise LikewiseError(f"{name} is not a text file, nor in a format that its name would announce.")
-        head = [
-            line for line in re.split(r"\r\n?|\n", text[: 2**20], maxsplit=SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()
-        ]
+    def __init__(
+        self, file: File, delimiter: str | None = None, decimal: str | None = None, escapes_formulas: bool = True
+    ) -> None:
+        self.file, self.name, self._escapes_formulas = file, file.name, escapes_formulas
+        start = next((block for block in file.blocks() if not block.isspace()), b"")[: 2**20].decode(errors="ignore")
+        if not start:
+            raise LikewiseError(f"{self.name} is empty.")
+        if "\0" in start[:4096]:
+            raise LikewiseError(f"{self.name} is not a text file, nor in a format that its name would announce.")
+        head = [line for line in re.split(r"\r\n?|\n", start, maxsplit=SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()]
+        if delimiter is None and (declared := re.fullmatch(r'"?sep=(.)"?', head[0] if head else "")):
+            delimiter = declared[1]
         if delimiter is None:
             delimiter = (
                 "::"
@@ -82,32 +70,68 @@ class Delimited:
         if not delimiter or '"' in delimiter or "\n" in delimiter:
             raise LikewiseError(f"delimiter cannot be {delimiter!r}.")
         self._mark = delimiter if len(delimiter.encode()) == 1 else UNIT
-        self._text = text.replace(delimiter, self._mark)
-        if delimiter == " " and re.search(r"  | [\r\n]|[\r\n] |^ | $", self._text):
-            self._text = re.sub(r"(?m)^ +| +(?=\r|$)|(?<= ) +", "", self._text)
-        # Tab-separated files are seldom quoted, and a title such as "Weird Al" Yankovic must not open a field.
-        self._quoting = (
-            '"' in text
-            and self._mark != UNIT
-            and not re.search(r'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]|\t"[^"\t\n]*\t', text if delimiter == "\t" else "")
-        )
+        self.decimal = decimal or (COMMA_FIRST if delimiter == ";" else EITHER)
 
-    def records(self, text: str | None = None) -> Iterator[tuple[int, list[str]]]:
-        """The fields of each line that is not empty, with its number. Slow: for samples and for error messages."""
-        source = io.StringIO(self._text if text is None else text, newline="")
-        reader = csv.reader(
-            source, delimiter=self._mark, quoting=csv.QUOTE_MINIMAL if self._quoting else csv.QUOTE_NONE
-        )
+    def _blocks(self) -> Iterator[bytes]:
+        for block in self.file.blocks():
+            if self._mark == UNIT:
+                block = block.replace(self.delimiter.encode(), UNIT.encode())
+            if self._mark == " " and (
+                b"  " in block or re.search(rb" [\r\n]", block) or b"\n " in block or block[0] == 32
+            ):
+                block = re.sub(rb'(?m)("[^"\n]*")|^ +| +(?=\r|$)|(?<= ) +', rb"\1", block)
+            yield block
+
+    @functools.cached_property
+    def _quoting(self) -> bool:
+        """Tab-separated files are seldom quoted, and a title such as "Weird Al" Yankovic must not open a field."""
+        if self._mark != "\t":
+            return self._mark != UNIT
+        unquoted = re.compile(rb'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]|\t"[^"\t\n]*\t')
+        return not any(b'"' in block and unquoted.search(block) for block in self.file.blocks())
+
+    def _has_quotes(self, block: bytes) -> bool:
+        return b'"' in block and self._quoting
+
+    def _records_in(self, blocks: Iterable[bytes], quoting: bool) -> Iterator[tuple[int, list[str]]]:
+        lines = (line for block in blocks for line in io.StringIO(block.decode(), newline=""))
+        reader = csv.reader(lines, delimiter=self._mark, quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE)
         line = 1
         for fields in reader:
             if len(fields) > 1 or (fields and fields[0].strip()):
                 yield line, fields
             line = reader.line_num + 1
 
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """The fields of each line that is not empty, with its number. Slow: for short files and error messages."""
+        return self._records_in(self._blocks(), self._quoting)
+
     @functools.cached_property
     def head(self) -> list[tuple[int, list[str]]]:
-        end = self._text.find("\n", 2**18)
-        return list(itertools.islice(self.records(self._text[:end] if end > 0 else None), SAMPLE_LINES))
+        start = next(self._blocks())
+        start = start[: start.find(b"\n", 2**18) + 1 or None]
+        if head := list(itertools.islice(self._records_in([start], self._has_quotes(start)), SAMPLE_LINES)):
+            return head
+        raise LikewiseError(f"{self.name} is empty, or starts with nothing but blank lines.")
+
+    def _whole_records(self) -> Iterator[bytes]:
+        """Blocks that end outside quotes. A quote that never closes its field would swallow the lines that follow."""
+        mark = re.escape(self._mark).encode()
+        field = rb'"(?:[^"]++|"")*+"'
+        sound = re.compile(rb'(?:[^"]++|(?<=[^%b\r\n])"|"(?:[^"\n]++|"")*+"|%b(?=[%b\r\n]))*+' % (mark, field, mark))
+        pending, checked, passed = b"", 0, 0
+        for block in self._blocks():
+            pending = pending + block if pending else block
+            checked = sound.match(pending, checked).end() if self._has_quotes(pending) else len(pending)  # type: ignore[union-attr]
+            if checked == len(pending):
+                yield pending
+                pending, checked, passed = b"", 0, passed + 1
+            elif re.compile(field).match(pending, checked) or len(pending) - checked > LONGEST_FIELD:
+                break
+        if pending:
+            before = itertools.chain(itertools.islice(self._whole_records(), passed), [pending[:checked]])
+            line = 1 + sum(block.count(b"\n") or block.count(b"\r") for block in before)
+            raise LikewiseError(f"In {self.name}, a quote opens on line {line} and does not close its field.")
 
     @functools.cached_property
     def _first(self) -> int:
@@ -117,7 +141,7 @@ class Delimited:
                 len(above) > 1 and count_known(above) for _, above in self.head[:at]
             ):
                 return at
-            if any(map(_is_number, fields[1:])):
+            if any(map(looks_like_number, fields[1:])):
                 break
         filled = [sum(bool(field.strip()) for field in fields) for _, fields in self.head]
         first = next((at for at, count in enumerate(filled) if count > 1), 0)
@@ -133,8 +157,8 @@ class Delimited:
             [fields for _, fields in self.head[at + 1 :] if len(fields) == len(self.head[at][1])],
         )
         columns = [[field for field in column if field.strip()] for column in zip(*below, strict=True)]
-        has_numbers = any(column and 2 * sum(map(_is_number, column)) > len(column) for column in columns)
-        return has_numbers and not any(map(_is_number, names))
+        has_numbers = any(column and 2 * sum(map(looks_like_number, column)) > len(column) for column in columns)
+        return has_numbers and not any(map(looks_like_number, names))
 
     def has_header(self, named: Sequence[Any] = ()) -> bool:
         names = self.head[self._first][1]
@@ -144,32 +168,37 @@ class Delimited:
         if wanted or count_known(names) > 1 or (self._looks_like_names(self._first) and not recurs):
             return True
         is_corner = not names[0].strip() and len(names) > 2 and all(fields[0].strip() for fields in below)
-        return is_corner or (count_known(names[:1] if any(map(_is_number, names)) else names) > 0 and not recurs)
+        return is_corner or (count_known(names[:1] if any(map(looks_like_number, names)) else names) > 0 and not recurs)
 
     def is_ragged(self) -> bool:
         """Whether lines are lists of any length, rather than a table with a few faulty lines."""
         _, counts = np.unique([len(fields) for _, fields in self.head[self._first :]], return_counts=True)
         return counts.sum() - counts.max() > max(1, counts.sum() // 10) and count_known(self.head[self._first][1]) < 2
 
-    def _parse(self, width: int, first_line: int, delimiter: str, quoting: bool) -> Any:
+    def _parse(self, block: bytes, width: int, skipped_lines: int, skipped_rows: int) -> Any:
         names = [str(at) for at in range(width)]
-        return pa.csv.read_csv(
-            pa.BufferReader((self._text + "\n" * (self._text[-1] != "\n")).encode()),
-            pa.csv.ReadOptions(column_names=names, skip_rows=first_line - 1, block_size=2**23),
-            pa.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char='"' if quoting else False,
-                newlines_in_values=quoting,
-                invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{delimiter}") else "skip",
+        table = pa.csv.read_csv(
+            pa.BufferReader(block),
+            pa.csv.ReadOptions(
+                use_threads=False, column_names=names, skip_rows=skipped_lines, block_size=len(block) + 1
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
+            pa.csv.ParseOptions(
+                delimiter=self._mark,
+                quote_char='"' if self._has_quotes(block) else False,
+                invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{self._mark}") else "skip",
+            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        ).slice(skipped_rows)
+        if pc.min(pc.binary_length(table[0])).as_py() == 0:  # spreadsheets save an empty row as bare delimiters
+            return table.filter(functools.reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns)))
+        return table
 
     def table(self, header: bool) -> Table:
         first_line, names = self.head[self._first]
-        self._check_quotes()
+        skips = itertools.chain([(first_line - 1, header)], itertools.repeat((0, 0)))
+        blocks = zip(self._whole_records(), skips, strict=False)
         try:
-            frame = self._parse(len(names), first_line, self._mark, self._quoting).slice(header)
+            frame = gather(blocks, lambda task: self._parse(task[0], len(names), *task[1]), is_written=True)
         except pa.ArrowInvalid as error:
             faults = (
                 (line, fields) for line, fields in self.records() if line > first_line and len(fields) != len(names)
@@ -181,9 +210,6 @@ class Delimited:
                         'Correct it, name the delimiter with delimiter=, or pass layout="lists" or "baskets".'
                     ) from None
             raise LikewiseError(f"Cannot read {self.name}: {error}") from None
-        if pc.any(pc.equal(frame[0], "")).as_py():  # spreadsheets save an empty row as bare delimiters
-            frame = frame.filter(functools.reduce(pc.or_, (pc.not_equal(column, "") for column in frame.columns)))
-        frame = frame.to_pandas(types_mapper=pd.ArrowDtype)
         frame.columns = [name.strip() for name in names] if header else range(len(names))
 
         def place(row: int) -> str:
@@ -194,17 +220,7 @@ class Delimited:
             )
             return f"line {next(itertools.islice(lines, row + header, None))} of {self.name}"
 
-        return Table(frame, header, is_written=True, has_decimal_commas=self.delimiter == ";", place=place)
-
-    def _check_quotes(self) -> None:
-        """A quote that opens a field and does not close it would swallow the lines that follow."""
-        mark = re.escape(self._mark)
-        fields = re.finditer(rf'"(?<![^{mark}\r\n]")(?:[^"]++|"")*+("?)', self._text) if self._quoting else ()
-        for field in fields:
-            is_stray = self._text[field.end() : field.end() + 1] not in f"{self._mark}\r\n" and "\n" in field[0]
-            if is_stray or not field[1]:
-                line = self._text.count("\n", 0, field.start()) + 1
-                raise LikewiseError(f"In {self.name}, a quote opens on line {line} and does not close its field.")
+        return Table(frame, header, True, self.decimal, place, self._escapes_formulas)
 
     def lists_have_header(self) -> bool:
         """Only if the first line holds nothing but usual names, none of which comes again."""
@@ -215,11 +231,11 @@ class Delimited:
 
     def lists(self, header: bool) -> tuple[Array, Any]:
         """The number of fields on each line, and all the fields."""
-        if self._quoting:
-            self._check_quotes()
+        text = b"".join(self._whole_records())
+        if self._has_quotes(text):
             lines = pa.array([fields for _, fields in self.records()], pa.list_(pa.string()))
         else:
-            whole = pc.split_pattern_regex(pa.array([self._text], pa.large_string()), r"[\r\n]+").flatten()
+            whole = pc.split_pattern_regex(pa.array([text], pa.large_string()), r"[\r\n]+").flatten()
             lines = pc.split_pattern(whole.filter(pc.not_equal(pc.utf8_trim_whitespace(whole), "")), self._mark)
         lines = lines.slice(header)
         return pc.list_value_length(lines).to_numpy(), pd.Series(pd.arrays.ArrowExtensionArray(lines.flatten()))

@@ -1,5 +1,6 @@
 """An edge list: which column is which, and the events that they hold."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from likewise.data.table import Table, simplified
 from likewise.data.wide import has_labelled_index
 from likewise.errors import LikewiseError, listing
 
+DATE = r"\s*(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
 MOSTLY = 0.5  # a faulty cell must not turn a column of numbers into one of ids, or have it ignored
 
 
@@ -26,18 +28,14 @@ def looks_like_edges(table: Table) -> bool:
     names, first = table.names, len(_unnamed(table))
     if table.has_header and all(recognise(names, role) is not None for role in ("user", "item")):
         # A film club's table may well have a column for users and a film called "Place".
-        return (
-            len(names) <= 8
-            or table.sample(first + 1) is None
-            or not table.column(recognise(names, "user") or 0).is_unique
-        )
+        return len(names) <= 8 or table.sample(first + 1) is None or not table.is_unique(recognise(names, "user") or 0)
     if len(names) - first < 2 or has_labelled_index(table.frame):
         return False
     if table.sample(first + 1, MOSTLY) is None:
-        return len(names) - first <= 4 or not table.column(first).is_unique
+        return len(names) - first <= 4 or not table.is_unique(first)
     if len(names) - first > 4 or not (_holds_ids(table, first) and _holds_ids(table, first + 1)):
         return False
-    return not table.column(first).is_unique or (not table.has_header and table.is_written)
+    return not table.is_unique(first) or (not table.has_header and table.is_written)
 
 
 def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
@@ -59,6 +57,12 @@ def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
         )
         return not is_off and not any(rival in roles for rival in rivals)
 
+    if "event" in stated and "event" not in roles:
+        if (at := recognise(table.names, "event", roles.values())) is None:
+            raise LikewiseError(
+                f"Which column holds the types of event? Name one of {listing(table.names)} with event_col=."
+            )
+        roles["event"] = at
     for role in ROLES:
         if table.has_header and is_open(role) and (at := recognise(table.names, role, roles.values())) is not None:
             roles[role] = at
@@ -77,7 +81,7 @@ def choose_columns(table: Table, stated: dict[str, Any]) -> dict[str, int]:
     for at in (unknown if is_short else []) if table.has_header else spare[:2]:
         numbers = table.sample(at, MOSTLY)
         if numbers is None:
-            if is_open("time") and table.column(at).iloc[:20].astype(str).str.match(r"\s*\d{4}-\d\d-\d\d").all():
+            if is_open("time") and all(re.match(DATE, str(cell)) for cell in table.column(at).iloc[:20].tolist()):
                 roles["time"] = at
         elif len(numbers) and is_open(role := "time" if np.median(numbers) > 1e8 else "weight"):
             roles[role] = at

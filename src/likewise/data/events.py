@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.engine import csr
+from likewise.engine.run import Run
 from likewise.errors import LikewiseError, real_number
+from likewise.kernels import products
 from likewise.kernels.jit import Array, Csr
 
 
@@ -16,6 +18,8 @@ class Events(NamedTuple):
     times: Array | None = None  # seconds since 1970
 
     def take(self, chosen: Array) -> "Events":
+        if chosen.dtype == bool and chosen.all():
+            return self
         times = None if self.times is None else self.times[chosen]
         return Events(self.rows[chosen], self.columns[chosen], self.values[chosen], times)
 
@@ -28,6 +32,10 @@ class Scale(NamedTuple):
     liked: float
 
 
+def are_likings(values: Array, scale: Scale | None) -> Array:
+    return values >= values.dtype.type(scale.liked) if scale else values > 0
+
+
 class Merged(NamedTuple):
     entries: Csr
     times: Array | None  # of each entry's last event
@@ -37,9 +45,30 @@ class Merged(NamedTuple):
 
 def merge(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type = np.float32) -> Merged:
     """Weights add up, and a sum of zero is no entry. Of ratings the latest stands, else the last."""
+    if len(events.rows) < 2**18:
+        return _merge_block(events, shape, are_ratings, dtype)
+    # One pass deals the events out by row, and each hand is then small enough to be sorted in cache.
+    shift = max((shape[0] - 1).bit_length() - 8, 0)
+    hands = (events.rows >> shift).astype(np.uint8)
+    order, edges, parts = np.empty(len(hands), np.uint32), np.zeros(257, np.int64), {}
+    products.deal(hands, edges, order)
+
+    def merge_hand(hand: int) -> None:
+        own, first = events.take(order[edges[hand] : edges[hand + 1]].astype(np.intp)), hand << shift
+        size = min(1 << shift, shape[0] - first), shape[1]
+        parts[hand] = _merge_block(own._replace(rows=own.rows - first), size, are_ratings, dtype)
+
+    Run().each(range(((shape[0] - 1) >> shift) + 1), merge_hand)
+    entries, times, repeats, cancelled = zip(*(parts[hand] for hand in sorted(parts)), strict=True)
+    joined = None if events.times is None else np.concatenate(times)
+    return Merged(csr.stack(list(entries)), joined, sum(repeats), sum(cancelled))
+
+
+def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type) -> Merged:
     pairs = events.rows.astype(np.int64) * shape[1] + events.columns
-    by_time = are_ratings and events.times is not None
-    order = np.lexsort((events.times, pairs)) if by_time else np.argsort(pairs, kind="stable")  # type: ignore[arg-type]
+    order = csr.stable_order(pairs)
+    if are_ratings and events.times is not None and not np.diff(pairs[order]).all():
+        order = np.lexsort((events.times, pairs))
     pairs, values = pairs[order], events.values[order]
     times = None if events.times is None else events.times[order]
     firsts = np.flatnonzero(np.diff(pairs, prepend=-1))

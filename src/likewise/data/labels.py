@@ -64,6 +64,11 @@ class Labels:
     def counting(count: int) -> "Labels":
         return _Counting(count)
 
+    @staticmethod
+    def of_text(texts: Any) -> "Labels":
+        """From an Arrow array."""
+        return _Texts(texts)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -165,6 +170,20 @@ class _Counting(Labels):
     @cached_property
     def values(self) -> Array:  # type: ignore[override]
         return frozen(np.arange(self._count))
+
+
+class _Texts(Labels):
+    """Python's strings take twice the room, so they are made only if someone looks."""
+
+    def __init__(self, texts: Any) -> None:
+        self.arrow = texts
+
+    def __len__(self) -> int:
+        return len(self.arrow)
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        return frozen(self.arrow.to_numpy(zero_copy_only=False))
 
 
 def as_ids(ids: Any) -> Labels:

@@ -17,9 +17,11 @@ _NAMES = {
         purchases visits frequency freq value score hours playtime n""",
     "time": """timestamp time datetime date ts invoicedate orderdate purchasedate transactiondate eventtime eventdate
         createdat ratedat playedat unixtime unixreviewtime""",
+    "event": """event eventtype eventname action actiontype behavior behaviortype behaviour interaction interactiontype
+        activity type""",
 }
 _ID_ENDINGS = ("id", "code", "no", "number", "key", "idx", "", "name")
-ROLES = tuple(_NAMES)
+ROLES = ("user", "item", "rating", "weight", "time")  # those that are looked for unasked
 _PREFERENCE = {
     role: {
         name: at
@@ -48,7 +50,8 @@ def count_known(names: Sequence[Any]) -> int:
     """How many are usual headers. A single letter is as likely an id."""
     plain = [name for name in map(simplified, names) if len(name) > 1]
     return sum(
-        name in ("id", "name", "price", "year", "age") or any(name in ranks for ranks in _PREFERENCE.values())
+        name in ("id", "name", "price", "year", "age")
+        or any(name in ranks for ranks in map(_PREFERENCE.__getitem__, ROLES))
         for name in plain
     )
 

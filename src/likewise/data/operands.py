@@ -53,7 +53,7 @@ def operand(source: Any, name: str, columns: Any = None) -> Operand:
     if isinstance(source, sys.modules["pandas"].Series):
         source = source.to_frame(0 if source.name is None else source.name).T
     if hasattr(source, "__fspath__") or isinstance(source, str):
-        is_matrix = str(source).lower().endswith((".npy", ".npz"))
+        is_matrix = str(source).lower().endswith((".npy", ".npz", ".mtx", ".mtx.gz"))
         return operand(open_source(source), name, columns) if is_matrix else from_file(read(source, columns=columns))
     opened = open_source(source)
     if not isinstance(opened, Table):

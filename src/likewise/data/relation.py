@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likewise.data.events import Events, Scale
+from likewise.data.events import Events, Scale, are_likings
 from likewise.data.labels import Labels
 from likewise.engine import csr
 from likewise.engine.memory import require_memory
@@ -78,8 +78,7 @@ class Relation:
 
     def is_liked(self) -> Array:
         """For each entry. The rest, but for missing values, count as seen only."""
-        values = self.entries.data
-        return values >= values.dtype.type(self.scale.liked) if self.scale else values > 0
+        return are_likings(self.entries.data, self.scale)
 
     def likings(self) -> "Relation":
         """1 for each liking, and nothing else."""
@@ -111,6 +110,24 @@ class Relation:
             baskets=None,
             revealed=None,
             notes={},
+        )
+
+    def restricted(self, has_row: Array, has_column: Array) -> "Relation":
+        """Only the rows and columns that two masks mark, without baskets."""
+        new_rows, new_columns = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (has_row, has_column))
+        kept = np.repeat(has_row, np.diff(self.entries.indptr)) & has_column[self.entries.indices]
+        old, events = csr.keep(self.entries, kept), self.events
+        if events:
+            events = events.take(has_row[events.rows] & has_column[events.columns])
+            events = events._replace(rows=new_rows[events.rows], columns=new_columns[events.columns])
+        return replace(
+            self,
+            rows=self.rows[has_row],
+            columns=self.columns[has_column],
+            entries=csr.csr(old.indptr[np.append(has_row, True)], new_columns[old.indices], old.data, has_column.sum()),
+            times=None if self.times is None else self.times[kept],
+            events=events,
+            baskets=None,
         )
 
     def _with(self, entries: Csr) -> "Relation":

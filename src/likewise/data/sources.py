@@ -1,10 +1,13 @@
 """Open whatever was given: a file becomes text, a table or a matrix, and so does an object in memory."""
 
 import glob
+import io
 import os
 import sys
+import tempfile
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,31 +15,48 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from likewise.data.delimited import Delimited, decode
+from likewise.data import workbooks
+from likewise.data.compacting import as_frame, gather
+from likewise.data.delimited import Delimited
 from likewise.data.table import Table
-from likewise.errors import LikewiseError
+from likewise.data.text import File
+from likewise.errors import LikewiseError, listing
+
+PARQUET_ROWS = 2**17  # in a block
 
 
-def open_source(source: Any, delimiter: str | None = None, encoding: str | None = None) -> Any:
+class Dialect(NamedTuple):
+    """What a file cannot always say of itself."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+
+
+UNSTATED = Dialect()
+
+
+def open_source(source: Any, dialect: Dialect = UNSTATED) -> Any:
     """A `Delimited`, `Several` files, a `Table`, or anything else as it came, to be taken as a matrix."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         try:
-            return _open_files(name, delimiter, encoding)
+            return _open_files(name, dialect)
         except LikewiseError:
             raise
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
             raise LikewiseError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
     if isinstance(source, pd.Series | pd.DataFrame) and source.index.nlevels == 2 and np.shape(source)[1:] <= (2,):
         source = source.reset_index(
             **({"name": source.name or "weight"} if source.ndim == 1 else {})
         )  # by user and item
     if isinstance(source, pd.DataFrame):
-        return Table(source, has_header=not isinstance(source.columns, pd.RangeIndex))
+        return Table(source, has_header=not isinstance(source.columns, pd.RangeIndex), decimal=dialect.decimal or ".")
     if hasattr(source, "collect"):  # a lazy Polars frame
         source = source.collect()
     if hasattr(source, "__arrow_c_stream__") and np.ndim(source) != 1:
-        return _from_arrow(pa.table(source))
+        return Table(as_frame(pa.table(source)))
     try:
         return Table(pd.DataFrame(source)) if isinstance(source, dict) else source
     except ValueError as error:
@@ -45,51 +65,102 @@ def open_source(source: Any, delimiter: str | None = None, encoding: str | None 
         ) from None
 
 
-def _from_arrow(table: Any) -> Table:
-    def plain(column: Any) -> Any:
-        """pandas has no text functions for dictionaries or views."""
-        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(pa.dictionary(column.type.index_type, kind))
-        return column.cast(kind)
-
-    table = pa.table([plain(column) for column in table.columns], table.column_names, metadata=table.schema.metadata)
-    return Table(table.to_pandas(types_mapper=pd.ArrowDtype))
-
-
-def _open_files(name: str, delimiter: str | None, encoding: str | None) -> Any:
+def _open_files(name: str, dialect: Dialect) -> Any:
     if name == "-":
-        return Delimited(decode(sys.stdin.buffer.read(), "standard input", encoding), "standard input", delimiter)
+        return _open_file(File(sys.stdin.buffer.read(), "standard input", dialect.encoding), dialect)
     path = Path(name).expanduser()
     paths = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
     if not paths:
         raise LikewiseError(f"There is no file {name}.")
     if path.is_dir() or all(each.suffix.lower() in (".parquet", ".pq") for each in paths):
+        return _read_parquet(paths if len(paths) > 1 else paths[0], name)
+    files = [File(each if each.is_file() else each.read_bytes(), each.name, dialect.encoding) for each in paths]
+    parts = [_open_file(file, dialect) for file in files]
+    return Several(parts, name) if len(parts) > 1 else parts[0]
+
+
+def parquet_dataset(paths: Any, name: str) -> Any:
+    """With every column that any file has, in a type that holds them all."""
+    from pyarrow import dataset
+
+    files = dataset.dataset(paths, format="parquet", partitioning="hive")
+    if not files.files:
+        raise LikewiseError(f"The folder {name} holds no Parquet files.")
+    schemas = [files.schema, *(each.physical_schema for each in files.get_fragments())]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    return dataset.dataset(paths, schema, format="parquet", partitioning="hive")
+
+
+def _read_parquet(paths: Any, name: str) -> Table:
+    files = parquet_dataset(paths, name)
+    if files.count_rows() <= 8 * PARQUET_ROWS:
+        return Table(as_frame(files.to_table()))
+    batches = files.to_batches(batch_size=PARQUET_ROWS, batch_readahead=1, fragment_readahead=1)
+    return Table(gather(batches, lambda batch: pa.Table.from_batches([batch]), is_written=False))
+
+
+def _open_file(file: File, dialect: Dialect) -> Any:
+    """By its first bytes, since a pipe has no name."""
+    start, suffix = file.start(), Path(file.name.lower().removesuffix(".gz")).suffix
+
+    def whole() -> io.BytesIO:
+        with file.open() as stream:
+            return io.BytesIO(stream.read())
+
+    if start.startswith(b"\x93NUMPY"):
+        is_mappable = isinstance(file.content, Path) and file.name.lower().endswith(".npy")
+        return np.load(str(file.content), mmap_mode="r") if is_mappable else np.load(whole())
+    if start.lower().startswith(b"%%matrixmarket"):
+        from scipy.io import mmread
+
+        return mmread(whole(), spmatrix=False)
+    if (start.startswith(b"PAR1") and not start.isascii()) or start.startswith(b"PAR1\x15"):
         from pyarrow import parquet
 
-        return _from_arrow(parquet.read_table(paths if len(paths) > 1 else paths[0]))
-    if len(paths) > 1:
-        return Several([_open_file(each, delimiter, encoding) for each in paths], name)
-    return _open_file(paths[0], delimiter, encoding)
-
-
-def _open_file(path: Path, delimiter: str | None, encoding: str | None) -> Any:
-    suffix = path.suffix.lower()
-    if suffix == ".npy":
-        return np.load(path, mmap_mode="r")
+        return Table(as_frame(parquet.read_table(whole())))
     if suffix == ".npz":
-        from scipy import sparse
+        return _read_npz(whole(), file.name)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        text = File(workbooks.sheet_as_text(whole(), file.name, dialect.sheet), file.name, "utf-8")
+        return Delimited(text, ",", dialect.decimal, escapes_formulas=False)
+    if suffix in (".jsonl", ".ndjson", ".json") or start.startswith((b'{"', b'[{"')):
+        return _read_json(file)
+    return Delimited(file, dialect.delimiter, dialect.decimal)
 
-        return sparse.load_npz(path)
-    raw = path.read_bytes()
-    if raw.startswith(b"\x1f\x8b"):
-        raw = pa.input_stream(pa.py_buffer(raw), compression="gzip").read()
-    if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        from pyarrow import json
 
-        return _from_arrow(json.read_json(pa.BufferReader(raw)))
-    return Delimited(decode(raw, path.name, encoding), path.name, delimiter)
+def _read_npz(content: io.BytesIO, name: str) -> Any:
+    from scipy import sparse
+
+    with np.load(content) as arrays:
+        if "format" in arrays and "shape" in arrays:
+            return sparse.load_npz(io.BytesIO(content.getvalue()))
+        if len(arrays) != 1:
+            raise LikewiseError(f"{name} holds the arrays {listing(arrays)}. Save the one to read with numpy.save.")
+        return next(iter(arrays.values()))
+
+
+def _read_json(file: File) -> Table:
+    """Single values come as they were written, as from any other text file. Lists keep their types."""
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        with open(path := Path(folder, "records.json"), "wb") as copy:
+            copy.writelines(file.blocks())
+        try:
+            found = database.read_json(str(path), sample_size=-1, records="true", map_inference_threshold=-1)
+            kinds = {
+                name: str(kind) if str(kind).endswith("]") else "VARCHAR"
+                for name, kind in zip(found.columns, found.types, strict=True)
+            }
+            table = database.read_json(str(path), columns=kinds, records="true").to_arrow_table()
+        except duckdb.Error as error:
+            reason = str(error).replace(str(path), file.name).splitlines()[0]
+            raise LikewiseError(
+                f"{file.name} is not JSON with an object for each line of the table: {reason}"
+            ) from None
+    return Table(
+        as_frame(table), is_written=True, escapes_formulas=False, place=lambda row: f"record {row + 1} of {file.name}"
+    )
 
 
 class Several(NamedTuple):
@@ -118,5 +189,15 @@ def _join(tables: list[Table], pattern: str) -> Table:
         part = int(ends.searchsorted(row, "right"))
         return tables[part].place(row - ends[part] + len(tables[part].frame))
 
-    frame = pd.concat([table.frame for table in tables], ignore_index=True)
-    return Table(frame, first.has_header, first.is_written, first.has_decimal_commas, place)
+    def columns(table: Table) -> Any:
+        """As text, since one file's integers may be another's codes."""
+        order = range(len(first.names)) if table.names == first.names else map(table.names.index, first.names)
+        parts = [pa.array(table.column(at)) for at in order]
+        parts = [
+            part if pa.types.is_nested(part.type) or not first.is_written else part.cast(pa.large_string())
+            for part in parts
+        ]
+        return pa.table(parts, [str(at) for at in range(len(parts))])
+
+    frame = gather(tables, columns, first.is_written).set_axis(first.frame.columns, axis=1)
+    return replace(first, frame=frame, place=place)

@@ -46,7 +46,7 @@ def split(data: Any, by: str | None = None, test: float = 0.2, seed: int = 0) ->
         parts = relation.where(~is_held), relation.where(is_held)
     if not all(len(part.entries.data) for part in parts):
         raise LikewiseError(f'by="{by}" with test={test:g} leaves one part empty. Split another way, or use more data.')
-    notes = {key: value for key, value in relation.notes.items() if key.endswith("_col")} | {"split": by}
+    notes = {key: value for key, value in relation.notes.items() if key.endswith(("_col", "_weights"))} | {"split": by}
     return replace(parts[0], notes=notes), replace(parts[1], notes=notes)
 
 
@@ -87,8 +87,4 @@ def _own_labels(part: Relation) -> Relation:
     )
     if part.same_set:
         has_row = has_column = has_row | has_column
-    new_rows, new_columns = np.cumsum(has_row) - 1, np.cumsum(has_column) - 1
-    indptr = part.entries.indptr[np.append(has_row, True)]
-    entries = csr.csr(indptr, new_columns[part.entries.indices], part.entries.data, has_column.sum())
-    events = part.events and part.events._replace(rows=new_rows[rows], columns=new_columns[columns])
-    return replace(part, rows=part.rows[has_row], columns=part.columns[has_column], entries=entries, events=events)
+    return part.restricted(has_row, has_column)

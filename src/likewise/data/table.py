@@ -1,20 +1,24 @@
 """A table on its way in, and the conversion of its columns to ids, numbers and times."""
 
+import contextlib
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from likewise.data import cells
+from likewise.data.cells import BLANKS
 from likewise.data.labels import PLAIN_INTEGER, Labels, label_array, sort_order
 from likewise.data.writing import FORMULA
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.jit import Array
 
-BLANKS = ("", "na", "n/a", "nan", "null", "none", "#n/a")
+EITHER, COMMA_FIRST = "either", "comma first"  # the decimal marks of files whose delimiter is not, or is, a semicolon
 
 
 def simplified(name: Any) -> str:
@@ -22,26 +26,69 @@ def simplified(name: Any) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
-def encode_ids(column: Any, is_written: bool) -> tuple[Array, Labels]:
-    """Sorted labels, and each value's position among them, or -1 for a blank."""
+def _coded(column: Any) -> Any:
+    """The Arrow dictionary of a column that was gathered as one."""
+    is_coded = isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(column.dtype.pyarrow_dtype)
+    return pa.array(column) if is_coded else None
+
+
+def factorized(column: Any) -> tuple[Array, Any]:
+    """Each cell's position in a Series of values, or -1 for a null."""
+    if (coded := _coded(column)) is not None and len(coded) >= len(coded.dictionary):
+        codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return codes.to_numpy(), pd.Series(pd.arrays.ArrowExtensionArray(coded.dictionary))
+    codes, distinct = pd.factorize(
+        column if coded is None else pd.arrays.ArrowExtensionArray(coded.dictionary_decode())
+    )
+    return codes, pd.Series(distinct)
+
+
+def _sorted_texts(texts: Any, is_written: bool, escapes_formulas: bool) -> tuple[Array, Labels]:
+    if is_written:
+        texts = pc.utf8_trim_whitespace(texts)
+        if escapes_formulas and pc.any(pc.starts_with(texts, "'")).as_py():
+            texts = pc.replace_substring_regex(texts, f"^'({FORMULA})", r"\1")
+    order = pc.sort_indices(texts).to_numpy()
+    texts = texts.take(order)
+    is_new = pc.not_equal(texts, pa.concat_arrays([pa.array([""], texts.type), texts])[:-1]).to_numpy(False)
+    places = np.empty(len(order), np.int32)
+    places[order] = np.cumsum(is_new) - 1  # a blank comes first, and so gets -1
+    texts = texts if is_new.all() else texts.filter(is_new)
+    are_integers = (
+        pc.all(pc.match_substring_regex(part, f"^(?:{PLAIN_INTEGER})$")).as_py() for part in (texts[:9], texts)
+    )
+    if is_written and all(are_integers):
+        with contextlib.suppress(pa.ArrowInvalid):  # too long for 64 bits
+            ranks, labels = _sorted_values(texts.cast(pa.int64()).to_numpy())
+            return np.append(ranks, np.int32(-1))[places], labels
+    return places, Labels.of_text(texts) if len(texts) else Labels([])
+
+
+def _sorted_values(values: Any) -> tuple[Array, Labels]:
+    labels = label_array(values)
+    order = sort_order(labels)
+    order = order[labels[order] != ""] if labels.dtype == object else order
+    places = np.full(len(labels), -1, np.int32)
+    places[order] = np.arange(len(order))
+    return places, Labels(labels[order])
+
+
+def encode_ids(column: Any, is_written: bool, escapes_formulas: bool = True) -> tuple[Array, Labels]:
+    """Each value's position among sorted labels, or -1 for a blank, and those labels."""
+    if column.dtype in (np.int32, np.int64) and len(column) and 0 <= column.min() <= column.max() < len(column):
+        is_used = np.zeros(column.max() + 1, bool)
+        is_used[numbers := column.to_numpy()] = True
+        return (np.cumsum(is_used, dtype=np.int32) - 1)[numbers], Labels(np.flatnonzero(is_used))
     try:
-        codes, distinct = pd.factorize(column)
+        codes, values = factorized(column)
     except (TypeError, NotImplementedError) as error:
         raise LikewiseError(f"An id must be a single value, such as a number or text ({error}).") from None
-    values = pd.Series(distinct)
-    if is_written:
-        values = values.str.strip().str.replace(f"^'({FORMULA})", r"\1", regex=True)
-    if not pd.api.types.is_numeric_dtype(values):
-        values = values.mask((values.astype(object) == "").to_numpy())
-    recoded, distinct = pd.factorize(values)
-    are_integers = is_written and pd.Series(distinct).str.fullmatch(PLAIN_INTEGER).all()
-    labels = label_array([int(text) for text in distinct.tolist()] if are_integers else distinct)
-    if are_integers and labels.dtype == object:  # too long for 64 bits
-        labels = label_array(distinct)
-    order = sort_order(labels)
-    places = np.full(len(order) + 1, -1, np.int32)
-    places[order] = np.arange(len(order))
-    return np.append(places[recoded], np.int32(-1))[codes], Labels(labels[order])
+    if len(values) and pd.api.types.infer_dtype(values) == "string":
+        texts = pa.chunked_array(pa.array(values, pa.large_string())).combine_chunks()
+        places, labels = _sorted_texts(texts, is_written, escapes_formulas)
+    else:
+        places, labels = _sorted_values(values)
+    return np.append(places, np.int32(-1))[codes], labels
 
 
 @dataclass
@@ -49,8 +96,9 @@ class Table:
     frame: Any  # a pandas DataFrame
     has_header: bool = True
     is_written: bool = False  # every cell is text as it was written in a file
-    has_decimal_commas: bool = False
+    decimal: str = "."
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    escapes_formulas: bool = True  # whether, in written text, an apostrophe may only keep a spreadsheet from running it
 
     @property
     def names(self) -> list[Any]:
@@ -58,6 +106,15 @@ class Table:
 
     def column(self, at: int) -> Any:
         return self.frame.iloc[:, at]
+
+    def texts(self, at: int) -> Any:
+        """A column as it is, but for a coded one, which is spelt out."""
+        coded = _coded(column := self.column(at))
+        return column if coded is None else pd.Series(pd.arrays.ArrowExtensionArray(coded.dictionary_decode()))
+
+    def is_unique(self, at: int) -> bool:
+        coded = _coded(column := self.column(at))
+        return column.is_unique if coded is None else len(coded) == len(coded.dictionary)
 
     def title(self, at: int) -> str:
         return f"column {self.names[at]!r}"
@@ -81,23 +138,27 @@ class Table:
         raise LikewiseError(f"{option}: there is no column {column!r}. The columns are {listing(names, 20)}.")
 
     def ids(self, at: int) -> tuple[Array, Labels]:
-        return encode_ids(self.column(at), self.is_written)
+        return encode_ids(self.column(at), self.is_written, self.escapes_formulas)
 
-    def _parse_numbers(self, column: Any) -> tuple[Array, Array]:
+    def _parse_numbers(self, column: Any, must_be_sure: bool = False) -> tuple[Array, Array]:
         """The numbers, with NaN for blanks, and a mask of the cells that are neither."""
         if pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "c":
             return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
-        codes, distinct = pd.factorize(column.astype(str) if column.dtype == object else column)
-        text = pd.Series(distinct).astype(str).str.strip().str.lower()
-        if self.has_decimal_commas:
-            commas = text.str.fullmatch(r"[-+]?[0-9]+,[0-9]+")
-            if commas.any():  # beside these, the point in 1.200 may well mark thousands, so it is refused
-                text = text.str.replace(",", ".").where(commas, text.str.replace(".", "?"))
-        text = text.replace({"true": "1", "false": "0"})
-        is_number = text.str.fullmatch(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)").to_numpy(bool)
-        numbers = np.full(len(text) + 1, np.nan)
-        numbers[:-1][is_number] = text[is_number].astype("float64[pyarrow]")
-        return numbers[codes], np.append(~is_number & ~text.isin(BLANKS).to_numpy(), False)[codes]
+        codes, distinct = factorized(column.astype(str) if column.dtype == object else column)
+        text = distinct.astype(str).str.strip().str.lower()
+        numbers = cells.as_numbers(text, "," if self.decimal == "," else ".")
+        if self.decimal in (EITHER, COMMA_FIRST) and text.str.contains("," if self.decimal == EITHER else "[,.]").any():
+            other = cells.as_numbers(text, ",")
+            lead, differs = np.isnan(numbers).sum() - np.isnan(other).sum(), np.abs(numbers - np.nan_to_num(other)) > 0
+            is_comma = lead > 0 or (lead == 0 and self.decimal == COMMA_FIRST and text.str.contains(",").any())
+            if must_be_sure and lead == 0 and not is_comma and (differs := differs & np.isfinite(other)).any():
+                raise LikewiseError(
+                    f"{text.iloc[differs.argmax()]!r} could be {numbers[differs][0]:g} or {other[differs][0]:g}. "
+                    'Name the decimal mark with decimal="." or decimal=",".'
+                )
+            numbers = other if is_comma else numbers
+        is_text = np.append(np.isnan(numbers) & ~text.isin(BLANKS).to_numpy(), False)
+        return np.append(numbers, np.nan)[codes], is_text[codes] if is_text.any() else np.zeros(len(codes), bool)
 
     def sample(self, at: int, text_share: float = 0.0) -> Array | None:
         """The first values of a column of numbers, less blanks; None if more than a share of them is text."""
@@ -110,16 +171,16 @@ class Table:
 
     def numbers(self, at: int, required: Array | bool = False, remedy: str = "") -> Array:
         """Finite numbers, with NaN for a blank wherever one is not required."""
-        numbers, is_text = self._parse_numbers(self.column(at))
+        numbers, is_text = self._parse_numbers(self.column(at), must_be_sure=True)
         if (is_bad := is_text | np.isinf(numbers) | (np.isnan(numbers) & required)).any():
             raise self._bad_cell(at, is_bad, f"a finite number. {remedy or 'Correct or remove it.'}")
         return numbers
 
     def matrix(self, chosen: list[int], remedy: str) -> Array:
         """Several columns of numbers. They are parsed as one, since a wide table has many short ones."""
-        if not self.is_written:
+        if not self.is_written or len(set(self.frame.dtypes.iloc[chosen])) > 1 or _coded(self.column(chosen[0])):
             return np.column_stack([self.numbers(at, remedy=remedy) for at in chosen])
-        numbers, is_text = self._parse_numbers(pd.concat([self.column(at) for at in chosen], ignore_index=True))
+        numbers, is_text = self._parse_numbers(pd.concat([self.column(at) for at in chosen], ignore_index=True), True)
         if (is_bad := is_text | np.isinf(numbers)).any():
             self.numbers(chosen[is_bad.argmax() // len(self.frame)], remedy=remedy)
         return numbers.reshape(len(chosen), -1).T
@@ -133,24 +194,20 @@ class Table:
         """Seconds since 1970 in UTC, with NaN for a blank."""
         column = self.column(at)
         if column.dtype.kind == "M":
-            return _seconds(
+            return cells.seconds(
                 pd.to_datetime(column.astype(object) if "date32" in str(column.dtype) else column, utc=True)
             )
         if time_format is None and self.sample(at) is not None:
             numbers = self.numbers(at)
             top = np.nanmax(np.abs(numbers), initial=0)
             least = np.nanmin(numbers, initial=top)
-            digits = next(
-                (more for more in (0, 6) if 1900_01_01 <= least / 10**more <= top / 10**more < 2101_00_00), None
-            )
-            if digits is None:
-                return numbers / next((unit for unit in (1, 1e3, 1e6) if top / unit < 1e11), 1e9)
-            time_format = "%Y%m%d%H%M%S" if digits else "%Y%m%d"
-        codes, distinct = pd.factorize(column)
-        text = pd.Series(distinct).astype(str).str.strip()
-        is_blank = text.str.lower().isin((*BLANKS, "nat")).to_numpy()
-        formats = [time_format] if time_format else _likely_formats(text[~is_blank].head(1).tolist())
-        readings = [_seconds(pd.to_datetime(text, format=form, utc=True, errors="coerce")) for form in formats]
+            if (time_format := cells.compact_format(least, top)) is None:
+                return cells.counted_seconds(numbers, least, top)
+        codes, distinct = factorized(column)
+        text = distinct.astype(str).str.strip()
+        is_blank = text.str.lower().isin(BLANKS).to_numpy()
+        formats = [time_format] if time_format else cells.likely_formats(text[~is_blank].head(1))
+        readings = [cells.as_times(text, form) for form in formats]
         failures = [np.isnan(reading) & ~is_blank for reading in readings]
         whole = [reading for reading, failed in zip(readings, failures, strict=True) if not failed.any()]
         if not whole:
@@ -166,17 +223,3 @@ class Table:
                 f"Pass time_format={formats[0]!r} or time_format={formats[-1]!r}."
             )
         return np.append(whole[0], np.nan)[codes]
-
-
-def _seconds(times: Any) -> Array:
-    return ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(np.float64, na_value=np.nan)
-
-
-def _likely_formats(examples: list[str]) -> list[str]:
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [
-            pd.tseries.api.guess_datetime_format(text, dayfirst=dayfirst)
-            for text in examples
-            for dayfirst in ((False,) if re.match(r"\d{4}", text) else (False, True))
-        ]
-    return list(dict.fromkeys(form for form in guesses if form and not form.startswith("%Y-%m-%d"))) or ["ISO8601"]

@@ -25,8 +25,8 @@ def _labels_rows(table: Table) -> bool:
     if (numbers % 1 != 0).any():
         return False
     if not (table.has_header and is_id_like(table.names[0])):
-        return not table.is_written and pd.api.types.infer_dtype(table.column(0)) == "string"
-    return table.column(0).is_unique and not has_labelled_index(table.frame)
+        return not table.is_written and pd.api.types.infer_dtype(table.texts(0)) == "string"
+    return table.is_unique(0) and not has_labelled_index(table.frame)
 
 
 def read_wide(table: Table, columns: Sequence[Any] | None = None) -> tuple[Array, Labels, Labels]:
@@ -50,7 +50,9 @@ def read_wide(table: Table, columns: Sequence[Any] | None = None) -> tuple[Array
     names = frame.columns[chosen]
     if table.is_written and table.has_header:
         codes, labels = encode_ids(
-            pd.Series([name or f"column {at}" for at, name in zip(chosen, names, strict=True)]), True
+            pd.Series([name or f"column {at}" for at, name in zip(chosen, names, strict=True)]),
+            True,
+            table.escapes_formulas,
         )
         names = labels[codes]
     if repeated := Labels(names).repeated():

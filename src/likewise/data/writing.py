@@ -15,10 +15,11 @@ from typing import IO, Any
 import numpy as np
 
 from likewise.data.labels import Labels
+from likewise.data.workbooks import write_workbook
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.jit import Array
 
-FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".jsonl")
+FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".jsonl", ".xlsx")
 # A spreadsheet would run such text. An apostrophe in front keeps it text, and our reader takes that off again.
 FORMULA = r"'*[=+\-@\t\r]"
 
@@ -58,6 +59,8 @@ def write_tables(tables: Iterable[Any], path: str | Path) -> None:
     with replacing(path) as file:
         if suffix == ".parquet":
             _write_parquet(iter(tables), file)
+        elif suffix == ".xlsx":
+            write_workbook(tables, file)
         elif suffix == ".jsonl":
             for table in tables:
                 for batch in table.to_batches(10_000):
@@ -67,9 +70,15 @@ def write_tables(tables: Iterable[Any], path: str | Path) -> None:
                 write_delimited(tables, stream, "\t" if ".tsv" in suffix else ",")
 
 
+def for_json(value: Any) -> Any:
+    """JavaScript would round an integer above 2^53."""
+    return str(value) if type(value) is int and abs(value) > 2**53 else value
+
+
 def _json_line(record: dict[str, Any]) -> bytes:
-    exact = {name: str(value) if type(value) is int and abs(value) > 2**53 else value for name, value in record.items()}
-    return (json.dumps(exact, ensure_ascii=False, default=str) + "\n").encode()
+    return (
+        json.dumps({name: for_json(value) for name, value in record.items()}, ensure_ascii=False, default=str) + "\n"
+    ).encode()
 
 
 def _write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:

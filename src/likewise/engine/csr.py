@@ -53,21 +53,27 @@ def move_columns(rows: Csr, places: Array, width: int) -> Csr:
     return moved if (np.diff(places) > 0).all() else sorted_rows(moved, Run(threads=1))
 
 
+def stable_order(keys: Array) -> Array:
+    """An argsort of non-negative integers. Sorting keys that carry their position is several times faster."""
+    shift = len(keys).bit_length()
+    if len(keys) < 256 or int(keys.max()).bit_length() + shift > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys << shift | np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << shift) - 1
+    return packed
+
+
 def sorted_rows(rows: Csr, run: Run) -> Csr:
     """With each row's entries in order of column."""
     indices, data = np.empty_like(rows.indices), np.empty_like(rows.data)
 
     def sort(block: slice) -> None:
         part, place = take(rows, block), slice(rows.indptr[block.start], rows.indptr[block.stop])
-        # Sorting keys that carry their position is several times faster than an argsort.
-        shift = len(part.indices).bit_length()
-        order = np.sort(flat_keys(part) << shift | np.arange(len(part.indices))) & ((1 << shift) - 1)
+        order = stable_order(flat_keys(part))
         indices[place], data[place] = part.indices[order], part.data[order]
 
-    longest = max(int(np.diff(rows.indptr).max(initial=0)), 1)
-    step = int(
-        np.clip(min(2**16 * height(rows) / max(len(indices), 1), (2**61 / rows.width / longest) ** 0.5), 1, 4096)
-    )
+    step = max(2**16 * height(rows) // max(len(indices), 1), 1)
     run.quiet().each(slices(height(rows), step), sort)
     return csr(rows.indptr, indices, data, rows.width)
 
@@ -208,7 +214,7 @@ def flat_keys(rows: Csr) -> Array:
 def from_pairs(rows: Array, columns: Array, shape: tuple[int, int], values: Array | None = None) -> Csr:
     """From entries in any order. Of repeated ones the first stands."""
     keys = rows * np.int64(shape[1]) + columns
-    order = np.argsort(keys, kind="stable")
+    order = stable_order(keys)
     order = order[np.diff(keys[order], prepend=-1) > 0]
     data = NO_VALUES if values is None else values[order]
     return csr(starts(np.bincount(rows[order], minlength=shape[0])), columns[order], data, shape[1])

@@ -113,6 +113,17 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def word_at(typing: Any, text: Any, position: Any) -> Any:
+    """Eight bytes from any position."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.gep(first_element(context, builder, text, args[0]), [args[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(text, types.intp), generate
+
+
+@intrinsic
 def on_stack(typing: Any, example: Any, shape: Any) -> Any:
     """Scratch space with the example's type. Its shape must be constant, and small."""
     kind = types.Array(example, len(shape), "C")

@@ -1,5 +1,6 @@
 """All compilation policy, and the two array conventions that keep compiled versions few."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+
+from likewise.kernels import compiling
 
 Array = np.ndarray[Any, Any]
 
@@ -20,20 +23,25 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it where something is writable."""
     # Numba's cache watches only the kernel's own file. The name it files it under covers the helpers too.
     function.__qualname__ += f"_{_EDITION}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=compiling.KERNEL, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):
+        compiled._cache = compiling.QuickCache(function)
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(pipeline_class=compiling.HELPER, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def sealed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that is never pasted into a caller, so that its sums run in the same order in every kernel."""
+    return numba.njit(pipeline_class=compiling.SEALED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that is pasted into its callers, so that their loops vectorise."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    """A helper that is always pasted into its callers, so that their loops vectorise."""
+    return numba.njit(pipeline_class=compiling.HELPER, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def frozen(array: Any, dtype: Any = None) -> Array:

@@ -19,7 +19,7 @@ from likewise.kernels.formulas import (
     size,
 )
 from likewise.kernels.intrinsics import add_product, float_bits, from_key, like, on_stack, prefetch
-from likewise.kernels.jit import Array, helper, inline, kernel
+from likewise.kernels.jit import Array, helper, inline, kernel, sealed
 from likewise.kernels.sums import GROUP, ordered_square, sum_tile
 
 # Within these magnitudes a product of two sums of squares stays inside float64.
@@ -62,7 +62,7 @@ def _are_disjoint(a: Array, b: Array) -> bool:
     return common == 0
 
 
-@helper
+@sealed
 def pair_score(formula: Formula, a: Array, b: Array, full_width: int) -> float:
     """Score two rows on the columns where neither is NaN, out of `full_width` in all."""
     if formula.kind == DISTANCE:

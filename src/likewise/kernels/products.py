@@ -52,6 +52,19 @@ def transpose(rows: Csr, indptr: Array, indices: Array, data: Array) -> None:
             indptr[column] += 1
 
 
+@kernel
+def deal(hands: Array, edges: Array, order: Array) -> None:
+    """A stable counting sort. `edges` starts as zeros, and ends as where each hand begins in `order`."""
+    for hand in hands:
+        edges[hand + 1] += 1
+    begin = 0
+    for hand in range(1, len(edges)):
+        edges[hand], begin = begin, begin + edges[hand]
+    for at in range(len(hands)):
+        order[np.uint64(edges[hands[at] + 1])] = at
+        edges[hands[at] + 1] += 1
+
+
 @inline
 def find_entry(rows: Csr, row: int, column: int) -> int:
     low, high = rows.indptr[row], rows.indptr[row + 1]

@@ -1,5 +1,6 @@
 """An items table: titles to show and to look up, attributes to filter by, and features for items nobody has touched."""
 
+import contextlib
 import difflib
 import re
 import unicodedata
@@ -64,7 +65,7 @@ class Catalogue:
         elif has_labelled_index(table.frame):
             table, at = Table(table.frame.reset_index(allow_duplicates=True)), 0
         else:
-            at = _id_column(table.names)
+            at = _id_column(table)
         codes, ids = table.ids(at)
         distinct, firsts = np.unique(codes, return_index=True)
         others = [
@@ -229,7 +230,8 @@ class Catalogue:
         return csr.side_by_side(parts, len(self.ids))
 
 
-def _id_column(names: list[Any]) -> int:
+def _id_column(table: Table) -> int:
+    names = table.names
     ids = [at for at, name in enumerate(names) if re.search("(id|code|sku|isbn|asin|item|key)$", simplified(name))]
     best = recognise([names[at] for at in ids], "item")
     plain = [at for at in ids if simplified(names[at]) == "id"]
@@ -237,14 +239,15 @@ def _id_column(names: list[Any]) -> int:
         not plain or simplified(names[ids[best]]).removesuffix("id") in ("item", "movie", "product")
     ):
         return ids[best]
-    return plain[0] if plain else int(len(names) > 1 and simplified(names[0]) in ("", "unnamed0"))
+    only_counts = simplified(names[0]) in ("", "unnamed0") and table.sample(0) is not None  # as pandas's index does
+    return plain[0] if plain else int(len(names) > 1 and only_counts)
 
 
 def _attribute(table: Table, at: int) -> Any:
     """Numbers as floats, unless they are codes that floats would spoil; times and lists as they are; the rest
     as text.
     """
-    column = table.column(at).reset_index(drop=True)
+    column = table.texts(at).reset_index(drop=True)
     if column.dtype.kind == "M":
         return pd.to_datetime(table.times(at), unit="s")
     if column.dtype.kind in "fiub" or (
@@ -253,9 +256,9 @@ def _attribute(table: Table, at: int) -> Any:
         text = column.astype(str)
         if not text.str.fullmatch(r"\s*(0\d+|-?\d{16,})\s*").any():
             # Through text, a float32 price of 19.99 stays equal to 19.99.
-            return Table(
-                text.where(column.notna(), "").to_frame(), has_decimal_commas=table.has_decimal_commas
-            ).numbers(0)
+            written = Table(text.where(column.notna(), "").to_frame(), decimal=table.decimal)
+            with contextlib.suppress(LikewiseError):  # a number that could be read two ways stays as written
+                return written.numbers(0)
     cells = column.tolist()
     if any(map(pd.api.types.is_list_like, cells)):
         return pd.Series([list(cell) if pd.api.types.is_list_like(cell) else None for cell in cells], dtype=object)

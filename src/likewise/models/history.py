@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.data.events import Events, Scale, merge
+from likewise.data.events import Events, Scale, are_likings, merge
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
@@ -52,7 +52,7 @@ class History:
     half_life: float | None
     typical: float  # the value of a typical liking
     now: float  # the time of the last event
-    roles: dict[str, str]  # the names of the columns that were read, by argument
+    roles: dict[str, Any]  # the names of the columns that were read, and what events are worth, by argument
 
     def __post_init__(self) -> None:
         require(
@@ -73,6 +73,7 @@ class History:
         entries = data.entries if is_known.all() else csr.keep(data.entries, is_known)
         typical = float(np.median(data.entries.data[is_liked])) if data.is_valued else 1.0
         roles = {key: name for key, name in data.notes.items() if key.endswith("_col") and isinstance(name, str)}
+        roles |= {key: data.notes[key] for key in ("event_weights",) if key in data.notes}
         now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
         history = cls(
             data.rows,
@@ -97,7 +98,7 @@ class History:
 
     def weigh(self, batch: Batch) -> Histories:
         values, times = batch.entries.data, batch.times
-        is_liked = values >= values.dtype.type(self.scale.liked) if self.scale else values > 0
+        is_liked = are_likings(values, self.scale)
         likings = batch.entries
         if np.count_nonzero(is_liked) < len(values):
             likings, times = csr.keep(likings, is_liked), None if times is None else times[is_liked]
@@ -196,12 +197,13 @@ class History:
         """A table is read as the training data was, so far as it has the same columns."""
         if isinstance(data, Relation):
             return data
-        from likewise.data.reading import NoRatings
+        from likewise.data.building import NoRatings
         from likewise.data.sources import as_table, open_source
 
         table = as_table(open_source(data)) if hasattr(data, "columns") or isinstance(data, dict) else data
         names = getattr(table, "names", ())
         options: dict[str, Any] = {key: name for key, name in self.roles.items() if name in names}
+        options |= {"event_weights": self.roles["event_weights"]} if "event_col" in options else {}
         if names and "user_col" not in options and len(names) < 3 and not any(name in self.items for name in names):
             from likewise.data.names import recognise
 

@@ -1,0 +1,205 @@
+"""From columns of ids and values to a `Relation`, with a count of all that is skipped or merged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from likewise.data.events import Events, Scale, merge, rating_scale
+from likewise.data.filtering import Limits
+from likewise.data.labels import Labels, sort_order
+from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
+from likewise.data.relation import Relation
+from likewise.data.table import Table, encode_ids
+from likewise.engine import csr
+from likewise.engine.run import Run
+from likewise.errors import LikewiseError, listing, notice, real_number
+from likewise.kernels.jit import Array, Csr
+
+
+class NoRatings(LikewiseError):
+    """Ratings were asked for, and no column holds them."""
+
+
+def _used(codes: Array, labels: Labels) -> tuple[Array, Labels]:
+    """Without the labels that only skipped lines had."""
+    is_used = np.zeros(len(labels) + 1, bool)
+    is_used[codes] = True
+    is_used = is_used[:-1]
+    if is_used.all():
+        return codes, labels
+    return np.append(np.cumsum(is_used, dtype=np.int32) - 1, np.int32(-1))[codes], labels[is_used]
+
+
+@dataclass
+class Builder:
+    """What the values mean, and the notes for the summary."""
+
+    values: str | None
+    missing: float | None
+    scale: tuple[float, float] | None
+    liked: float | None
+    same_set: bool
+    limits: Limits
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def _are_ratings(self, by_name: bool = False) -> bool:
+        return self.values == "ratings" if self.values else by_name or self.scale is not None or self.liked is not None
+
+    def _scale(self, ratings: Array) -> Scale:
+        return rating_scale(ratings, self.scale, self.liked, asks=self.missing is None)
+
+    def _worth(self, table: Table, at: int, weights: Any, is_whole: Array) -> Array:
+        """Of each line's type of event."""
+        if not isinstance(weights, Mapping):
+            raise LikewiseError(f'event_weights must look like {{"view": 1, "purchase": 5}}, not {weights!r}.')
+        self.notes["event_weights"] = {
+            str(name): real_number("event_weights", worth) for name, worth in weights.items()
+        }
+        (codes, kinds), stated = table.ids(at), self.notes["event_weights"]
+        loose = {name.strip().casefold(): worth for name, worth in stated.items()}
+        worths = np.array([stated.get(name, loose.get(name.casefold(), np.nan)) for name in [*map(str, kinds), ""]])[
+            codes
+        ]
+        if (is_unlisted := np.isnan(worths) & is_whole).any():
+            unlisted = [kinds[code] if code >= 0 else "" for code in np.unique(codes[is_unlisted])]
+            raise LikewiseError(
+                f"event_weights= does not say what {listing(unlisted)} is worth, first met on "
+                f"{table.place(int(is_unlisted.argmax()))}. Give it a weight, or 0 to leave it out."
+            )
+        return worths
+
+    def edges(self, table: Table, roles: dict[str, int], time_format: str | None, event_weights: Any) -> Relation:
+        self.notes["layout"] = "edges"
+        self.notes.update({f"{role}_col": table.names[at] for role, at in roles.items()})
+        ids: dict[str, tuple[Array, Labels]] = {}
+        sides = Run(threads=None if len(table.frame) > 10**5 else 1)
+        sides.each(["user", "item"], lambda role: ids.update({role: table.ids(roles[role])}))
+        (rows, users), (columns, items) = ids.pop("user"), ids.pop("item")
+        is_whole, are_ratings = (rows >= 0) & (columns >= 0), self._are_ratings("rating" in roles)
+        value_at, has_types = roles.get("rating", roles.get("weight")), "event" in roles
+        if are_ratings and has_types:
+            raise LikewiseError("Ratings cannot be weighted by type of event. Ignore them with rating_col=False.")
+        if value_at is None and are_ratings:
+            raise NoRatings(f"Which column holds the ratings? Name one of {listing(table.names)} with rating_col=.")
+        values = np.broadcast_to(1.0, len(rows))
+        if value_at is not None:
+            values = table.numbers(value_at, is_whole & (not are_ratings and not has_types))
+        has_value = ~np.isnan(values) | has_types
+        has_value = has_value if self.missing is None else has_value & (values != self.missing)
+        self._count_skipped(len(rows), int((~is_whole).sum()))
+        if not has_value[is_whole].all():
+            self.notes["missing_values"] = int((is_whole & ~has_value).sum())
+        if has_types:  # a view has no quantity
+            worths = self._worth(table, roles["event"], event_weights, is_whole)
+            values, has_value = np.nan_to_num(values, nan=1) * worths, has_value & (np.abs(worths) > 0)
+            self.notes["ignored_events"] = int((is_whole & (worths == 0)).sum())
+        times = table.times(roles["time"], time_format) if "time" in roles else None
+        if times is not None and (undated := np.isnan(times) & is_whole).any():
+            self.notes["undated_lines"] = int(undated.sum())
+            times = None if np.isnan(times).all() else np.nan_to_num(times, nan=np.nanmin(times))
+        in_basket = (columns >= 0) & has_value if "basket" in roles else is_whole
+        numbers, baskets = table.ids(roles["basket"]) if "basket" in roles else (None, None)
+        del table.frame  # the longest logs need its room
+        if not is_whole.all():
+            rows, users = _used(np.where(is_whole, rows, -1), users)
+            columns, items = _used(np.where(is_whole | in_basket, columns, -1), items)
+        events = Events(rows, columns, values, times).take(is_whole & has_value)
+        whole = self._from_events(events, users, items, are_ratings)
+        relation = replace(self.limits.applied(whole), is_valued=value_at is not None or has_types)
+        if numbers is None or baskets is None:
+            return relation
+        columns = np.append(relation.columns.find(items), -1)[columns]
+        is_bot = np.append(self.limits.bots(whole)[whole.rows.find(users)], False)[rows]
+        bought = Events(numbers, columns, values).take(in_basket & (numbers >= 0) & (columns >= 0) & ~is_bot)
+        contents = merge(bought, (len(baskets), len(relation.columns)), are_ratings=False).entries
+        notes = relation.notes | {"baskets": len(baskets)}
+        return replace(relation, baskets=csr.keep(contents, contents.data > 0), notes=notes)
+
+    def _count_skipped(self, lines: int, skipped: int) -> None:
+        self.notes.update(lines=lines, skipped_lines=skipped)
+        if skipped == lines:
+            raise LikewiseError("The table is empty: no line has both a user and an item.")
+        if skipped > lines / 100:
+            notice(f"Skipped {skipped:,} of {lines:,} lines, which have no user or no item.")
+
+    def lists(self, counts: Array, cells: Any, layout: str, is_written: bool) -> Relation:
+        line = csr.row_numbers(starts := csr.starts(counts))
+        is_first = np.isin(np.arange(len(cells)), starts[:-1])
+        if layout == "auto":
+            layout = _ragged_layout(*encode_ids(cells, is_written), is_first)
+        self.notes["layout"] = layout
+        if layout == "lists":
+            owners, users = encode_ids(cells[is_first], is_written)
+            rows, cells = owners[np.cumsum(is_first)[~is_first] - 1], cells[~is_first]
+        else:
+            owners, users, rows = line, Labels.counting(len(counts)), line
+        columns, items = encode_ids(cells, is_written)
+        kept = (rows >= 0) & (columns >= 0)
+        self._count_skipped(len(counts), int((owners < 0).sum()) if kept.any() else len(counts))
+        columns, items = _used(columns[kept], items)
+        events = Events(rows[kept], columns, np.ones(len(columns)))
+        return replace(self.limits.applied(self._from_events(events, users, items, are_ratings=False)), is_valued=False)
+
+    def _from_events(self, events: Events, users: Labels, items: Labels, are_ratings: bool) -> Relation:
+        if self.same_set:
+            everyone, moved = users.extended(items)
+            places = np.argsort(order := sort_order(everyone.values))
+            users = items = everyone[order]
+            events = events._replace(rows=places[events.rows], columns=places[moved[events.columns]])
+        scale = self._scale(events.values) if are_ratings else None
+        merged = merge(events, (len(users), len(items)), are_ratings)
+        self.notes.update(merged_repeats=merged.repeats, cancelled_pairs=merged.cancelled)
+        if events.times is not None and len(events.times):
+            first, last = (np.datetime64(int(time), "s") for time in (events.times.min(), events.times.max()))
+            self.notes["period"] = f"{first} to {last}".replace("T", " ")
+        timed = None if events.times is None else events
+        return Relation(users, items, merged.entries, scale, self.same_set, True, merged.times, timed, notes=self.notes)
+
+    def matrix(self, source: Any, rows: Labels | None = None, columns: Labels | None = None) -> Relation:
+        entries = self._entries(source, are_ratings := self._are_ratings())
+        rows, columns = rows or Labels.counting(csr.height(entries)), columns or Labels.counting(entries.width)
+        if repeated := rows.repeated():
+            raise LikewiseError(
+                f'Several rows have the same label: {listing(repeated)}. For a log, pass layout="edges".'
+            )
+        if np.isinf(entries.data).any():
+            row = csr.row_numbers(entries.indptr)[np.isinf(entries.data).argmax()]
+            raise LikewiseError(f"Row {rows[row]!r} holds infinity. Use a finite number, or NaN for a missing one.")
+        if self.same_set:
+            places = rows.find(columns)
+            if len(rows) != len(columns) or (places < 0).any():
+                raise LikewiseError("same_set=True needs the same labels on the rows and the columns of a wide table.")
+            entries, columns = csr.move_columns(entries, places, len(rows)), rows
+        self.notes["layout"] = "wide"
+        if gaps := int(np.isnan(entries.data).sum()):
+            self.notes["missing_values"] = gaps
+        scale = self._scale(entries.data) if are_ratings else None
+        relation = Relation(rows, columns, entries, scale, self.same_set, is_log=False, notes=self.notes)
+        return self.limits.applied(relation)
+
+    def _entries(self, source: Any, are_ratings: bool) -> Csr:
+        """Among ratings a missing value is left out. Elsewhere zero is, and a missing value is stored as NaN."""
+        if is_sparse(source):
+            entries = csr.copied(sparse_matrix(source, "The matrix", keep_zeros=are_ratings))
+        else:
+            array = dense_matrix(source, "The matrix")
+            array = array.astype(result_type(array.dtype), copy=False)
+            entries = csr.from_dense(array, np.ones(array.shape, bool) if are_ratings or self.missing == 0 else None)
+        if self.missing is not None:
+            entries = csr.with_values(entries, np.where(entries.data == self.missing, np.nan, entries.data))
+        return csr.keep(entries, ~np.isnan(entries.data)) if are_ratings else entries
+
+
+def _ragged_layout(codes: Array, labels: Labels, is_first: Array) -> str:
+    firsts = codes[is_first]
+    if len(np.unique(firsts)) < len(firsts) and np.isin(firsts, codes[~is_first]).mean() > 0.5:
+        return "baskets"
+    are_counted = labels.values.dtype != object and len(firsts) > 20 and bool((np.diff(firsts) > 0).all())
+    if are_counted or (len(firsts) > 20 and not np.isin(firsts, codes[~is_first]).any()):
+        return "lists"
+    raise LikewiseError(
+        'The lines differ in length. Pass layout="lists" if each starts with a user, '
+        'or layout="baskets" if it holds only items.'
+    )

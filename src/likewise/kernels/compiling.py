@@ -1,0 +1,61 @@
+"""Two short cuts through Numba, which is why its version is bounded on both sides.
+
+Left alone, it optimises and assembles each helper by itself and then again inside every caller, and it imports its
+whole compiler in order to load a cached kernel.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core import caching, codegen, compiler
+
+
+class QuickCache(caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Once. Numba's first round is only there to prune reference counts, and kernels have none."""
+        manager, builder = self._codegen._module_pass_manager()
+        manager.run(self._final_module, builder)
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    """Plain code, to be optimised only as part of a kernel."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """A finished helper has no machine code in which to set a Python environment, and needs none."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class _SealedLibrary(_HelperLibrary):
+    def _optimize_final_module(self) -> None:
+        own = next(function for function in self._final_module.functions if not function.is_declaration)
+        own.add_function_attribute("noinline")
+
+
+def _pipeline(kind: type) -> type:
+    class Pipeline(compiler.Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return Pipeline
+
+
+KERNEL, HELPER, SEALED = map(_pipeline, (_KernelLibrary, _HelperLibrary, _SealedLibrary))
