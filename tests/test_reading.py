@@ -36,6 +36,9 @@ def cells(relation):
         "user;item;plays\nann;café;2,0\nbo;tea;1\nann;tea;1,5\nann;tea;1,5\n",
         "who,what,how often\nann,café,2\nbo,tea,1\nann,tea,3\n",
         "name,café,tea\nann,2,3\nbo,0,1\n",
+        "name,café,tea,\nann,2,3,\nbo,0,1,\n",
+        "sep=;\nuser;item;plays\nann;café;2\nbo;tea;1\nann;tea;3\n",
+        "user,item,plays,note\nann,café,2,\x1b[32m\x1b[0m\nbo,tea,1,\x1b[32m\nann,tea,3,\x01\n",
     ],
 )
 def test_files_as_people_save_them(file, content):
@@ -165,6 +168,7 @@ def test_wide_tables(file):
         (CLEAN + "\nbo,x,many\n", {}, "line 6 of table.csv, column 'plays' holds 'many'"),
         (CLEAN + '"b\no",x,1\nbo,x,inf\n', {}, "line 7"),
         (CLEAN + "bo,x,\n", {}, "line 5"),
+        (CLEAN + "Total,,6\n", {}, "line 5 of table.csv, is a total"),
         (CLEAN + "bo,x,1,1\n", {}, "line 5 has 4 fields"),
         (CLEAN + 'bo,"x,1\ncy,y,2\n', {}, "quote opens on line 5"),
         ("user,item,date\na,x,01/02/2020\n", {}, "day and month"),

@@ -19,7 +19,7 @@ import pyarrow.csv
 from likewise.data.cells import looks_like_number
 from likewise.data.compacting import gather
 from likewise.data.names import count_known
-from likewise.data.table import COMMA_FIRST, EITHER, Table, simplified
+from likewise.data.table import COMMA_FIRST, EITHER, Table, factorized, simplified
 from likewise.data.text import File
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
@@ -163,7 +163,7 @@ class Delimited:
     def has_header(self, named: Sequence[Any] = ()) -> bool:
         names = self.head[self._first][1]
         below = [fields for _, fields in self.head[self._first + 1 :]]
-        recurs = any(fields[at : at + 1] == [name] for at, name in enumerate(names) for fields in below)
+        recurs = any(fields[at : at + 1] == [name] for at, name in enumerate(names) if name for fields in below)
         wanted = {simplified(name) for name in named if isinstance(name, str) and not name.isdigit()}
         if wanted or count_known(names) > 1 or (self._looks_like_names(self._first) and not recurs):
             return True
@@ -211,6 +211,10 @@ class Delimited:
                     ) from None
             raise LikewiseError(f"Cannot read {self.name}: {error}") from None
         frame.columns = [name.strip() for name in names] if header else range(len(names))
+        while (
+            frame.shape[1] > 2 and not names[frame.shape[1] - 1].strip() and not any(factorized(frame.iloc[:, -1])[1])
+        ):
+            frame = frame.iloc[:, :-1]  # every line ends with a delimiter
 
         def place(row: int) -> str:
             lines = (

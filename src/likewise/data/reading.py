@@ -126,6 +126,7 @@ def read(
     if 0 in opened.frame.shape:
         raise LikewiseError(f"{reading.notes.get('source', 'The table')} is empty: it has no lines of data.")
     if opened.is_written:
+        opened.refuse_total()
         reading.notes["header"] = "the first line" if opened.has_header else "none"
     if layout == "edges" or (layout == "auto" and looks_like_edges(opened)):
         return reading.edges(opened, choose_columns(opened, stated), time_format, event_weights)

@@ -185,6 +185,19 @@ class Table:
             self.numbers(chosen[is_bad.argmax() // len(self.frame)], remedy=remedy)
         return numbers.reshape(len(chosen), -1).T
 
+    def refuse_total(self) -> None:
+        """A spreadsheet's last line may add up the others."""
+        if len(self.frame) < 3 or not {"total", "totals", "grandtotal", "sum"} & set(
+            map(simplified, self.frame.iloc[-1, :3])
+        ):
+            return
+        for at in range(len(self.names)):
+            numbers = self._parse_numbers(self.column(at))[0]
+            if numbers[-1] and np.isclose(numbers[-1], np.nansum(numbers[:-1]), rtol=1e-3):
+                raise LikewiseError(
+                    f"The last line, {self.place(len(numbers) - 1)}, is a total of the others. Remove it."
+                )
+
     def _bad_cell(self, at: int, is_bad: Array, wanted: str) -> LikewiseError:
         row = int(is_bad.argmax())
         value = self.column(at).iloc[row : row + 1].tolist()[0]

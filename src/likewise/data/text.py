@@ -1,6 +1,7 @@
 """A file's content, unzipped and as UTF-8, a block of whole lines at a time."""
 
 import codecs
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 from likewise.errors import LikewiseError
 
 BLOCK = 2**21
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
 
 
 @dataclass
@@ -40,12 +42,13 @@ class File:
         end = len(block)
         while len(block) >= BLOCK and end > 2 and not block[end - 2 : end].isascii():  # not inside a character
             end -= 2
-        match = from_bytes(block[:end], cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-        if match is None:
+        # With no limit on how odd the text may look, only what cannot be decoded is turned down.
+        matches = from_bytes(block[:end], cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+        if not matches:
             raise LikewiseError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with encoding=."
             )
-        return match.encoding
+        return min((name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index)
 
     def _decoded(self) -> Iterator[bytes]:
         """ASCII is the same in each encoding that is recognised, so the first block with more than that decides."""
