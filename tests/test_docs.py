@@ -1,4 +1,7 @@
-"""Every Python block and every likewise command in the docs runs. Shown output must be the real one."""
+"""Every Python block and every likewise command in the docs runs. Shown output must be the real one.
+
+Those that start a server or need a GPU or a cluster have tests of their own.
+"""
 
 import doctest
 import re
@@ -23,6 +26,7 @@ def desk(tmp_path, monkeypatch, shop):
         "ratings.csv", index=False
     )
     Path("movies.csv").write_text("movieId,title,genres\n1,Toy Story (1995),Children\n9,Aladdin (1992),Children\n")
+    shop.assign(event=np.where(shop.index % 9, "view", "purchase")).to_csv("clicks.csv", index=False)
     np.save("vectors.npy", np.random.default_rng(0).standard_normal((300, 16), np.float32))
 
 
@@ -42,6 +46,6 @@ def test_examples_run_and_links_lead_somewhere(page, desk, command):
             )
             names = example.globs
         elif language == "sh":
-            for line in re.findall(r"^likewise (.*)", code, re.MULTILINE):
+            for line in re.findall(r"^likewise (?!serve|.*--device|.*--cluster)(.*)", code, re.MULTILINE):
                 command(*shlex.split(line, comments=True))
     assert all((page.parent / target).exists() for target in re.findall(r"\]\((?!http)([^)#]+)", text))

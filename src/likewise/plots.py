@@ -199,13 +199,12 @@ def item_map(model: Any, count: int = 250) -> Any:
     points = _layout(lw.similarity(csr.to_scipy(csr.take(model._fitted.by_company.targets, chosen))))
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     items, (picture, axes) = model.items[chosen], _canvas(9, 6)
-    titles = model.catalogue.titles_of(items) if model.catalogue else [""] * len(items)
     axes.scatter(*points.T, s=12 + 130 * fans[chosen] / fans.max(), color=BLUE, alpha=0.35, linewidths=0)
     axes.set(xlim=(-0.1, 1.1), ylim=(-0.04, 1.06))
     axes.axis("off")
     placed: list[tuple[float, float, int]] = []
-    for (x, y), item, title in zip(points, items, titles, strict=True):
-        text = _short(title or item)
+    for (x, y), name in zip(points, model.names_of(items), strict=True):
+        text = _short(name)
         if all(
             abs(y - other_y) > 0.036 or abs(x - other_x) > 0.0047 * (len(text) + length + 2)
             for other_x, other_y, length in placed

@@ -55,11 +55,6 @@ def _section(title: str, note: str, body: Any) -> str:
     return f"<h2>{escape(title)}</h2><p class=quiet>{escape(note)}</p>{body}"
 
 
-def _names(model: Any, items: Any) -> list[str]:
-    titles = model.catalogue.titles_of(items) if model.catalogue else [""] * len(items)
-    return [title or str(item) for item, title in zip(items, titles, strict=True)]
-
-
 def _samples(model: Any) -> str:
     """A light, a typical and a heavy user."""
     likings, parts = model._fitted.history.everyone().likings, []
@@ -70,10 +65,10 @@ def _samples(model: Any) -> str:
             model.recommend([model.users[row]], k=5),
             likings.indices[likings.indptr[row] : likings.indptr[row + 1]],
         )
-        note = f"Likes {'; '.join(_names(model, model.items[liked[:4]]))}" + f" and {len(liked) - 4:,} more" * (
+        note = f"Likes {'; '.join(model.names_of(model.items[liked[:4]]))}" + f" and {len(liked) - 4:,} more" * (
             len(liked) > 4
         )
-        lines = zip(_names(model, model.items[ranking.ids]), in_words(model, ranking).to_pylist(), strict=True)
+        lines = zip(model.names_of(model.items[ranking.ids]), in_words(model, ranking).to_pylist(), strict=True)
         parts.append(
             f"<h3>User {escape(str(model.users[row]))}</h3><p class=quiet>{escape(note)}</p>"
             f"{_table(['Recommended', 'Because of'], lines)}"
@@ -95,7 +90,7 @@ def _pictures(model: Any, train: Relation, k: int) -> list[str]:
         )
     )
     top = np.argsort(-likings.matrix.sum(axis=0), kind="stable")[:24]
-    alike = pd.DataFrame(lw.similarity(likings.matrix[:, top].T), names := _names(model, train.columns[top]), names)
+    alike = pd.DataFrame(lw.similarity(likings.matrix[:, top].T), names := model.names_of(train.columns[top]), names)
     sections.append(
         _section("The best sellers, compared", "Cosine similarity of their fans.", plots.heatmap(alike, cluster=True))
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import likewise as lw
-from likewise.cli import evidence
+from likewise.cli import evidence, serving
 from likewise.cli.options import (
     Choice,
     Data,
@@ -188,6 +188,6 @@ def build(arguments: Sequence[str]) -> typer.Typer:
         """Which rows are alike, and what should this row get next?"""
 
     kind = model_class(arguments)
-    for command in (recommend, similar, fit, evidence.evaluate, evidence.report, inspect, convert):
+    for command in (recommend, similar, fit, evidence.evaluate, evidence.report, inspect, convert, serving.serve):
         app.command()(expanded(command, kind))
     return app

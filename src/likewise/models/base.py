@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from likewise.data import writing
-from likewise.data.labels import Labels
+from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation, Summary, as_relation
 from likewise.engine import csr, driver
@@ -18,7 +18,7 @@ from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run
 from likewise.errors import LikewiseError, listing, real_number, whole_number
-from likewise.kernels.jit import Csr
+from likewise.kernels.jit import Array, Csr
 from likewise.models import explaining, relatives, rules, storage
 from likewise.models.fitted import Fitted, required
 from likewise.models.forms import Form
@@ -169,6 +169,12 @@ class Model(Learner, ABC):
     @property
     def catalogue(self) -> Any:
         return self._fitted.catalogue
+
+    def names_of(self, items: Any) -> Array:
+        """Each item's title, or where it has none its id as text."""
+        items = as_ids(items)
+        titles = self.catalogue.titles_of(items) if self.catalogue else [""] * len(items)
+        return np.array([title or str(item) for item, title in zip(items, titles, strict=True)], object)
 
     @property
     def summary(self) -> Summary:

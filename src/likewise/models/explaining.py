@@ -17,7 +17,7 @@ from likewise.models.history import Batch
 from likewise.models.lists import MODEL
 from likewise.models.relatives import known_items
 
-OTHERS = -3
+OTHERS, ITEM, USER = -3, 0, 1
 _OTHER_CAUSES = np.array(["everything else", "re-ranking", "popularity"], object)  # indexed from the end
 
 
@@ -50,43 +50,55 @@ def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: i
 def _causes(
     fitted: Fitted, batch: Batch, rows: Array, items: Array, tiers: Array | None, top: int | None, run: Run
 ) -> tuple[Array, ...]:
-    """Pair numbers, labelled causes and amounts. Without `tiers`, each pair goes to the first tier that reaches it."""
+    """Pair numbers, labelled causes, amounts and kinds. Without `tiers`, a pair goes to the first that reaches it."""
     histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), []
     for tier, form in enumerate((fitted.form, fitted.content, fitted.popular)):
         if form is not None:
             chosen = np.flatnonzero((is_open if tiers is None else tiers == tier) & (items < form.width))
             pairs, causes, amounts = _reasons(form, histories, rows[chosen], items[chosen], top, run)
-            labels: Labels = fitted.history.users if tier == MODEL and form.names_users else fitted.history.items
+            kind = USER if tier == MODEL and form.names_users else ITEM
+            labels: Labels = fitted.history.users if kind == USER else fitted.history.items
             because = np.where(causes >= 0, labels.values[np.maximum(causes, 0)], _OTHER_CAUSES[np.minimum(causes, -1)])
-            found.append((chosen[pairs], because, amounts))
+            found.append((chosen[pairs], because, amounts, np.where(causes >= 0, kind, causes)))
             is_open[chosen[pairs]] = False
-    pairs, because, amounts = (np.concatenate(part) for part in zip(*found, strict=True))
-    order = np.argsort(pairs, kind="stable")
-    return pairs[order], because[order], amounts[order]
+    columns = [np.concatenate(part) for part in zip(*found, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    return tuple(column[order] for column in columns)
 
 
-def _pairs_of(ranking: Ranking) -> tuple[Array, Array, Array]:
-    return csr.row_numbers(ranking.indptr), ranking.ids, ranking.extras["source"].codes  # type: ignore[union-attr]
+def _questions(fitted: Fitted, subject: Any, user: Any, history: Any) -> tuple[Batch, Array, Array, Array | None]:
+    """The histories, and the row, item and tier of each pair to explain."""
+    if isinstance(subject, Ranking):
+        if subject.origin is None or subject.origin[0] != fitted.mark:
+            raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
+        return subject.origin[1], csr.row_numbers(subject.indptr), subject.ids, subject.extras["source"].codes  # type: ignore[union-attr]
+    if user is None and history is None:
+        raise LikewiseError("Explain it for whom? Pass user= or history=.")
+    batch, wanted = fitted.history.batch(user, history), known_items(fitted, as_ids(subject))
+    return batch, np.repeat(np.arange(len(batch.own)), len(wanted)), np.tile(wanted, len(batch.own)), None
 
 
 def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | None, run: Run) -> Any:
     import pandas as pd
 
-    if isinstance(subject, Ranking):
-        if subject.origin is None or subject.origin[0] != fitted.mark:
-            raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
-        batch = subject.origin[1]
-        rows, items, tiers = _pairs_of(subject)
-    else:
-        if user is None and history is None:
-            raise LikewiseError("Explain it for whom? Pass user= or history=.")
-        batch, wanted = fitted.history.batch(user, history), known_items(fitted, as_ids(subject))
-        rows, items, tiers = np.repeat(np.arange(len(batch.own)), len(wanted)), np.tile(wanted, len(batch.own)), None
-    pairs, because, amounts = _causes(fitted, batch, rows, items, tiers, top, run)
+    batch, rows, items, tiers = _questions(fitted, subject, user, history)
+    pairs, because, amounts, _ = _causes(fitted, batch, rows, items, tiers, top, run)
     table = {"because": Labels(because).values, "contribution": amounts}
     if tiers is not None or len(rows) > 1:
         table = {"user": batch.users.values[rows[pairs]], "item": fitted.history.items.values[items[pairs]]} | table
     return pd.DataFrame(table)
+
+
+def named_causes(
+    model: Any, subject: Any, user: Any = None, history: Any = None, top: int | None = 3, threads: int | None = None
+) -> tuple[Array, ...]:
+    """Pair numbers, causes, the causes in words, and amounts."""
+    questions = _questions(model._fitted, subject, user, history)
+    pairs, because, amounts, kinds = _causes(model._fitted, *questions, top, Run(threads))
+    names = because.astype(object)
+    names[kinds == ITEM] = model.names_of(because[kinds == ITEM])
+    names[kinds == USER] = [f"user {neighbour}" for neighbour in because[kinds == USER]]
+    return pairs, because, names, amounts
 
 
 def in_words(model: Any, ranking: Ranking, threads: int | None = None) -> Any:
@@ -94,16 +106,7 @@ def in_words(model: Any, ranking: Ranking, threads: int | None = None) -> Any:
     import pyarrow as pa
     import pyarrow.compute
 
-    pairs, because, amounts = _causes(model._fitted, ranking.origin[1], *_pairs_of(ranking), 3, Run(threads))
-    is_item = ~np.isin(because, _OTHER_CAUSES) & ~(
-        model._fitted.form.names_users & (_pairs_of(ranking)[2][pairs] == MODEL)
-    )
-    names = np.where(is_item | np.isin(because, _OTHER_CAUSES), "", "user ").astype(object) + because.astype(
-        str
-    ).astype(object)
-    if model.catalogue is not None:
-        titles = model.catalogue.titles_of(Labels(because))
-        names = np.where(is_item & (titles != ""), titles, names)
+    pairs, because, names, amounts = named_causes(model, ranking, threads=threads)
     is_shown = (amounts > 0) & (because != _OTHER_CAUSES[OTHERS])
     lists = pa.LargeListArray.from_arrays(
         csr.starts(np.bincount(pairs[is_shown], minlength=len(ranking))), pa.array(names[is_shown], pa.string())

@@ -1,0 +1,92 @@
+"""What stands before every endpoint: the Host check, the API key and the metrics."""
+
+import hmac
+import ipaddress
+import os
+import time
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import prometheus_client as prometheus
+from fastapi.responses import JSONResponse
+from prometheus_client import multiprocess
+
+_registry = prometheus.CollectorRegistry()
+_SECONDS = prometheus.Histogram(
+    "likewise_request_seconds",
+    "The time that requests took.",
+    ["path", "status"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
+    registry=_registry,
+)
+RELOADS = prometheus.Counter("likewise_reloads", "New model files, by outcome.", ["outcome"], registry=_registry)
+OPEN_PATHS = ("/", "/explorer.css", "/explorer.js", "/health", "/openapi.json")  # they show nothing of the model
+
+
+def metrics() -> bytes:
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return prometheus.generate_latest(_registry)
+    multiprocess.MultiProcessCollector(workers := prometheus.CollectorRegistry())
+    return prometheus.generate_latest(workers)
+
+
+@cache
+def _timer(path: str, status: int) -> Any:
+    return _SECONDS.labels(path, status)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    """With `hosts`, only they and loopback may be named in the Host header, which defeats DNS rebinding."""
+
+    def __init__(self, app: Any, api_key: str | None, hosts: Collection[str] | None) -> None:
+        self._app, self._key = app, api_key and api_key.encode()
+        self._hosts, self._last_host = None if hosts is None else {host.lower() for host in hosts}, None
+
+    def _admits_host(self, header: bytes) -> bool:
+        if self._hosts is None or header == self._last_host:
+            return True
+        try:
+            host = urlsplit("//" + header.decode("latin-1")).hostname or ""
+        except ValueError:
+            return False
+        if is_admitted := is_loopback(host) or host in self._hosts:
+            self._last_host = header  # type: ignore[assignment]
+        return is_admitted
+
+    def _refusal(self, scope: Any, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
+        if not self._admits_host(headers.get(b"host", b"")):
+            return 400, "This server answers only to localhost. Admit another name with --allow-host."
+        if self._key and scope["path"] not in OPEN_PATHS:
+            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+            if not hmac.compare_digest(
+                token if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b""), self._key
+            ):
+                return 401, "Send the API key as Authorization: Bearer KEY."
+        return None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        began, status = time.perf_counter(), 500
+
+        async def noted(message: Any) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            if refusal := self._refusal(scope, dict(scope["headers"])):
+                challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
+                return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, noted)
+            return await self._app(scope, receive, noted)
+        finally:
+            _timer(getattr(scope.get("route"), "path", "other"), status).observe(time.perf_counter() - began)

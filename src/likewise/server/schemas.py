@@ -1,0 +1,137 @@
+"""What requests may hold, with their limits, and what answers look like. OpenAPI is made from these."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MOST_BYTES, MOST_K, MOST_USERS, MOST_HISTORY, MOST_LINES = 2 * 10**6, 1000, 1000, 10_000, 100_000
+
+Id = str | int | float
+K = Annotated[int, Field(ge=1, le=MOST_K, description="How many to list.")]
+History = (
+    Annotated[list[Id], Field(max_length=MOST_HISTORY)]
+    | Annotated[dict[str, float | None], Field(max_length=MOST_HISTORY)]
+)
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Range(Question):
+    min: Id | None = None
+    max: Id | None = None
+
+
+class Filters(Question):
+    k: K = 10
+    allow: list[Id] | None = Field(default=None, description="Only these items.")
+    deny: list[Id] | None = Field(default=None, description="Never these items.")
+    where: dict[str, Id | bool | list[Id] | Range] | None = Field(
+        default=None, max_length=32, description="By column of the items table: a value, a list of choices or a range."
+    )
+
+
+class Rules(Filters):
+    max_per: dict[str, Annotated[int, Field(ge=1, le=MOST_K)]] | None = Field(
+        default=None, max_length=8, description="Caps by a column of the items table."
+    )
+    diversity: float = Field(default=0.0, ge=0, le=1, description="How much score to give up for variety.")
+    repeats: bool = Field(default=False, description="Admit items that the user has seen.")
+    fill: bool = Field(default=True, description="Complete a short list with popular items.")
+    min_score: float | None = Field(default=None, ge=-1e30, le=1e30, description="Drop what the model scored lower.")
+    new_items: int = Field(default=0, ge=0, le=MOST_K, description="Places to keep for items that nobody has touched.")
+    explain: bool = Field(default=False, description="Add each pick's three largest causes.")
+
+
+class Someone(Question):
+    user: Id | None = Field(default=None, description="A user's id.")
+    history: History | None = Field(
+        default=None, description="Items, or values by item. It is added to the user's own."
+    )
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.user is None and self.history is None:
+            raise ValueError("pass user, history or both")
+        return self
+
+
+class Recommend(Rules, Someone):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "k": 5}]})
+
+
+class Batch(Rules):
+    users: list[Id] | None = Field(default=None, max_length=MOST_USERS)
+    histories: list[History] | None = Field(
+        default=None, max_length=MOST_USERS, description="With users, one for each."
+    )
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        counts = {len(each) for each in (self.users, self.histories) if each is not None}
+        if len(counts) != 1:
+            raise ValueError("pass users, histories, or as many of one as of the other")
+        most = MOST_LINES // (20 if self.diversity or self.explain else 1)
+        if counts.pop() * self.k > most:
+            raise ValueError(f"this batch may list {most:,} items in all; send fewer users, or a smaller k")
+        return self
+
+
+class Similar(Filters):
+    item: Id
+
+
+class Explain(Someone):
+    item: Id
+    top: K | None = Field(default=None, description="Keep this many causes, and add up the others.")
+
+
+class Item(BaseModel):
+    item: Id
+    title: str | None = Field(default=None, description="Only where the model has an items table.")
+
+
+class Reason(BaseModel):
+    because: Id = Field(description='An item, a neighbour, "popularity", "re-ranking" or "everything else".')
+    name: str = Field(description="The same in words.")
+    contribution: float
+
+
+class Listed(Item):
+    score: float
+    rank: int
+    source: Literal["model", "content", "popular"] | None = None
+    reasons: list[Reason] | None = None
+
+
+class Items(BaseModel):
+    items: list[Item]
+
+
+class Ranked(BaseModel):
+    items: list[Listed]
+    unknown: list[Id] | None = Field(default=None, description="Items of the history that the model has never met.")
+
+
+class Results(BaseModel):
+    results: list[Ranked] = Field(description="In the order asked.")
+
+
+class Reasons(BaseModel):
+    reasons: list[Reason] = Field(description="Largest first. They add up to the score.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class About(BaseModel):
+    model: str
+    users: int
+    items: int
+    loaded: str = Field(description="When this model was loaded, in UTC.")
+
+
+class Problem(BaseModel):
+    detail: str
