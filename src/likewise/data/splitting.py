@@ -50,6 +50,14 @@ def split(data: Any, by: str | None = None, test: float = 0.2, seed: int = 0) ->
     return replace(parts[0], notes=notes), replace(parts[1], notes=notes)
 
 
+def sample_users(relation: Relation, share: float, seed: int) -> Relation:
+    """A random share of the users, with only their items. A network keeps its one set of labels."""
+    is_chosen = np.random.default_rng(seed).random(relation.shape[0]) < share
+    if relation.same_set:
+        return replace(relation.where(np.repeat(is_chosen, np.diff(relation.entries.indptr))), notes=relation.notes)
+    return _own_labels(relation.restricted(is_chosen, np.ones(relation.shape[1], bool)))
+
+
 def last_of_each(relation: Relation, share: float, random: np.random.Generator, by_time: bool) -> Array:
     """A mask of each row's last entries, in a random order or by time. Counts are rounded at random, so shares hold."""
     indptr, rows = relation.entries.indptr, csr.row_numbers(relation.entries.indptr)

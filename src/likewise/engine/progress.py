@@ -6,8 +6,22 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from likewise.errors import notice
+
 Progress = bool | Callable[[float], None] | None
 PATIENCE = 1.5  # seconds before an unasked-for bar appears
+MANY_USERS, LONG_WAIT = 200_000, 120
+
+
+def forecast(users: int, work: Callable[[slice], Any], doing: str, most: int = 1024) -> None:
+    """Before exact work for very many users, time a few of them and say if the whole will be long."""
+    if users < MANY_USERS:
+        return
+    for _ in range(2):  # the first turn prepares what all share
+        began = time.perf_counter()
+        work(slice(0, count := min(most, 1024)))
+    if (seconds := (time.perf_counter() - began) * users / count) > LONG_WAIT:
+        notice(f"{doing} {users:,} users will take about {seconds / 60:,.0f} minutes here.")
 
 
 class Meter:

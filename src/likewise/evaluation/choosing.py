@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likewise.data.relation import Relation, as_relation
+from likewise.data.splitting import sample_users
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run
 from likewise.errors import notice, one_of, whole_number
@@ -18,12 +19,14 @@ from likewise.models.ease import EASE
 from likewise.models.history import DAY
 from likewise.models.holdout import WAYS, Holdout, holdouts
 from likewise.models.neighbourhood import ItemKNN, Popular, UserKNN
-from likewise.models.spectral import Spectral
+from likewise.models.spectral import SVD, Spectral
 
 TENTHS = [step / 10 for step in range(11)]
 RANKS = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
 WEIGHTS = [0.02, 0.05, 0.12, 0.3, 0.8, 2.0, 5.0]
 FIT_MEMORY = 4 * 10**9
+SAMPLE_ENTRIES = 4_000_000  # trials on more than this run on a sample of users
+GRAPH_WORK = 2e12  # users times entries, past which a graph filter could not list for everyone in minutes
 
 
 class Effort(NamedTuple):
@@ -40,6 +43,8 @@ EFFORTS = {"quick": Effort(4000, 512, 5000, 400_000, 1), "thorough": Effort(6000
 def validation(data: Relation, by: str | None, most_users: int, seed: int, most_folds: int = 1) -> list[Holdout]:
     """Enough folds to ask about `most_users` users, and no more users than that."""
     folds: list[Holdout] = []
+    if (share := SAMPLE_ENTRIES / max(len(data.entries.data), 1)) < 1:
+        data = sample_users(data, share, seed)
     for fold in itertools.islice(holdouts(data, by, seed), most_folds):
         chosen = np.random.default_rng(seed).permutation(len(fold.questions.users))[:most_users]
         folds.append(fold._replace(questions=fold.questions.take(np.sort(chosen))))
@@ -47,6 +52,8 @@ def validation(data: Relation, by: str | None, most_users: int, seed: int, most_
             break
     if folds and folds[0].remark:
         notice(folds[0].remark)
+    if folds and share < 1:
+        folds[0] = folds[0]._replace(remark=f"Trials ran on {share:.0%} of the users. {folds[0].remark}")
     return folds
 
 
@@ -74,12 +81,15 @@ class _Plan:
 
     def item_neighbours(self) -> Model:
         """The cheapest to fit, so it also finds how to weigh events."""
-        model = self.trials.climb(ItemKNN(200, "rp3beta", alpha=0.8, beta=0.3), beta=TENTHS, **self.ladders)
+        most = np.clip(self.budget / (48 * self.data.shape[1]), 25, 800 if self.data.shape[1] < 20_000 else 400)
+        model = self.trials.climb(
+            ItemKNN(200 if most >= 200 else 25, "rp3beta", alpha=0.8, beta=0.3), beta=TENTHS, **self.ladders
+        )
         self.weighing = {name: getattr(model, name) for name in self.ladders}
         return self._climb(
             model,
             alpha=[0.2, 0.4, 0.6, 0.8, 1.0],
-            neighbors=[25, 50, 100, 200, 400, 800][: 5 + (self.data.shape[1] < 20_000)],
+            neighbors=[count for count in (25, 50, 100, 200, 400, 800) if count <= most],
             beta=TENTHS,
         )
 
@@ -98,6 +108,9 @@ class _Plan:
         ]
         if not ranks:
             return None
+        if self.data.shape[0] * len(self.data.entries.data) > GRAPH_WORK:
+            plain = SVD(min(ranks[-1], 128), 0.4, 0.35, self.seed, **self.weighing)
+            return self.trials.climb(plain, item_power=[0.2, 0.35, 0.5], rank=ranks)
         # Each change of a power needs a new SVD, so those are tried at a small rank.
         model: Model = Spectral(
             min(ranks[-1], 64 * 2**self.effort.rounds), 0.3, 0.4, 0.2, user_power=0.4, seed=self.seed, **self.weighing

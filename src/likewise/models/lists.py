@@ -10,6 +10,8 @@ from likewise.data.labels import Labels
 from likewise.data.ranking import RECOMMENDATIONS, Coded, Ranking
 from likewise.engine import csr, driver
 from likewise.engine.driver import Cut
+from likewise.engine.memory import SEARCH_MEMORY
+from likewise.engine.progress import forecast
 from likewise.engine.run import Run, slices
 from likewise.kernels.jit import Array, Csr, frozen
 from likewise.models.fitted import Fitted
@@ -67,7 +69,9 @@ class Request:
         form, count = self.fitted.form, len(batch.own)
         votes = 24 * form.neighbors if isinstance(form, UserNeighbours) else 0
         row_size = 40 * (self.mixture.pool(self.k) if self.mixture else self.k) + votes + form.row_size
-        chunks = slices(count, max(1, run.memory // (2 * row_size))) or [slice(0, 0)]
+        # Longer chunks would be no faster, and would hold output back.
+        chunks = slices(count, max(1, min(run.memory, SEARCH_MEMORY) // (2 * row_size))) or [slice(0, 0)]
+        forecast(count, lambda rows: self._lists(batch.take(rows), rows, run.quiet()), "Listing for", chunks[0].stop)
         for rows in run.steps(chunks):
             part = batch if len(chunks) == 1 else batch.take(rows)
             lists = self._lists(part, rows, run)

@@ -8,6 +8,7 @@ from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Coded, Ranking
 from likewise.engine import csr, driver
 from likewise.engine.driver import Hits
+from likewise.engine.progress import forecast
 from likewise.engine.run import Run, slices
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.jit import Array
@@ -76,12 +77,14 @@ def similar_users(fitted: Fitted, users: Any, history: Any, k: int, run: Run) ->
         _known(fitted.history.users, as_ids(users), "user")
     batch = fitted.history.batch(users, history)
     histories, form = fitted.history.weigh(batch), fitted.form
-    if not len(batch.own):
-        hits = NO_HITS
-    elif isinstance(form, UserNeighbours):
-        hits = form.nearest(histories.narrowed(form.width), k, run)
-    else:
-        hits = driver.concatenate(list(fitted.by_likings.rank(histories.likings, k, np.float32, run, own=batch.own)))
+
+    def nearest(some: Histories, run: Run) -> Hits:
+        if isinstance(form, UserNeighbours):
+            return form.nearest(some.narrowed(form.width), k, run)
+        return driver.concatenate(list(fitted.by_likings.rank(some.likings, k, np.float32, run, own=some.own)))
+
+    forecast(len(batch.own), lambda rows: nearest(histories.take(rows), run.quiet()), "Comparing")
+    hits = nearest(histories, run) if len(batch.own) else NO_HITS
     return Ranking(batch.users, fitted.history.users, hits, unknown=batch.unknown)
 
 
