@@ -57,6 +57,7 @@ class Index:
         columns: Any = None,
         threads: int | None = None,
         memory: Memory = None,
+        device: str | None = None,
         **options: Any,
     ) -> None:
         targets = operand(B, "B", columns)
@@ -64,8 +65,12 @@ class Index:
             values = targets.values
             targets = targets._replace(values=csr.copied(values) if isinstance(values, Csr) else values.copy())
         self._search = Search(targets, compare_by(measure, options), columns, keep=True)
-        self._threads, self._memory = threads, memory
-        self._search.prepare(Run(threads, memory))
+        self._threads, self._memory, self._device = threads, memory, device
+        self._search.prepare(Run(threads, memory, device=device))
+
+    def _run(self, threads: int | None, memory: Memory, progress: Progress, label: str, device: str | None) -> Run:
+        threads = self._threads if threads is None else threads
+        return Run(threads, memory or self._memory, progress, label, device or self._device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What was prepared suits this CPU alone, so it is made again."""
@@ -97,9 +102,10 @@ class Index:
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
     ) -> Any:
         """As `likewise.neighbors`. Without A, each row of the index against the others."""
-        with Run(self._threads if threads is None else threads, memory or self._memory, progress, "Searching") as run:
+        with self._run(threads, memory, progress, "Searching", device) as run:
             return self._search.neighbors(A, k, threshold, overlap, pvalues, out, run)
 
     def similarity(
@@ -110,9 +116,10 @@ class Index:
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
     ) -> Any:
         """As `likewise.similarity`."""
-        with Run(self._threads if threads is None else threads, memory or self._memory, progress, "Comparing") as run:
+        with self._run(threads, memory, progress, "Comparing", device) as run:
             return self._search.similarity(A, out, run)
 
 
@@ -133,7 +140,7 @@ class Search:
         plan = self._searcher.plan(self.targets.values, run)
         if len(panels := self._searcher.panels(plan, run)) == 1:
             prepared = self._searcher.prepared(plan, panels[0])
-            if plan.storage == DENSE and not plan.has_gaps:
+            if plan.storage == DENSE and not plan.has_gaps and not run.card:
                 prepared.prepare(run)
 
     def _sides(self, A: Any) -> tuple[Operand, Searcher, Any]:
@@ -269,6 +276,7 @@ def similarity(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
     **options: Any,
 ) -> Any:
     """The score of every row of A against every row of B, or of A: an array, or a DataFrame for labelled input.
@@ -280,6 +288,7 @@ def similarity(
         columns: the features to take from a table.
         out: a .npy, .parquet or .csv file to stream the matrix to. Its path is then returned.
         threads, memory, progress: the cores, the working memory (512 MB) and a progress bar or callback.
+        device: "cuda" for a GPU.
         absolute: treat opposite directions as alike.
         shrink: pull scores that rest on little evidence towards zero.
         alpha, beta: the weights of A's and of B's row, for "tversky"; alpha alone for "asymmetric_cosine".
@@ -290,10 +299,10 @@ def similarity(
             correlations and distances.
     """
     comparison = compare_by(measure, options)
-    is_plain = columns is out is threads is memory is progress is None
+    is_plain = columns is out is threads is memory is progress is device is None
     if is_plain and (matrix := small.scores(A, A if B is None else B, comparison, comparison.for_matrix)) is not None:
         return matrix
-    with Run(threads, memory, progress, "Comparing") as run:
+    with Run(threads, memory, progress, "Comparing", device) as run:
         search, queries = _search(A, B, comparison, columns)
         return search.similarity(queries, out, run)
 
@@ -312,6 +321,7 @@ def neighbors(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
     **options: Any,
 ) -> Any:
     """A `Ranking` of the rows of B most like each row of A. Without B, of the other rows of A.
@@ -325,10 +335,12 @@ def neighbors(
     The other arguments are those of `similarity`.
     """
     comparison, k = compare_by(measure, options), k if k is None else whole_number("k", k)
-    is_plain = threshold is columns is out is threads is memory is progress is None and not (overlap or pvalues)
+    is_plain = threshold is columns is out is threads is memory is progress is device is None and not (
+        overlap or pvalues
+    )
     if is_plain and (hits := small.best(A, B, k or DEFAULT_K, comparison)):
         return Ranking(Labels.counting(len(A)), Labels.counting(len(B)), hits)
-    with Run(threads, memory, progress, "Searching") as run:
+    with Run(threads, memory, progress, "Searching", device) as run:
         search, queries = _search(A, B, comparison, columns)
         return search.neighbors(queries, k, threshold, overlap, pvalues, out, run)
 

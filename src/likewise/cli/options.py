@@ -86,6 +86,7 @@ class Items:
 class Resources:
     threads: Annotated[int | None, _running("How many cores to use; all by default.")] = None
     memory: Annotated[str | None, _running("Working memory, such as 2GB.")] = None
+    device: Annotated[str | None, _running("cuda for a GPU.")] = None
     progress: Annotated[
         bool | None, _running("By default, on a terminal after a moment.", "--progress/--no-progress")
     ] = None

@@ -15,7 +15,7 @@ from likewise.engine.run import LONGEST_BLOCK, SHORTEST_BLOCK, Run, slices
 from likewise.engine.screens import ByteScreen, FloatScreen, choose_space, is_plain_cosine
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels import screen
-from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
+from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, Formula
 from likewise.kernels.jit import Array, Csr
 from likewise.kernels.tiles import SPAN
 
@@ -57,7 +57,7 @@ class DenseTargets:
     def __init__(self, rows: Array, formula: Formula, reused: bool = False) -> None:
         self.rows, self.formula, self.reused = rows, formula, reused
         self.screens: list[ByteScreen | FloatScreen] = []
-        self._lock = threading.Lock()
+        self._lock, self._on_cards = threading.Lock(), dict[str, Any]()
 
     def prepare(self, run: Run) -> None:
         with self._lock:
@@ -69,6 +69,14 @@ class DenseTargets:
                     *(FloatScreen(self.rows, self.formula, space, dtype) for dtype in (np.float32, np.float64)),
                 ]
 
+    def on_card(self, card: Any) -> Any:
+        from likewise.engine.gpu.ranking import CardTargets
+
+        with self._lock:
+            if card.name not in self._on_cards:
+                self._on_cards[card.name] = CardTargets(self.rows, self.formula, card)
+            return self._on_cards[card.name]
+
     def against(self, queries: Array, formula: Formula, dtype: Any) -> "DenseProduct":
         return DenseProduct(queries, self, formula, dtype)
 
@@ -79,6 +87,18 @@ class DenseProduct(PairwiseProduct):
         self.prepared = targets
 
     def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
+        if not run.card or not (self.formula.kind in (DOT, DISTANCE) or is_plain_cosine(self.formula)):
+            return self._best_on_cpu(cut, run)
+        from likewise.engine.gpu import ranking
+
+        def on_cpu(queries: Array, rest: Cut) -> tuple[Array, Array]:
+            return self.prepared.against(queries, self.formula, self.dtype)._best_on_cpu(
+                rest, Run(run.threads, run.memory)
+            )
+
+        return ranking.best(self.queries, self.prepared.on_card(run.card), cut, self.dtype, run, on_cpu)
+
+    def _best_on_cpu(self, cut: Cut, run: Run) -> tuple[Array, Array]:
         operands = (self.queries, self.targets, self.formula, self.dtype)
         method = cheapest_method(self.shape[0], self.targets, cut.k, self.formula, run, self.prepared.reused)
         if method == SHORTLIST and (product := shortlisting(*operands, run)):

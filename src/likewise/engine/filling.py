@@ -38,6 +38,8 @@ def fill_by_tiles(queries: Array, targets: Array, formula: Formula, out: Array, 
         return slices(length, SPAN * max(1, int(min(most, length / parts + SPAN - 1) // SPAN)))
 
     side = min((5e9 / width) ** 0.5, 1024 if multiplier.panels is None else 384)
+    if run.card:  # a tile is at most 24 squares of this side
+        side = min((run.card.room() / (800 * run.threads)) ** 0.5, run.card.room() / (800 * run.threads * width), 4096)
     heights = spans(rows, side, 2 * run.threads if is_symmetric or rows >= count else 1)
     widths = heights if is_symmetric else spans(count, 24 * side, 1 if rows >= count else 2 * run.threads)
     run.each([(r, t) for at, r in enumerate(heights) for t in widths[at if is_symmetric else 0 :]], fill_tile)

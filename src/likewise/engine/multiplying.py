@@ -1,5 +1,7 @@
 """Dense products that are wanted whole."""
 
+from typing import Any
+
 import numpy as np
 
 from likewise.engine.memory import aligned
@@ -15,7 +17,8 @@ class Multiplier:
 
     def __init__(self, targets: Array, run: Run, reused: bool = True) -> None:
         self.targets, self.panels, tile = frozen(targets), None, tiles.TILES[0]
-        if reused and tile in TILES and targets.dtype == np.float32 and targets.shape[1] <= 2048:
+        self.card = run.card
+        if reused and not self.card and tile in TILES and targets.dtype == np.float32 and targets.shape[1] <= 2048:
             panels = self.panels = aligned((-(-len(targets) // tile.width), targets.shape[1], tile.width), np.float32)
             blocks = run.blocks(len(panels), panels[0].size)
             run.each(
@@ -28,10 +31,17 @@ class Multiplier:
             frozen(a), self.panels, limit, adding, edge, out, rows.start, rows.stop, part.start, part.stop
         )
 
+    def _on_card(self, a: Array, rows: slice, part: slice) -> Any:
+        return self.card.product(self.card.hold(a[rows]), self.card.hold(self.targets[part]).T)
+
     def write(self, a: Array, out: Array, rows: slice, part: slice, clipped: bool = False) -> None:
         """Fill out[rows, part], where `part` starts at a multiple of 64. `clipped` keeps values within [-1, 1]."""
         if self.panels is not None:
             self._by_tiles(a, out, rows, part, 1.0 if clipped else np.inf, adding=False)
+            return
+        if self.card:
+            block = self._on_card(a, rows, part)
+            out[rows, part] = self.card.fetch(block.clamp_(-1, 1) if clipped else block)
             return
         with np.errstate(over="ignore", invalid="ignore"):  # callers check wherever this can happen
             np.matmul(a[rows], self.targets[part].T, out=out[rows, part])
@@ -42,6 +52,8 @@ class Multiplier:
         if self.panels is not None:
             self._by_tiles(a, out, rows, part, np.inf, adding=True)
             return
-        for start in range(part.start, part.stop, 2048):
-            span = slice(start, min(start + 2048, part.stop))
-            out[rows, span] += a[rows] @ self.targets[span].T
+        for start in range(part.start, part.stop, step := 2**16 if self.card else 2048):
+            span = slice(start, min(start + step, part.stop))
+            out[rows, span] += (
+                self.card.fetch(self._on_card(a, rows, span)) if self.card else a[rows] @ self.targets[span].T
+            )

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -12,7 +13,7 @@ import numpy as np
 
 from likewise.engine.memory import SEARCH_MEMORY, parse_size
 from likewise.engine.progress import Meter, Progress
-from likewise.errors import whole_number
+from likewise.errors import LikewiseError, optional_import, whole_number
 from likewise.kernels.jit import Array
 
 Task = TypeVar("Task")
@@ -28,18 +29,37 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(4 * CORES, 32), thread_name_prefix="likewise")
 
 
+def _card(device: Any) -> Any:
+    if device == "cpu":
+        return None
+    if not re.fullmatch(r"cuda(:\d+)?", str(device)):
+        raise LikewiseError(f'device must be "cpu", "cuda" or a numbered card such as "cuda:1", not {device!r}.')
+    for module in ("torch", "triton"):
+        optional_import(module, 'pip install ".[gpu]"')
+    from likewise.engine.gpu.card import Card
+
+    return Card(str(device))
+
+
 def slices(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, max(step, 1))]
 
 
 class Run:
     def __init__(
-        self, threads: int | None = None, memory: Memory = None, progress: Progress = False, label: str = "Working"
+        self,
+        threads: int | None = None,
+        memory: Memory = None,
+        progress: Progress = False,
+        label: str = "Working",
+        device: str | None = None,
     ) -> None:
         self.threads = CORES if threads is None else whole_number("threads", threads)
         self.stated_memory = None if memory is None else parse_size(memory)
         self.memory = self.stated_memory or SEARCH_MEMORY
         self.meter = Meter(progress, label)
+        self.device = device
+        self.card: Any = None if device is None else _card(device)
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +69,9 @@ class Run:
 
     def quiet(self, threads: int | None = None) -> "Run":
         """For inner loops, whose many short passes say nothing of the whole."""
-        return Run(threads or self.threads, self.stated_memory)
+        inner = Run(threads or self.threads, self.stated_memory)
+        inner.device, inner.card = self.device, self.card
+        return inner
 
     def at_most(self, threads: int) -> "Run":
         """The same run on fewer threads, for tasks that each need much memory."""

@@ -179,6 +179,7 @@ def fit(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
 ) -> Model:
     """The model that does best on held-out parts of this data, by NDCG at k, fitted to all of it.
 
@@ -197,7 +198,7 @@ def fit(
         from likewise.models.catalogue import Catalogue
 
         items = Catalogue.read(items)
-    with Run(threads, memory, progress, "Choosing a model") as run:
+    with Run(threads, memory, progress, "Choosing a model", device) as run:
         folds = validation(relation, by, plan.questions, seed, most_folds=2 * plan.rounds)
         if not folds:
             model: Model = ItemKNN(measure="rp3beta").fitted_to(relation, run, {})

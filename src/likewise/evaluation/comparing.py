@@ -36,6 +36,7 @@ def compare(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
 ) -> Any:
     """Fit copies of the models and of `Popular` on one split, and return a DataFrame of results, best first.
 
@@ -49,7 +50,7 @@ def compare(
         split(data, by, test, seed) if isinstance(test, float | int) else (as_relation(data), as_relation(test))
     )
     questions = Questions.of(held, History.of(train, "binary", None)).required()
-    with Run(threads, memory, progress, "Comparing") as run:
+    with Run(threads, memory, progress, "Comparing", device) as run:
         trials = Trials([(train, questions)], whole_number("k", k), run)
         for model in run.steps(models):
             trials.forget_work()  # so that each time is a whole fit's
@@ -88,6 +89,7 @@ def tune(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
 ) -> Model:
     """Search a model's parameters on held-out parts of the data, and return the best, fitted to all of it.
 
@@ -123,7 +125,7 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         )
-        with Run(threads, memory, progress, f"Tuning {type(start).__name__}") as run:
+        with Run(threads, memory, progress, f"Tuning {type(start).__name__}", device) as run:
             record = Trials([fold[:2] for fold in folds], k, run)
             best = record.attempt(start).model
             for _ in run.steps(range(whole_number("trials", trials))):

@@ -91,6 +91,7 @@ def evaluate(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
     **rules: Any,
 ) -> Evaluation:
     """Judge a fitted model, or any table of lists with the columns user, item and rank, against a test part.
@@ -109,7 +110,7 @@ def evaluate(
     questions = Questions.of(as_relation(test), past, repeats).required()
     if is_model:
         lists = questions.answered_by(
-            model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, **rules
+            model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, device=device, **rules
         )
     else:
         lists = _from_table(model, questions, k)

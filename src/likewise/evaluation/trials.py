@@ -40,7 +40,12 @@ class Trials:
                 fitted = model.fitted_to(train, run.quiet(), shared)
                 moments.append(time.perf_counter())
                 lists = questions.answered_by(
-                    fitted, self.k, threads=run.threads, memory=min(run.memory, LIST_MEMORY), progress=False
+                    fitted,
+                    self.k,
+                    threads=run.threads,
+                    memory=min(run.memory, LIST_MEMORY),
+                    progress=False,
+                    device=run.device,
                 )
                 seconds += np.diff([*moments, time.perf_counter()])
                 del fitted

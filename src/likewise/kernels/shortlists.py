@@ -11,6 +11,7 @@ from likewise.kernels.formulas import Formula
 from likewise.kernels.intrinsics import like, on_stack, to_key
 from likewise.kernels.jit import Array, Csr, kernel
 from likewise.kernels.pairs import BATCH, is_plain, score_chosen
+from likewise.kernels.products import find_entry
 from likewise.kernels.selection import Candidates, keep_best, list_reaching, reached_by, rule_out
 from likewise.kernels.sums import GROUP, ordered_square, sum_tile
 
@@ -92,3 +93,33 @@ def best_of_estimates(
         # A pair that shares no column has an estimate, but is no neighbour, so it may have set the bar too high.
         is_certain &= needed[row] <= floor or best_scores[row, k - 1] >= needed[row]
     return is_certain
+
+
+@kernel
+def best_of_listed(
+    start: int,
+    stop: int,
+    queries: Array,
+    targets: Array,
+    formula: Formula,
+    indptr: Array,
+    listed: Array,
+    excluded: Csr,
+    floor: float,
+    found: Candidates,
+    best_scores: Array,
+    best_ids: Array,
+) -> None:
+    """Rank shortlists that were drawn up elsewhere, under any formula."""
+    sums = on_stack(0.0, (2, BATCH))
+    for row in range(start, stop):
+        count, square = 0, ordered_square(queries[row])
+        for at in range(indptr[row], indptr[row + 1]):
+            found.ids[count] = listed[at]
+            count += find_entry(excluded, row, listed[at]) < 0
+        for first in range(0, count, BATCH):
+            size = min(BATCH, count - first)
+            score_chosen(formula, queries, row, square, targets, found.ids[first:count], size, sums)
+            for at in range(size):
+                found.keys[first + at] = to_key(like(best_scores, sums[0, at]))
+        keep_best(found, count, floor, best_scores[row], best_ids[row])

@@ -10,7 +10,7 @@ from likewise.engine.memory import aligned, require_memory
 from likewise.engine.run import Run
 from likewise.kernels.jit import Array, Csr, frozen
 from likewise.kernels.least_squares import LANES, solve_rows
-from likewise.lowrank.lanczos import inner_product, tall_product
+from likewise.lowrank.vectors import inner_product, tall_product
 
 NO_PULLS = frozen(np.empty((0, 0), np.float32))
 STEPS_A_SWEEP, STEPS_TO_CONVERGE = 3, 200

@@ -102,6 +102,7 @@ def svd(
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
+    device: str | None = None,
 ) -> LowRank:
     """The best approximation of A at a rank, or at the least rank whose `error` is within `max_error`.
 
@@ -115,7 +116,7 @@ def svd(
     values = values if isinstance(values, Csr) else values.astype(matrix.dtype, copy=False)
     rank = most if rank is None else min(whole_number("rank", rank, least=0), most)
     tolerance = None if tolerance is None else real_number("tolerance", tolerance, 1e-15, 0.1)
-    with Run(threads, memory, progress, "Factorising") as run:
+    with Run(threads, memory, progress, "Factorising", device) as run:
         seen = survey(values, run)
         if seen.has_gaps:
             raise LikewiseError("The SVD needs every value, and A has missing ones (NaN). Fill them first.")

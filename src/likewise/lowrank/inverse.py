@@ -11,6 +11,7 @@ from likewise.kernels.jit import Array
 from likewise.kernels.matrices import mirror_tile
 
 PIVOT = 384
+_UNSTABLE = "The penalty is too small for this data: the matrix has no stable inverse. Raise l2=."
 
 
 def working_size(count: int) -> int:
@@ -23,9 +24,7 @@ def _inverse_root(block: Array) -> Array:
     try:
         upper = linalg.cholesky(block, check_finite=False)
     except linalg.LinAlgError:
-        raise LikewiseError(
-            "The penalty is too small for this data: the matrix has no stable inverse. Raise l2=."
-        ) from None
+        raise LikewiseError(_UNSTABLE) from None
     return linalg.get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
 
 
@@ -34,6 +33,10 @@ def invert(matrix: Array, run: Run) -> Array:
 
     It takes as many operations as LAPACK's potrf and potri, but as short products, between which Ctrl-C is heard.
     """
+    if run.card and (is_stable := run.card.inverse(matrix)) is not None:
+        if not is_stable:
+            raise LikewiseError(_UNSTABLE)
+        return matrix
     spans, quiet = slices(len(matrix), PIVOT), run.quiet()
 
     def sweep(pivot: slice) -> None:

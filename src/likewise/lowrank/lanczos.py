@@ -1,64 +1,39 @@
 """The leading eigenvectors of a Gram operator, by block Lanczos with thick restarts."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
-from likewise.engine.memory import aligned_copy
-from likewise.engine.run import Run, slices
+from likewise.engine.run import Run
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
+from likewise.lowrank.vectors import OnCard, OnCpu
 
 MOST_RESTARTS = 300
-
-
-def tall_product(tall: Array, small: Array, run: Run, out: Array | None = None) -> Array:
-    """tall @ small, in fixed blocks of rows, so that the rounding does not depend on the threads. `out` may overlap."""
-    result = np.empty((len(tall), small.shape[1]), tall.dtype) if out is None else out
-    run.each(_row_blocks(tall, small.shape[1]), lambda rows: result.__setitem__(rows, tall[rows] @ small))
-    return result
-
-
-def inner_product(a: Array, b: Array, run: Run) -> Array:
-    """a.T @ b for tall a and b, with the blocks added in float64."""
-    blocks = _row_blocks(a, b.shape[1])
-    total = np.zeros((a.shape[1], b.shape[1]))
-    for group in slices(len(blocks), 16):
-        parts = np.empty((group.stop - group.start, *total.shape), a.dtype)
-        tasks = list(zip(blocks[group], parts, strict=True))
-        run.each(tasks, lambda task: np.matmul(a[task[0]].T, b[task[0]], out=task[1]))
-        total += parts.sum(axis=0, dtype=np.float64)
-    return total
-
-
-def _row_blocks(tall: Array, columns: int) -> list[slice]:
-    work = tall.size * columns
-    return slices(len(tall), -(-len(tall) // (1 if work < 2e7 else 8 * (1 + int(work / 4e10)))))
 
 
 class _Basis:
     """Orthonormal columns, and the operator's projection on them."""
 
-    def __init__(self, size: int, capacity: int, dtype: type, seed: int, run: Run) -> None:
-        self.vectors: Array = np.empty((size, capacity), dtype)
+    def __init__(self, size: int, capacity: int, dtype: Any, seed: int, run: Run) -> None:
+        fits = run.card and 3 * size * capacity * np.dtype(dtype).itemsize < run.card.room()
+        self.home, self.dtype = OnCard(run) if fits else OnCpu(run), dtype
+        self.vectors = self.home.empty((size, capacity), dtype)
         self.projection = np.zeros((capacity, capacity))
-        self.count, self.run, self.random = 0, run, np.random.default_rng(seed)
+        self.count, self.random = 0, np.random.default_rng(seed)
         self.noise = 0.0  # a direction shorter than this is rounding error
         self.precision = float(np.finfo(dtype).eps)
 
     def random_block(self, width: int) -> Array:
-        return self.random.standard_normal((len(self.vectors), width), self.vectors.dtype)
+        return self.home.hold(self.random.standard_normal((len(self.vectors), width), self.dtype))
 
     def remove(self, block: Array, first: int) -> Array:
         """Take the columns from `first` on out of the block, in place, and return their coefficients."""
         known = self.vectors[:, first : self.count]
-        shares = inner_product(known, block, self.run)
-        small = shares.astype(block.dtype)
-        self.run.each(
-            _row_blocks(known, block.shape[1]),
-            lambda rows: np.subtract(block[rows], known[rows] @ small, out=block[rows]),
-        )
+        shares = self.home.inner(known, block)
+        self.home.subtract(block, known, shares.astype(self.dtype))
         return shares
 
     def append(self, block: Array, removed: float = 0.0) -> Array:
@@ -69,18 +44,18 @@ class _Basis:
         width = block.shape[1]
         coupling = np.eye(width)
         for attempt in range(8):
-            squares, axes = linalg.eigh(inner_product(block, block, self.run), check_finite=False, driver="evd")
+            squares, axes = linalg.eigh(self.home.inner(block, block), check_finite=False, driver="evd")
             lengths = np.sqrt(np.maximum(squares, 0))
             is_sound = lengths[0] > max(lengths[-1] / 30, removed / 2, self.noise if attempt == 0 else 0)
             # A short direction is scaled up only so far, and cleaned in the next round.
             scales = np.maximum(lengths, max(lengths[-1] * self.precision**0.5, np.finfo(np.float64).tiny))
             is_lost = scales <= (max(self.noise, 1e-30) if attempt == 0 else 1e-6)
-            block = tall_product(block, (axes / np.where(is_lost, np.inf, scales)).astype(block.dtype), self.run)
+            block = self.home.times(block, (axes / np.where(is_lost, np.inf, scales)).astype(self.dtype))
             coupling = (axes * np.where(is_lost, 0, scales)).T @ coupling
             if is_sound:
                 break
             if is_lost.any():  # the space is exhausted here, so search on in new directions
-                block[:, is_lost] = self.random_block(int(is_lost.sum())) / len(block) ** 0.5
+                block[:, np.flatnonzero(is_lost).tolist()] = self.random_block(int(is_lost.sum())) / len(block) ** 0.5
             removed = float(np.linalg.norm(self.remove(block, 0))) if self.count else 0.0
         self.vectors[:, self.count : self.count + width] = block
         self.count += width
@@ -109,7 +84,7 @@ def leading_eigenpairs(
     for _ in range(MOST_RESTARTS):
         while basis.count < capacity - block + 1:
             count, newest = basis.count, slice(basis.count - block, basis.count)
-            image = apply(aligned_copy(basis.vectors[:, newest]))
+            image = apply(basis.home.copy(basis.vectors[:, newest]))
             near = basis.remove(image, coupled)
             far = basis.remove(image, 0)
             far[coupled:] += near
@@ -127,8 +102,8 @@ def leading_eigenpairs(
         converged = residuals <= tolerance * values[:rank] + 8 * basis.precision * values[0]
         run.meter.report(0.6 + 0.4 * converged.mean())
         if converged.all():
-            return values[:rank], tall_product(basis.vectors[:, :count], mixtures[:, :rank], basis.run)
-        tall_product(basis.vectors[:, :count], mixtures, basis.run, out=basis.vectors[:, :keep])
+            return values[:rank], basis.home.fetch(basis.home.times(basis.vectors[:, :count], mixtures[:, :rank]))
+        basis.home.times(basis.vectors[:, :count], mixtures, out=basis.vectors[:, :keep])
         basis.vectors[:, keep : keep + block] = basis.vectors[:, count : count + block]
         basis.projection[:keep, :keep] = np.diag(values)
         basis.count, coupled = keep + block, 0

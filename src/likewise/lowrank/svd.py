@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from likewise.engine import csr
 from likewise.engine.blas import serial_blas
 from likewise.engine.memory import require_memory
-from likewise.engine.run import Run, slices
+from likewise.engine.run import Run
 from likewise.kernels.jit import Array, Csr
 from likewise.lowrank.lanczos import basis_size, leading_eigenpairs
+from likewise.lowrank.tall import Tall, tall_of
 
 TOLERANCES = {4: 4e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
 
@@ -24,54 +24,9 @@ class Factors(NamedTuple):
         return Factors(self.right, self.values, self.left)
 
 
-class _Tall:
-    """The matrix or its transpose, whichever has no more columns than rows, scaled so that its squares are safe."""
-
-    def __init__(self, matrix: Csr | Array, run: Run) -> None:
-        values = matrix.data if isinstance(matrix, Csr) else matrix
-        peak = float(max(values.max(initial=0), -values.min(initial=0)))
-        self.scale = 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
-        self.dtype, self.run = values.dtype, run.quiet()
-        values = values if self.scale == 1 else (values / np.float64(self.scale)).astype(self.dtype)
-        sides: list[Csr | Array] = [values, values.T]
-        if isinstance(matrix, Csr):
-            sides = [scaled := csr.with_values(matrix, values), csr.transpose(scaled)]
-        self.is_flipped = csr.height(sides[0]) < csr.height(sides[1])
-        self.forward, self.backward = sides[::-1] if self.is_flipped else sides
-        self.rows, self.columns = csr.height(self.forward), csr.height(self.backward)
-
-    def _times(self, side: Csr | Array, block: Array) -> Array:
-        if isinstance(side, Csr):
-            return csr.multiply(side, block, self.run)
-        out = np.empty((len(side), block.shape[1]), block.dtype)
-        self.run.each(
-            slices(len(side), max(64, 2**21 // side.shape[1])), lambda rows: np.matmul(side[rows], block, out=out[rows])
-        )
-        return out
-
-    def times(self, block: Array) -> Array:
-        return self._times(self.forward, block)
-
-    def gram_times(self, block: Array) -> Array:
-        return self._times(self.backward, self.times(block))
-
-    def dense_rows(self, rows: slice) -> Array:
-        part = csr.take(self.forward, rows)
-        return (csr.to_dense(part) if isinstance(part, Csr) else part).astype(np.float64)
-
-    def gram(self) -> Array:
-        if isinstance(self.forward, Csr) and isinstance(self.backward, Csr):
-            return (csr.to_scipy(self.backward).astype(np.float64) @ csr.to_scipy(self.forward)).toarray()
-        gram = np.zeros((self.columns, self.columns))
-        for rows in self.run.steps(slices(self.rows, max(256, 2**22 // self.columns))):
-            block = self.dense_rows(rows)
-            gram += block.T @ block
-        return gram
-
-
 def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None = None, seed: int = 0) -> Factors:
     """The leading `rank` singular triplets of finite floats. In each right vector the largest entry is positive."""
-    tall = _Tall(matrix, run)
+    tall = tall_of(matrix, run)
     rank = min(rank, tall.columns)
     size = (
         8
@@ -81,7 +36,7 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
     if tall.rows * tall.columns**2 <= 2e7 or 2 * rank > tall.columns:
         require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
-        left, values, right = linalg.svd(tall.dense_rows(slice(0, tall.rows)), full_matrices=False, check_finite=False)
+        left, values, right = linalg.svd(tall.whole(), full_matrices=False, check_finite=False)
         factors = Factors(left[:, :rank], values[:rank], right[:rank].T)
     else:
         factors = _from_gram(tall, rank, tolerance or TOLERANCES[tall.dtype.itemsize], seed, run)
@@ -96,7 +51,7 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)
 
 
-def _from_gram(tall: _Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
+def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
     dtype, block = tall.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
     while True:
         is_dense = isinstance(tall.forward, np.ndarray)

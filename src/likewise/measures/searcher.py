@@ -246,7 +246,7 @@ class Searcher:
         def signed(hits: Hits) -> Hits:
             return hits._replace(scores=np.abs(hits.scores)) if sign < 0 else hits
 
-        if self._may_skip_survey(queries, min(256, run.memory // (48 * k))) and (
+        if self._may_skip_survey(queries, 0 if run.card else min(256, run.memory // (48 * k))) and (
             found := self._rank_unsurveyed(queries, cut(slice(None), k, slice(0, self.count), count), dtype, run)
         ):
             yield signed(found)

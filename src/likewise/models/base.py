@@ -112,12 +112,13 @@ class Model(Learner, ABC):
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
     ) -> Self:
         """Learn from a Relation, or from anything that `read` takes, and return this model.
 
         `items` is a table with a line for each item. It gives filters their attributes, and new items their features.
         """
-        with Run(threads, memory, progress, f"Fitting {type(self).__name__}") as run:
+        with Run(threads, memory, progress, f"Fitting {type(self).__name__}", device) as run:
             model = self.fitted_to(as_relation(data), run, {})
         self._state = (model if items is None else model.with_items(items))._state
         return self
@@ -203,6 +204,7 @@ class Model(Learner, ABC):
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
         **rules: Any,
     ) -> Any:
         """A `Ranking` of the best k items for one user, several, a newcomer's history, or with neither everyone.
@@ -222,7 +224,7 @@ class Model(Learner, ABC):
         """
         if user is not None and users is not None:
             raise LikewiseError("Pass users= or user=, not both.")
-        with Run(threads, memory, progress, "Recommending") as run:
+        with Run(threads, memory, progress, "Recommending", device) as run:
             batch = self.batch(user if users is None else users, history)
             if out is not None:
                 writing.write_tables((part.to_arrow() for part in self.rankings(batch, k, run, **rules)), out)
@@ -298,12 +300,13 @@ class Model(Learner, ABC):
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
     ) -> Ranking:
         """The items most like one item, several or all. With baskets, those most often bought with it."""
         allow, deny = rules.tidied(allow), rules.tidied(deny)
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
-        with Run(threads, memory, progress, "Searching") as run:
+        with Run(threads, memory, progress, "Searching", device) as run:
             allowed = rules.eligible(self.items, None if where is None else self.catalogue, allow, deny, where)
             return relatives.similar_items(
                 self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run
@@ -318,9 +321,10 @@ class Model(Learner, ABC):
         threads: int | None = None,
         memory: Memory = None,
         progress: Progress = None,
+        device: str | None = None,
     ) -> Ranking:
         """The users most like one user, several, a newcomer's history, or with neither each user."""
-        with Run(threads, memory, progress, "Searching") as run:
+        with Run(threads, memory, progress, "Searching", device) as run:
             return relatives.similar_users(self._fitted, users, history, whole_number("k", k), run)
 
     def best_users(

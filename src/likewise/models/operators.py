@@ -137,6 +137,8 @@ class _BlockProduct(Product):
         return score
 
     def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
+        if run.card and isinstance(self.operator, Dense):
+            return run.card.best_of_product(self.rows, self.operator.matrix, cut, run)
         with serial_blas():
             return super().best(cut, run)
 

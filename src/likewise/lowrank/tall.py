@@ -1,0 +1,99 @@
+"""A matrix as the SVD needs it: upright, safely scaled, and able to multiply."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.engine.run import Run, slices
+from likewise.kernels.jit import Array, Csr
+
+
+def peak_of(rows: Csr | Array) -> float:
+    values = rows.data if isinstance(rows, Csr) else rows
+    return float(max(values.max(initial=0), -values.min(initial=0)))
+
+
+def safe_scale(peak: float) -> float:
+    """A power of two to divide by, so that squares stay in range."""
+    return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
+
+
+def divided(rows: Any, scale: float) -> Any:
+    values = rows.data if isinstance(rows, Csr) else rows
+    values = values if scale == 1 else (values / np.float64(scale)).astype(values.dtype)
+    return csr.with_values(rows, values) if isinstance(rows, Csr) else values
+
+
+def gram_of(rows: Csr | Array) -> Array:
+    block: Any = (csr.to_scipy(rows) if isinstance(rows, Csr) else rows).astype(np.float64)
+    return (block.T @ block).toarray() if isinstance(rows, Csr) else block.T @ block
+
+
+class Tall:
+    """The matrix or its transpose, whichever has no more columns than rows."""
+
+    def __init__(self, matrix: Any, transposed: Any, scale: float, dtype: Any, run: Run) -> None:
+        self.scale, self.dtype, self.run = scale, dtype, run.quiet()
+        self.is_flipped = csr.height(matrix) < csr.height(transposed)
+        self.forward, self.backward = (transposed, matrix) if self.is_flipped else (matrix, transposed)
+        self.rows, self.columns = csr.height(self.forward), csr.height(self.backward)
+
+    def _times(self, side: Any, block: Array) -> Array:
+        if not isinstance(side, np.ndarray):
+            return csr.multiply(side, block, self.run)
+        out = np.empty((len(side), block.shape[1]), block.dtype)
+        blocks = slices(len(side), max(64, 2**21 // side.shape[1]))
+        self.run.each(blocks, lambda rows: np.matmul(side[rows], block, out=out[rows]))
+        return out
+
+    def times(self, block: Array) -> Array:
+        return self._times(self.forward, block)
+
+    def gram_times(self, block: Array) -> Array:
+        return self._times(self.backward, self.times(block))
+
+    def whole(self) -> Array:
+        return (csr.to_dense(self.forward) if isinstance(self.forward, Csr) else self.forward).astype(np.float64)
+
+    def gram(self) -> Array:
+        if isinstance(self.forward, Csr):
+            return gram_of(self.forward)
+        blocks = self.run.steps(slices(self.rows, max(256, 2**22 // self.columns)))
+        return sum(gram_of(self.forward[rows]) for rows in blocks)  # type: ignore[return-value]
+
+
+class _TallOnCard(Tall):
+    """A block may be on the card or not, and its image is in the same place."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._panels = {id(side): self._held(side) for side in (self.forward, self.backward)}
+
+    def _held(self, side: Any) -> Any:
+        count, card = csr.height(side), self.run.card
+        row_size = 8 + 16 * len(side.data) / count if isinstance(side, Csr) else 8 * side.shape[1]
+        return card.panels(count, row_size, lambda rows: card.hold(csr.take(side, rows)))
+
+    def _times(self, side: Any, block: Any) -> Any:
+        card, is_here = self.run.card, isinstance(block, np.ndarray)
+        held, shape = card.hold(block) if is_here else block, (csr.height(side), block.shape[1])
+        out = np.empty(shape, block.dtype) if is_here else block.new_empty(shape)
+        for rows, panel in self._panels[id(side)]:
+            image = card.product(panel.to(held.dtype), held)
+            out[rows] = card.fetch(image) if is_here else image
+        return out
+
+    def gram(self) -> Array:
+        if isinstance(self.forward, Csr):
+            return super().gram()
+        blocks = (panel.double() for _, panel in self._panels[id(self.forward)])
+        return self.run.card.fetch(sum(block.T @ block for block in blocks))
+
+
+@singledispatch
+def tall_of(matrix: Any, run: Run) -> Tall:
+    matrix = divided(matrix, scale := safe_scale(peak_of(matrix)))
+    transposed, values = (csr.transpose(matrix), matrix.data) if isinstance(matrix, Csr) else (matrix.T, matrix)
+    return (_TallOnCard if run.card else Tall)(matrix, transposed, scale, values.dtype, run)
