@@ -9,7 +9,7 @@ demo: $(VENV)/.plain
 	$(BIN)/likewise recommend examples/film_club.csv --like Godzilla --like JFK --like Macbeth --explain
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

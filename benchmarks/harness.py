@@ -25,7 +25,7 @@ class Race:
     agree: Callable  # (our result, a peer's result) -> bool
 
 
-def _status(field):
+def status(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
@@ -37,8 +37,8 @@ def peak_megabytes(call):
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = _status("VmRSS")
-    return call(), _status("VmHWM") - before
+    before = status("VmRSS")
+    return call(), status("VmHWM") - before
 
 
 def best_time(call, seconds, least):
@@ -126,4 +126,4 @@ def in_new_process(function, *arguments):
 
 def _timed(function, *arguments):
     start, result = time.perf_counter(), function(*arguments)
-    return result, time.perf_counter() - start, _status("VmHWM")
+    return result, time.perf_counter() - start, status("VmHWM")

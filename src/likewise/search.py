@@ -18,9 +18,10 @@ from likewise.engine.driver import Hits
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run, slices
+from likewise.engine.shards import Shards
 from likewise.errors import LikewiseError, listing, real_number, whole_number
 from likewise.kernels.formulas import CORRELATION
-from likewise.kernels.jit import Array, Csr
+from likewise.kernels.jit import Array
 from likewise.measures import small
 from likewise.measures.overlaps import Overlaps, correlation_pvalues
 from likewise.measures.searcher import DENSE, Searcher
@@ -58,19 +59,24 @@ class Index:
         threads: int | None = None,
         memory: Memory = None,
         device: str | None = None,
+        client: Any = None,
         **options: Any,
     ) -> None:
-        targets = operand(B, "B", columns)
-        if not isinstance(B, np.memmap | str | Path):
-            values = targets.values
-            targets = targets._replace(values=csr.copied(values) if isinstance(values, Csr) else values.copy())
+        run = Run(threads, memory, device=device, client=client)
+        targets = operand(B, "B", columns, run.cluster)
+        if run.cluster:
+            targets = targets._replace(values=Shards.of(targets.values, run.cluster))
+        elif not isinstance(B, np.memmap | str | Path):
+            targets = targets.mapped(csr.copied)
         self._search = Search(targets, compare_by(measure, options), columns, keep=True)
-        self._threads, self._memory, self._device = threads, memory, device
-        self._search.prepare(Run(threads, memory, device=device))
+        self._threads, self._memory, self._device, self._cluster = threads, memory, device, run.cluster
+        self._search.prepare(run)
 
-    def _run(self, threads: int | None, memory: Memory, progress: Progress, label: str, device: str | None) -> Run:
-        threads = self._threads if threads is None else threads
-        return Run(threads, memory or self._memory, progress, label, device or self._device)
+    def _run(
+        self, threads: int | None, memory: Memory, progress: Progress, label: str, device: Any, client: Any
+    ) -> Run:
+        threads, client = self._threads if threads is None else threads, self._cluster if client is None else client
+        return Run(threads, memory or self._memory, progress, label, device or self._device, client)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What was prepared suits this CPU alone, so it is made again."""
@@ -103,9 +109,10 @@ class Index:
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Any:
         """As `likewise.neighbors`. Without A, each row of the index against the others."""
-        with self._run(threads, memory, progress, "Searching", device) as run:
+        with self._run(threads, memory, progress, "Searching", device, client) as run:
             return self._search.neighbors(A, k, threshold, overlap, pvalues, out, run)
 
     def similarity(
@@ -117,9 +124,10 @@ class Index:
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Any:
         """As `likewise.similarity`."""
-        with self._run(threads, memory, progress, "Comparing", device) as run:
+        with self._run(threads, memory, progress, "Comparing", device, client) as run:
             return self._search.similarity(A, out, run)
 
 
@@ -138,15 +146,15 @@ class Search:
 
     def prepare(self, run: Run) -> None:
         plan = self._searcher.plan(self.targets.values, run)
-        if len(panels := self._searcher.panels(plan, run)) == 1:
+        if not run.cluster and len(panels := self._searcher.panels(plan, run)) == 1:
             prepared = self._searcher.prepared(plan, panels[0])
             if plan.storage == DENSE and not plan.has_gaps and not run.card:
                 prepared.prepare(run)
 
-    def _sides(self, A: Any) -> tuple[Operand, Searcher, Any]:
+    def _sides(self, A: Any, run: Run) -> tuple[Operand, Searcher, Any]:
         if A is None:
             return self.targets, self._searcher, self.targets.dtype
-        queries, targets = align(operand(A, "A", self.columns), self.targets)
+        queries, targets = align(operand(A, "A", self.columns, run.cluster), self.targets)
         searcher, corated = self._searcher, self._searcher.corated or self._is_corated(queries)
         if targets is not self.targets or corated != searcher.corated:
             searcher = Searcher(targets.values, self.comparison, corated)
@@ -168,7 +176,7 @@ class Search:
     def similarity(self, A: Any, out: Out, run: Run) -> Any:
         if out is not None:
             return self._write_matrix(A, out, run)
-        queries, searcher, dtype = self._sides(A)
+        queries, searcher, dtype = self._sides(A, run)
         matrix = np.empty(self._require_room(queries.shape[0], dtype.itemsize), dtype)
         searcher.fill(queries.values, matrix, run)
         return self._labelled(matrix, queries)
@@ -182,7 +190,7 @@ class Search:
 
     def matrix_tables(self, A: Any, run: Run) -> Iterator[Any]:
         """The whole matrix as Arrow tables, a block of rows at a time."""
-        queries, searcher, dtype = self._sides(A)
+        queries, searcher, dtype = self._sides(A, run)
         rows, columns = queries.row_labels(), self.labels
         for block, values in self._blocks(queries, searcher, dtype, run):
             yield writing.wide_table(values, rows.arrow[block], columns)
@@ -191,13 +199,13 @@ class Search:
         if writing.format_of(out, (".npy", *writing.FORMATS)) != ".npy":
             writing.write_tables(self.matrix_tables(A, run), out)
         else:
-            queries, searcher, dtype = self._sides(A)
+            queries, searcher, dtype = self._sides(A, run)
             blocks = (values for _, values in self._blocks(queries, searcher, dtype, run))
             writing.write_npy(blocks, (queries.shape[0], searcher.count), dtype, out)
         return Path(out)
 
     def overlap(self, A: Any, run: Run) -> Any:
-        queries, searcher, _ = self._sides(A)
+        queries, searcher, _ = self._sides(A, run)
         self._require_room(queries.shape[0], 16)
         return self._labelled(Overlaps(searcher, queries.values, run).matrix(run), queries)
 
@@ -224,13 +232,15 @@ class Search:
         k = whole_number("k", k) if k is not None else DEFAULT_K if threshold is None else None
         if pvalues:
             self.require_correlation()
-        queries, searcher, dtype = self._sides(A)
+        if run.cluster and (overlap or pvalues):
+            raise LikewiseError("Overlaps and p-values are counted on one machine. Leave out client=.")
+        queries, searcher, dtype = self._sides(A, run)
         count, remedy = queries.shape[0], "Ask for fewer neighbours, or stream them to a file with out=."
         if (
             whole
             and k
             and threshold is None
-            and not (isinstance(searcher.targets, Csr) and self.comparison.counts_common_columns)
+            and not (csr.is_sparse(searcher.targets) and self.comparison.counts_common_columns)
         ):
             require_memory(
                 count * min(k, searcher.count) * (4 + dtype.itemsize), f"{k:,} neighbours for {count:,} rows", remedy
@@ -260,10 +270,11 @@ class Search:
         return Path(out)
 
 
-def _search(A: Any, B: Any, comparison: Comparison, columns: Any) -> tuple[Search, Any]:
+def _search(A: Any, B: Any, comparison: Comparison, columns: Any, cluster: Any = None) -> tuple[Search, Any]:
+    queries = operand(A, "A", columns, cluster)
     if B is None:
-        return Search(operand(A, "A", columns), comparison, columns), None
-    return Search(operand(B, "B", columns), comparison, columns), operand(A, "A", columns)
+        return Search(queries, comparison, columns), None
+    return Search(operand(B, "B", columns, cluster), comparison, columns), queries
 
 
 def similarity(
@@ -277,6 +288,7 @@ def similarity(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Any:
     """The score of every row of A against every row of B, or of A: an array, or a DataFrame for labelled input.
@@ -288,7 +300,7 @@ def similarity(
         columns: the features to take from a table.
         out: a .npy, .parquet or .csv file to stream the matrix to. Its path is then returned.
         threads, memory, progress: the cores, the working memory (512 MB) and a progress bar or callback.
-        device: "cuda" for a GPU.
+        device, client: "cuda" for a GPU; or a Dask client.
         absolute: treat opposite directions as alike.
         shrink: pull scores that rest on little evidence towards zero.
         alpha, beta: the weights of A's and of B's row, for "tversky"; alpha alone for "asymmetric_cosine".
@@ -299,11 +311,11 @@ def similarity(
             correlations and distances.
     """
     comparison = compare_by(measure, options)
-    is_plain = columns is out is threads is memory is progress is device is None
+    is_plain = columns is out is threads is memory is progress is device is client is None
     if is_plain and (matrix := small.scores(A, A if B is None else B, comparison, comparison.for_matrix)) is not None:
         return matrix
-    with Run(threads, memory, progress, "Comparing", device) as run:
-        search, queries = _search(A, B, comparison, columns)
+    with Run(threads, memory, progress, "Comparing", device, client) as run:
+        search, queries = _search(A, B, comparison, columns, run.cluster)
         return search.similarity(queries, out, run)
 
 
@@ -322,6 +334,7 @@ def neighbors(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Any:
     """A `Ranking` of the rows of B most like each row of A. Without B, of the other rows of A.
@@ -335,13 +348,13 @@ def neighbors(
     The other arguments are those of `similarity`.
     """
     comparison, k = compare_by(measure, options), k if k is None else whole_number("k", k)
-    is_plain = threshold is columns is out is threads is memory is progress is device is None and not (
+    is_plain = threshold is columns is out is threads is memory is progress is device is client is None and not (
         overlap or pvalues
     )
     if is_plain and (hits := small.best(A, B, k or DEFAULT_K, comparison)):
         return Ranking(Labels.counting(len(A)), Labels.counting(len(B)), hits)
-    with Run(threads, memory, progress, "Searching", device) as run:
-        search, queries = _search(A, B, comparison, columns)
+    with Run(threads, memory, progress, "Searching", device, client) as run:
+        search, queries = _search(A, B, comparison, columns, run.cluster)
         return search.neighbors(queries, k, threshold, overlap, pvalues, out, run)
 
 

@@ -11,7 +11,7 @@ from likewise.errors import LikewiseError, LikewiseWarning
 
 _ARGUMENTS = (
     "layout|[a-z]+_col|item_id_col|columns|values|missing|scale|liked|same_set|header|delimiter|encoding|time_format|items|"
-    "decimal|sheet|event_weights|m[a-z]+_user_items|min_item_users|device|memory|measure|shrink|alpha|beta|standardize|rank|l2|neighbors|effort|by|test|out"
+    "decimal|sheet|event_weights|m[a-z]+_user_items|min_item_users|device|client|memory|measure|shrink|alpha|beta|standardize|rank|l2|neighbors|effort|by|test|out"
 )
 
 
@@ -20,7 +20,7 @@ def in_flags(message: str) -> str:
 
     def flag(match: re.Match[str]) -> str:
         value = {None: "", "True": "", "False": " none", "(low, high)": " LOW HIGH"}.get(match[2], f" {match[2]}")
-        return "--" + ("output" if match[1] == "out" else match[1].replace("_", "-")) + value
+        return "--" + {"out": "output", "client": "cluster"}.get(match[1], match[1].replace("_", "-")) + value
 
     return re.sub(rf"""(?<![\w'"-])({_ARGUMENTS})=("[^"]*"|'[^']*'|\(low, high\)|-?\w+)?""", flag, message)
 

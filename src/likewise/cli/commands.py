@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -51,14 +52,19 @@ def recommend(
 ) -> None:
     """Recommend items: for a user, for someone who likes some items, or for everyone."""
     from likewise.cli import steps
+    from likewise.data.writing import names_parts
     from likewise.engine.run import Run
     from likewise.models.explaining import in_words
 
     whole_number("-k", k)
-    check_output(output, source, items.items, history, filters.allow_file, filters.deny_file)
+    is_folder = bool(resources.client and output and output != "-" and names_parts(output))
+    inputs = (source, items.items, history, filters.allow_file, filters.deny_file)
+    check_output(output, *inputs, formats=("",) if is_folder else None)
+    if is_folder and explain:
+        raise LikewiseError("On a cluster, --explain needs one file as its output, such as a .csv.")
     if like and history:
         raise LikewiseError("Pass --like or --history, not both.")
-    model, data, catalogue = steps.model_or_data(source, reading, items, choice, reads_more=bool(history))
+    model, data, catalogue = steps.model_or_data(source, reading, items, choice, resources, reads_more=bool(history))
     users, known = (model.users, model.items) if model else (data.rows, data.columns)
     known = known if catalogue is None else known.extended(catalogue.ids)[0]
     if strangers := [each for each in user or () if each not in users]:
@@ -78,7 +84,11 @@ def recommend(
 
     with Run(**asdict(resources), label="Recommending") as run:
         batch = model.batch(who or None, reading.read(history) if history else liked)
-        emit(map(dressed, model.rankings(batch, k, run, **rules)), output)
+        request = model.request(batch, k, **rules)
+        if is_folder:
+            request.write(batch, output, run, partial(steps.titled, catalogue=catalogue))
+        else:
+            emit(map(dressed, request.rankings(batch, run)), output)
 
 
 def similar(
@@ -140,7 +150,8 @@ def fit(
     from likewise.cli import steps
 
     check_output(output, source, items.items, formats=())
-    steps.fitted(reading.read(source), steps.catalogue_from(items), choice, settings, resources).save(output)
+    data = reading.read(source, resources.client)
+    steps.fitted(data, steps.catalogue_from(items), choice, settings, resources).save(output)
     say(f"Saved {output}.")
 
 

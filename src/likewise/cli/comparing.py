@@ -40,11 +40,11 @@ def in_model(model: Any, question: Question, filters: Filters, resources: Resour
     emit([steps.titled(ranking, catalogue, of_rows=True)], question.output)
 
 
-def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading) -> Operand:
+def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading, cluster: Any) -> Operand:
     if path.lower().endswith(".npy") and not stated(reading):
-        rows = operand(path, path)
-        return rows._replace(values=rows.values.T) if of_items else rows  # type: ignore[union-attr]
-    relation = reading.read(path)
+        rows = operand(path, path, None, cluster)
+        return rows._replace(values=csr.transpose(rows.values)) if of_items else rows
+    relation = reading.read(path, cluster)
     if of_items and relation.baskets is not None:
         return Operand(
             csr.transpose(csr.with_values(relation.baskets, np.ones_like(relation.baskets.data))), relation.columns
@@ -53,7 +53,7 @@ def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading) -> 
     needs_values = measuring.corated or (relation.scale and measuring.measure in ("pearson", "spearman"))
     if relation.is_log and measuring.weighting in (None, "binary") and not needs_values:
         relation = relation.likings()
-    return from_file(relation.T if of_items else relation)
+    return from_file(relation.T if of_items else relation, cluster)
 
 
 def in_data(
@@ -68,8 +68,9 @@ def in_data(
 ) -> None:
     options: dict[str, Any] = asdict(measuring) | ({"weighting": None} if measuring.weighting == "none" else {})
     comparison, catalogue = compare_by(options.pop("measure"), options), catalogue if question.of_items else None
-    queries = _rows(source, question.of_items, measuring, reading)
-    search = Search(_rows(other, question.of_items, measuring, reading) if other else queries, comparison)
+    run = Run(**asdict(resources), label="Searching")
+    queries = _rows(source, question.of_items, measuring, reading, run.cluster)
+    search = Search(_rows(other, question.of_items, measuring, reading, run.cluster) if other else queries, comparison)
     own, labels = None, queries.row_labels()
     if question.chosen:
         places = labels.find(
@@ -91,7 +92,7 @@ def in_data(
         if any(isinstance(rules.get(name), dict) for name in ("allow", "deny")):
             raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
         search.allowed = eligible(search.labels, catalogue, **rules)
-    with Run(**asdict(resources), label="Searching") as run:
+    with run:
         if not question.full:
             rankings = search.rankings(
                 side, question.k, question.threshold, question.overlap, question.pvalues, run, own=own

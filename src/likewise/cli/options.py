@@ -60,7 +60,7 @@ class Reading:
     time_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None
     sheet: Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")] = None
 
-    def read(self, source: str) -> Any:
+    def read(self, source: str, client: Any = None) -> Any:
         import likewise as lw
 
         options: dict[str, Any] = {
@@ -73,7 +73,7 @@ class Reading:
                 options["event_weights"] = {name: float(worth) for name, worth in pairs}
             except ValueError:
                 raise LikewiseError(f"--event-weights takes numbers, not {self.event_weights!r}.") from None
-        return lw.read(source, **options)
+        return lw.read(source, client=client, **options)
 
 
 @dataclass
@@ -87,6 +87,7 @@ class Resources:
     threads: Annotated[int | None, _running("How many cores to use; all by default.")] = None
     memory: Annotated[str | None, _running("Working memory, such as 2GB.")] = None
     device: Annotated[str | None, _running("cuda for a GPU.")] = None
+    client: Annotated[str | None, _running("A Dask scheduler to work on.", "--cluster", metavar="ADDRESS")] = None
     progress: Annotated[
         bool | None, _running("By default, on a terminal after a moment.", "--progress/--no-progress")
     ] = None

@@ -134,11 +134,11 @@ def titled(ranking: Ranking, catalogue: Any, of_rows: bool = False) -> Any:
 
 
 def model_or_data(
-    source: str, reading: Reading, items: Items, choice: Choice, reads_more: bool
+    source: str, reading: Reading, items: Items, choice: Choice, resources: Resources, reads_more: bool
 ) -> tuple[Any, Any, Any]:
     """A saved model or else the data, and the items table."""
     catalogue = catalogue_from(items)
     if model := open_model(source, choice, *([] if reads_more else [reading])):
         model = recommender(model, catalogue)
         return model, None, model.catalogue
-    return None, reading.read(source), catalogue
+    return None, reading.read(source, resources.client), catalogue

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.data.events import Events, Scale, merge, rating_scale
+from likewise.data.events import Events, Scale, Tally, merge, rating_scale
 from likewise.data.filtering import Limits
 from likewise.data.labels import Labels, sort_order
 from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
@@ -32,6 +32,17 @@ def _used(codes: Array, labels: Labels) -> tuple[Array, Labels]:
     return np.append(np.cumsum(is_used, dtype=np.int32) - 1, np.int32(-1))[codes], labels[is_used]
 
 
+class Log(NamedTuple):
+    """The usable lines of an edge list, or of a part of one. An undated event's time is NaN."""
+
+    events: Events
+    users: Labels
+    items: Labels
+    notes: dict[str, Any]
+    purchases: Events | None  # by basket
+    buyers: Array | None  # of each purchase, or -1
+
+
 @dataclass
 class Builder:
     """What the values mean, and the notes for the summary."""
@@ -44,10 +55,10 @@ class Builder:
     limits: Limits
     notes: dict[str, Any] = field(default_factory=dict)
 
-    def _are_ratings(self, by_name: bool = False) -> bool:
+    def are_ratings(self, by_name: bool = False) -> bool:
         return self.values == "ratings" if self.values else by_name or self.scale is not None or self.liked is not None
 
-    def _scale(self, ratings: Array) -> Scale:
+    def scale_of(self, ratings: Tally) -> Scale:
         return rating_scale(ratings, self.scale, self.liked, asks=self.missing is None)
 
     def _worth(self, table: Table, at: int, weights: Any, is_whole: Array) -> Array:
@@ -70,14 +81,15 @@ class Builder:
             )
         return worths
 
-    def edges(self, table: Table, roles: dict[str, int], time_format: str | None, event_weights: Any) -> Relation:
-        self.notes["layout"] = "edges"
-        self.notes.update({f"{role}_col": table.names[at] for role, at in roles.items()})
+    def note_roles(self, names: list[Any], roles: dict[str, int]) -> None:
+        self.notes.update(layout="edges", **{f"{role}_col": names[at] for role, at in roles.items()})
+
+    def log(self, table: Table, roles: dict[str, int], time_format: str | None, event_weights: Any) -> Log:
         ids: dict[str, tuple[Array, Labels]] = {}
         sides = Run(threads=None if len(table.frame) > 10**5 else 1)
         sides.each(["user", "item"], lambda role: ids.update({role: table.ids(roles[role])}))
         (rows, users), (columns, items) = ids.pop("user"), ids.pop("item")
-        is_whole, are_ratings = (rows >= 0) & (columns >= 0), self._are_ratings("rating" in roles)
+        is_whole, are_ratings = (rows >= 0) & (columns >= 0), self.are_ratings("rating" in roles)
         value_at, has_types = roles.get("rating", roles.get("weight")), "event" in roles
         if are_ratings and has_types:
             raise LikewiseError("Ratings cannot be weighted by type of event. Ignore them with rating_col=False.")
@@ -88,7 +100,7 @@ class Builder:
             values = table.numbers(value_at, is_whole & (not are_ratings and not has_types))
         has_value = ~np.isnan(values) | has_types
         has_value = has_value if self.missing is None else has_value & (values != self.missing)
-        self._count_skipped(len(rows), int((~is_whole).sum()))
+        self.notes.update(lines=len(rows), skipped_lines=int((~is_whole).sum()))
         if not has_value[is_whole].all():
             self.notes["missing_values"] = int((is_whole & ~has_value).sum())
         if has_types:  # a view has no quantity
@@ -98,31 +110,47 @@ class Builder:
         times = table.times(roles["time"], time_format) if "time" in roles else None
         if times is not None and (undated := np.isnan(times) & is_whole).any():
             self.notes["undated_lines"] = int(undated.sum())
-            times = None if np.isnan(times).all() else np.nan_to_num(times, nan=np.nanmin(times))
         in_basket = (columns >= 0) & has_value if "basket" in roles else is_whole
         numbers, baskets = table.ids(roles["basket"]) if "basket" in roles else (None, None)
-        del table.frame  # the longest logs need its room
+        table.release()
         if not is_whole.all():
             rows, users = _used(np.where(is_whole, rows, -1), users)
             columns, items = _used(np.where(is_whole | in_basket, columns, -1), items)
-        events = Events(rows, columns, values, times).take(is_whole & has_value)
-        whole = self._from_events(events, users, items, are_ratings)
-        relation = replace(self.limits.applied(whole), is_valued=value_at is not None or has_types)
-        if numbers is None or baskets is None:
-            return relation
-        columns = np.append(relation.columns.find(items), -1)[columns]
-        is_bot = np.append(self.limits.bots(whole)[whole.rows.find(users)], False)[rows]
-        bought = Events(numbers, columns, values).take(in_basket & (numbers >= 0) & (columns >= 0) & ~is_bot)
-        contents = merge(bought, (len(baskets), len(relation.columns)), are_ratings=False).entries
-        notes = relation.notes | {"baskets": len(baskets)}
-        return replace(relation, baskets=csr.keep(contents, contents.data > 0), notes=notes)
+        events, purchases, buyers = Events(rows, columns, values, times).take(is_whole & has_value), None, None
+        if numbers is not None and baskets is not None:
+            self.notes["baskets"], in_basket = len(baskets), in_basket & (numbers >= 0)
+            purchases, buyers = Events(numbers, columns, values).take(in_basket), rows[in_basket]
+        return Log(events, users, items, self.notes, purchases, buyers)
 
-    def _count_skipped(self, lines: int, skipped: int) -> None:
-        self.notes.update(lines=lines, skipped_lines=skipped)
+    def edges(self, table: Table, roles: dict[str, int], **options: Any) -> Relation:
+        self.note_roles(table.names, roles)
+        events, users, items, _, purchases, buyers = self.log(table, roles, **options)
+        self.check_skipped()
+        if events.times is not None and (undated := np.isnan(events.times)).any():
+            times = None if undated.all() else np.where(undated, np.nanmin(events.times), events.times)
+            events = events._replace(times=times)
+        whole = self._from_events(events, users, items, self.are_ratings("rating" in roles))
+        relation = replace(self.limits.applied(whole), is_valued=bool(roles.keys() & {"weight", "rating", "event"}))
+        if purchases is None:
+            return relation
+        purchases = purchases._replace(columns=relation.columns.find(items)[purchases.columns])
+        is_bot = np.append(self.limits.bots(whole)[whole.rows.find(users)], False)[buyers]
+        shape = (self.notes["baskets"], len(relation.columns))
+        contents = merge(purchases.take((purchases.columns >= 0) & ~is_bot), shape, are_ratings=False).entries
+        return replace(relation, baskets=csr.keep(contents, contents.data > 0))
+
+    def check_skipped(self) -> None:
+        lines, skipped = self.notes.get("lines", 0), self.notes.get("skipped_lines", 0)
         if skipped == lines:
             raise LikewiseError("The table is empty: no line has both a user and an item.")
         if skipped > lines / 100:
             notice(f"Skipped {skipped:,} of {lines:,} lines, which have no user or no item.")
+
+    def note_merging(self, repeats: int, cancelled: int, times: Any) -> None:
+        self.notes.update(merged_repeats=repeats, cancelled_pairs=cancelled)
+        if times is not None and len(times):
+            first, last = (np.datetime64(int(time), "s") for time in (np.min(times), np.max(times)))
+            self.notes["period"] = f"{first} to {last}".replace("T", " ")
 
     def lists(self, counts: Array, cells: Any, layout: str, is_written: bool) -> Relation:
         line = csr.row_numbers(starts := csr.starts(counts))
@@ -137,7 +165,8 @@ class Builder:
             owners, users, rows = line, Labels.counting(len(counts)), line
         columns, items = encode_ids(cells, is_written)
         kept = (rows >= 0) & (columns >= 0)
-        self._count_skipped(len(counts), int((owners < 0).sum()) if kept.any() else len(counts))
+        self.notes.update(lines=len(counts), skipped_lines=int((owners < 0).sum()) if kept.any() else len(counts))
+        self.check_skipped()
         columns, items = _used(columns[kept], items)
         events = Events(rows[kept], columns, np.ones(len(columns)))
         return replace(self.limits.applied(self._from_events(events, users, items, are_ratings=False)), is_valued=False)
@@ -148,17 +177,14 @@ class Builder:
             places = np.argsort(order := sort_order(everyone.values))
             users = items = everyone[order]
             events = events._replace(rows=places[events.rows], columns=places[moved[events.columns]])
-        scale = self._scale(events.values) if are_ratings else None
+        scale = self.scale_of(Tally.of(events.values)) if are_ratings else None
         merged = merge(events, (len(users), len(items)), are_ratings)
-        self.notes.update(merged_repeats=merged.repeats, cancelled_pairs=merged.cancelled)
-        if events.times is not None and len(events.times):
-            first, last = (np.datetime64(int(time), "s") for time in (events.times.min(), events.times.max()))
-            self.notes["period"] = f"{first} to {last}".replace("T", " ")
+        self.note_merging(merged.repeats, merged.cancelled, events.times)
         timed = None if events.times is None else events
         return Relation(users, items, merged.entries, scale, self.same_set, True, merged.times, timed, notes=self.notes)
 
     def matrix(self, source: Any, rows: Labels | None = None, columns: Labels | None = None) -> Relation:
-        entries = self._entries(source, are_ratings := self._are_ratings())
+        entries = self._entries(source, are_ratings := self.are_ratings())
         rows, columns = rows or Labels.counting(csr.height(entries)), columns or Labels.counting(entries.width)
         if repeated := rows.repeated():
             raise LikewiseError(
@@ -175,7 +201,7 @@ class Builder:
         self.notes["layout"] = "wide"
         if gaps := int(np.isnan(entries.data).sum()):
             self.notes["missing_values"] = gaps
-        scale = self._scale(entries.data) if are_ratings else None
+        scale = self.scale_of(Tally.of(entries.data)) if are_ratings else None
         relation = Relation(rows, columns, entries, scale, self.same_set, is_log=False, notes=self.notes)
         return self.limits.applied(relation)
 

@@ -36,6 +36,25 @@ def are_likings(values: Array, scale: Scale | None) -> Array:
     return values >= values.dtype.type(scale.liked) if scale else values > 0
 
 
+class Tally(NamedTuple):
+    """Distinct values, ascending, and how often each comes. It can be gathered a block at a time."""
+
+    values: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, values: Array) -> "Tally":
+        return cls(*np.unique(values, return_counts=True))
+
+    def joined(self, other: "Tally") -> "Tally":
+        values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
+        return Tally(values, np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64))
+
+    def median(self) -> float:
+        ends = np.cumsum(self.counts)
+        return float(self.values[ends.searchsorted([(ends[-1] - 1) // 2, ends[-1] // 2], "right")].mean())
+
+
 class Merged(NamedTuple):
     entries: Csr
     times: Array | None  # of each entry's last event
@@ -43,7 +62,9 @@ class Merged(NamedTuple):
     cancelled: int
 
 
-def merge(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type = np.float32) -> Merged:
+def merge(
+    events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type = np.float32, threads: int | None = None
+) -> Merged:
     """Weights add up, and a sum of zero is no entry. Of ratings the latest stands, else the last."""
     if len(events.rows) < 2**18:
         return _merge_block(events, shape, are_ratings, dtype)
@@ -58,7 +79,7 @@ def merge(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type
         size = min(1 << shift, shape[0] - first), shape[1]
         parts[hand] = _merge_block(own._replace(rows=own.rows - first), size, are_ratings, dtype)
 
-    Run().each(range(((shape[0] - 1) >> shift) + 1), merge_hand)
+    Run(threads).each(range(((shape[0] - 1) >> shift) + 1), merge_hand)
     entries, times, repeats, cancelled = zip(*(parts[hand] for hand in sorted(parts)), strict=True)
     joined = None if events.times is None else np.concatenate(times)
     return Merged(csr.stack(list(entries)), joined, sum(repeats), sum(cancelled))
@@ -87,11 +108,11 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
     return Merged(entries, None if times is None else times[kept], repeats, len(kept) - len(rows))
 
 
-def rating_scale(ratings: Array, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
+def rating_scale(ratings: Tally, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
     """The stated scale, checked, or the usual one that holds the ratings. With `asks`, a likely code is an error."""
-    if not len(ratings):
+    if not len(ratings.values):
         raise LikewiseError("There are no ratings: every value is missing.")
-    least, most = float(ratings.min()), float(ratings.max())
+    least, most = float(ratings.values[0]), float(ratings.values[-1])
     if stated is None:
         if asks:
             _refuse_code(ratings)
@@ -110,10 +131,10 @@ def rating_scale(ratings: Array, stated: tuple[float, float] | None, liked: floa
     return Scale(float(low), float(high), (low + high) / 2 if liked is None else real_number("liked", liked))
 
 
-def _refuse_code(ratings: Array) -> None:
-    values, counts = np.unique(ratings, return_counts=True)
+def _refuse_code(ratings: Tally) -> None:
+    values, counts = ratings
     for at in dict.fromkeys([int(counts.argmax()), 0, len(values) - 1]):
-        value, others, is_most = values[at], np.delete(values, at), 2 * counts[at] > len(ratings)
+        value, others, is_most = values[at], np.delete(values, at), 2 * counts[at] > counts.sum()
         could_be_code = at == counts.argmax() or (len(others) > 1 and np.abs(others).max() <= 10)
         is_far = could_be_code and len(others) > 0 and np.abs(others - value).min() > max(2 * np.ptp(others), 10)
         is_lone_negative = value < 0 and at == 0 and len(others) > 0 and others[0] >= 0 and others[-1] > 1 - value

@@ -56,6 +56,8 @@ def sort_order(values: Array) -> Array:
 class Labels:
     """An immutable sequence of ids that knows the position of each."""
 
+    is_text = False  # whether it is held as Arrow text
+
     def __init__(self, values: Any) -> None:
         self.values: Array = values.values if isinstance(values, Labels) else label_array(values).view()
         self.values.setflags(write=False)
@@ -94,12 +96,15 @@ class Labels:
         return f"Labels([{shown}])"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Labels, (self.values,)
+        return Labels, (self.values,), {"arrow": self.arrow} if "arrow" in vars(self) else None
+
+    def __sizeof__(self) -> int:
+        return self.values.nbytes
 
     def part(self, start: int, stop: int) -> "Labels":
         """A slice that has the whole's Arrow type, so that tables of several parts can be joined."""
         part = self[start:stop]
-        part.arrow = self.arrow[start:stop]
+        part.arrow = self.arrow.take(np.arange(start, stop))
         return part
 
     def tolist(self) -> list[Any]:
@@ -167,6 +172,9 @@ class _Counting(Labels):
     def __len__(self) -> int:
         return self._count
 
+    def part(self, start: int, stop: int) -> Labels:
+        return Labels(np.arange(start, stop))
+
     @cached_property
     def values(self) -> Array:  # type: ignore[override]
         return frozen(np.arange(self._count))
@@ -175,8 +183,26 @@ class _Counting(Labels):
 class _Texts(Labels):
     """Python's strings take twice the room, so they are made only if someone looks."""
 
+    is_text = True
+
     def __init__(self, texts: Any) -> None:
         self.arrow = texts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Texts, (self.arrow,)
+
+    def __sizeof__(self) -> int:
+        return self.arrow.nbytes
+
+    def part(self, start: int, stop: int) -> Labels:
+        return _Texts(self.arrow.take(np.arange(start, stop)))
+
+    def find(self, labels: Any) -> Array:
+        if not isinstance(labels, _Texts) or "_positions" in vars(self):
+            return super().find(labels)
+        import pyarrow.compute as pc
+
+        return pc.index_in(labels.arrow, self.arrow).fill_null(-1).to_numpy().astype(np.int64)
 
     def __len__(self) -> int:
         return len(self.arrow)

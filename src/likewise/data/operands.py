@@ -1,6 +1,8 @@
 """The inputs of `similarity`, `neighbors` and `svd`, and how two of them are aligned."""
 
+import os
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,14 @@ from likewise.data.labels import Labels
 from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
 from likewise.data.relation import Relation
 from likewise.engine import csr
+from likewise.engine.cluster import Cluster
+from likewise.engine.shards import Shards
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.jit import Array, Csr
 
 
 class Operand(NamedTuple):
-    values: Csr | Array
+    values: Any  # a Csr, an array, or the Shards of either
     rows: Labels | None = None
     columns: Labels | None = None
     is_relation: bool = False  # so a column that it lacks is empty, not a mistake
@@ -22,20 +26,28 @@ class Operand(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return csr.height(self.values), self.values.width if isinstance(self.values, Csr) else self.values.shape[1]
+        return csr.height(self.values), csr.width(self.values)
 
     @property
     def dtype(self) -> Any:
-        return result_type(self.values.data.dtype if isinstance(self.values, Csr) else self.values.dtype)
+        return result_type(csr.values(self.values).dtype)
 
     def row_labels(self) -> Labels:
         return self.rows or Labels.counting(self.shape[0])
 
+    def mapped(self, change: Callable[..., Any], **constants: Any) -> "Operand":
+        values = self.values
+        return self._replace(
+            values=values.map(change, **constants) if isinstance(values, Shards) else change(values, **constants)
+        )
 
-def operand(source: Any, name: str, columns: Any = None) -> Operand:
+
+def operand(source: Any, name: str, columns: Any = None, cluster: Cluster | None = None) -> Operand:
     """A table is taken as a wide one, and a path as `read` takes it."""
     if isinstance(source, Operand):
         return source
+    if cluster and (spread := _on_cluster(source, name, columns, cluster)):
+        return spread
     if columns is None and isinstance(source, np.ndarray | list | tuple):
         return Operand(dense_matrix(source, name))
     if is_sparse(source):
@@ -43,7 +55,7 @@ def operand(source: Any, name: str, columns: Any = None) -> Operand:
     if isinstance(source, Relation):
         if columns is not None:
             raise LikewiseError("columns= picks the features of a table. For a Relation, pass it to read instead.")
-        return Operand(source.entries, source.rows, source.columns, True, source.scale is not None)
+        return Operand(source.entries_on(cluster), source.rows, source.columns, True, source.scale is not None)
 
     from likewise.data.reading import read
     from likewise.data.sources import open_source
@@ -63,9 +75,24 @@ def operand(source: Any, name: str, columns: Any = None) -> Operand:
     return Operand(*read_wide(opened, columns))
 
 
-def from_file(relation: Relation) -> Operand:
+def _on_cluster(source: Any, name: str, columns: Any, cluster: Cluster) -> Operand | None:
+    """None for a source that this process has to read."""
+    from likewise.data import partitions
+    from likewise.data.edges import looks_like_edges
+    from likewise.data.reading import read
+
+    if columns is None and (blocks := partitions.of_matrix(source, name, cluster)):
+        return Operand(blocks)
+    if (tables := partitions.of_table(source, cluster)) is None:
+        return None
+    if columns is None and isinstance(source, str | os.PathLike) and looks_like_edges(tables.head):
+        return from_file(read(source, client=cluster), cluster)
+    return Operand(*tables.wide(columns))
+
+
+def from_file(relation: Relation, cluster: Cluster | None = None) -> Operand:
     """A wide file is a table: columns that differ from the other's are a mistake."""
-    return operand(relation, "")._replace(is_relation=relation.is_log or relation.scale is not None)
+    return operand(relation, "", None, cluster)._replace(is_relation=relation.is_log or relation.scale is not None)
 
 
 def align(queries: Operand, targets: Operand) -> tuple[Operand, Operand]:
@@ -87,10 +114,10 @@ def align(queries: Operand, targets: Operand) -> tuple[Operand, Operand]:
         raise LikewiseError(
             f"The columns differ: {', and '.join(sides)}. Pick the same ones from both, or pass columns=."
         )
-    if isinstance(queries.values, Csr):
-        moved: Csr | Array = csr.move_columns(queries.values, places, len(columns))
-    else:
-        moved = queries.values[:, np.argsort(places)]
-    if len(only_a) and isinstance(targets.values, Csr):
-        targets = targets._replace(values=targets.values._replace(width=len(columns)), columns=columns)
-    return queries._replace(values=moved, columns=columns), targets
+    if len(only_a) and csr.is_sparse(targets.values):
+        targets = targets.mapped(csr.narrowed, width=len(columns))._replace(columns=columns)
+    return queries.mapped(_moved, places=places, width=len(columns))._replace(columns=columns), targets
+
+
+def _moved(rows: Csr | Array, places: Array, width: int) -> Csr | Array:
+    return csr.move_columns(rows, places, width) if isinstance(rows, Csr) else rows[:, np.argsort(places)]

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from likewise.data import partitions
 from likewise.data.building import Builder
 from likewise.data.delimited import Delimited
 from likewise.data.edges import choose_columns, looks_like_edges
 from likewise.data.filtering import Limits
 from likewise.data.matrices import is_sparse
 from likewise.data.relation import Relation
+from likewise.data.shuffling import read_log
 from likewise.data.sources import Dialect, Several, as_table, open_source
 from likewise.data.table import Table
 from likewise.data.wide import read_wide
+from likewise.engine.run import Run
 from likewise.errors import LikewiseError, one_of, real_number
 from likewise.kernels.jit import Array
 
@@ -50,6 +53,7 @@ def read(
     decimal: str | None = None,
     time_format: str | None = None,
     sheet: str | int | None = None,
+    client: Any = None,
 ) -> Relation:
     """Read a path, a glob, a pandas, Polars or Arrow table, an array or a sparse matrix.
 
@@ -67,6 +71,7 @@ def read(
         same_set: users and items are one set, as in a network.
         min_user_items, min_item_users, max_user_items: leave out rare users, rare items, and bots.
         header, delimiter, encoding, decimal, time_format, sheet: for files that cannot be read without them.
+        client: a Dask client, whose workers read an edge list from Parquet files or a Dask DataFrame.
 
     `summary` on the result says what was chosen, merged and skipped.
     """
@@ -100,6 +105,11 @@ def read(
     if isinstance(source, str | os.PathLike):
         reading.notes["source"] = os.path.basename(source)
 
+    parsing = {"time_format": time_format, "event_weights": event_weights}
+    cluster = Run(client=client).cluster
+    parts = partitions.of_table(source, cluster) if cluster and layout in ("auto", "edges") else None
+    if parts and (layout == "edges" or looks_like_edges(parts.head)):
+        return read_log(parts, reading, choose_columns(parts.head, stated), **parsing)
     is_ragged, is_path = layout in ("lists", "baskets"), "source" in reading.notes
     opened = (
         source
@@ -129,7 +139,7 @@ def read(
         opened.refuse_total()
         reading.notes["header"] = "the first line" if opened.has_header else "none"
     if layout == "edges" or (layout == "auto" and looks_like_edges(opened)):
-        return reading.edges(opened, choose_columns(opened, stated), time_format, event_weights)
+        return reading.edges(opened, choose_columns(opened, stated), **parsing)
     return reading.matrix(*read_wide(opened, columns))
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from likewise.data.events import Events, Scale, are_likings
 from likewise.data.labels import Labels
 from likewise.engine import csr
+from likewise.engine.cluster import Cluster
 from likewise.engine.memory import require_memory
+from likewise.engine.shards import Shards, spooled_rows
 from likewise.errors import one_of
 from likewise.kernels.jit import Array, Csr
 
@@ -43,6 +45,18 @@ class Relation:
     revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
     is_valued: bool = True  # otherwise an entry only counts lines
     notes: dict[str, Any] = field(default_factory=dict)
+    shards: Any = field(default=None, init=False)  # the entries on a cluster; a changed copy has none
+
+    def on_cluster(self, shards: Shards) -> "Relation":
+        object.__setattr__(self, "shards", shards)
+        return self
+
+    def entries_on(self, cluster: Cluster | None) -> Any:
+        """Those that the cluster holds already, or else this process's."""
+        return self.shards if cluster and self.shards and self.shards.cluster.client is cluster.client else self.entries
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"shards": None}
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -58,14 +72,10 @@ class Relation:
         """Columns by rows."""
         times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
         events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
-        flipped = {
-            "entries": csr.transpose(self.entries),
-            "times": times,
-            "events": events,
-            "baskets": None,
-            "revealed": None,
-        }
-        return replace(self, rows=self.columns, columns=self.rows, notes={}, **flipped)  # type: ignore[arg-type]
+        shards = self.shards and csr.transpose(self.shards)
+        entries = spooled_rows(shards) if shards else csr.transpose(self.entries)
+        sides: dict[str, Any] = {"rows": self.columns, "columns": self.rows, "baskets": None, "revealed": None}
+        return replace(self, entries=entries, times=times, events=events, notes={}, **sides).on_cluster(shards)
 
     @property
     def summary(self) -> Summary:
@@ -82,8 +92,9 @@ class Relation:
 
     def likings(self) -> "Relation":
         """1 for each liking, and nothing else."""
-        liked = csr.keep(self.entries, self.is_liked())
-        return replace(self._with(csr.with_values(liked, np.ones(len(liked.data), np.float32))), is_valued=False)
+        shards = self.shards and self.shards.map(_likings, scale=self.scale)
+        entries = spooled_rows(shards) if shards else _likings(self.entries, self.scale)
+        return replace(self._with(entries), is_valued=False).on_cluster(shards)
 
     def normalize(self, norm: str = "l2") -> "Relation":
         """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
@@ -179,6 +190,11 @@ class Relation:
     def __repr__(self) -> str:
         kind = "ratings" if self.scale else "entries"
         return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {len(self.entries.data):,} {kind})"
+
+
+def _likings(entries: Csr, scale: Scale | None) -> Csr:
+    liked = csr.keep(entries, are_likings(entries.data, scale))
+    return csr.with_values(liked, np.ones(len(liked.data), np.float32))
 
 
 def as_relation(data: Any, **options: Any) -> Relation:

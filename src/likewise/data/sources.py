@@ -6,7 +6,8 @@ import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,16 +38,23 @@ class Dialect(NamedTuple):
 UNSTATED = Dialect()
 
 
+@contextmanager
+def reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except LikewiseError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise LikewiseError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+
+
 def open_source(source: Any, dialect: Dialect = UNSTATED) -> Any:
     """A `Delimited`, `Several` files, a `Table`, or anything else as it came, to be taken as a matrix."""
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        try:
+        with reporting(name := os.fspath(source)):
             return _open_files(name, dialect)
-        except LikewiseError:
-            raise
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
-            raise LikewiseError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+    if hasattr(source, "__dask_graph__"):
+        source = source.compute()
     if isinstance(source, pd.Series | pd.DataFrame) and source.index.nlevels == 2 and np.shape(source)[1:] <= (2,):
         source = source.reset_index(
             **({"name": source.name or "weight"} if source.ndim == 1 else {})
@@ -65,15 +73,24 @@ def open_source(source: Any, dialect: Dialect = UNSTATED) -> Any:
         ) from None
 
 
-def _open_files(name: str, dialect: Dialect) -> Any:
-    if name == "-":
-        return _open_file(File(sys.stdin.buffer.read(), "standard input", dialect.encoding), dialect)
+def matching(name: str) -> list[Path]:
     path = Path(name).expanduser()
     paths = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
     if not paths:
         raise LikewiseError(f"There is no file {name}.")
-    if path.is_dir() or all(each.suffix.lower() in (".parquet", ".pq") for each in paths):
-        return _read_parquet(paths if len(paths) > 1 else paths[0], name)
+    return paths
+
+
+def are_parquet(paths: list[Path]) -> bool:
+    return (len(paths) == 1 and paths[0].is_dir()) or all(each.suffix.lower() in (".parquet", ".pq") for each in paths)
+
+
+def _open_files(name: str, dialect: Dialect) -> Any:
+    if name == "-":
+        return _open_file(File(sys.stdin.buffer.read(), "standard input", dialect.encoding), dialect)
+    paths = matching(name)
+    if are_parquet(paths):
+        return _read_parquet(paths, name)
     files = [File(each if each.is_file() else each.read_bytes(), each.name, dialect.encoding) for each in paths]
     parts = [_open_file(file, dialect) for file in files]
     return Several(parts, name) if len(parts) > 1 else parts[0]
@@ -83,6 +100,7 @@ def parquet_dataset(paths: Any, name: str) -> Any:
     """With every column that any file has, in a type that holds them all."""
     from pyarrow import dataset
 
+    paths = paths if len(paths) > 1 else paths[0]
     files = dataset.dataset(paths, format="parquet", partitioning="hive")
     if not files.files:
         raise LikewiseError(f"The folder {name} holds no Parquet files.")

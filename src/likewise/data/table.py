@@ -104,6 +104,10 @@ class Table:
     def names(self) -> list[Any]:
         return self.frame.columns.tolist()
 
+    def release(self) -> None:
+        """Let go of the cells: the longest logs need their room."""
+        self.frame = None
+
     def column(self, at: int) -> Any:
         return self.frame.iloc[:, at]
 

@@ -1,5 +1,6 @@
 """Light sparse matrices for the kernels: making a SciPy one costs more than a small search."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ def csr(indptr: Any, indices: Any, data: Any, width: int) -> Csr:
     return Csr(frozen(indptr, np.int64), frozen(indices, np.uint32), frozen(data), int(width))
 
 
-def copied(rows: Csr) -> Csr:
+def copied(rows: Any) -> Any:
+    if not isinstance(rows, Csr):
+        return rows.copy()
     return csr(rows.indptr.copy(), rows.indices.copy(), rows.data.copy(), rows.width)
 
 
@@ -73,8 +76,7 @@ def sorted_rows(rows: Csr, run: Run) -> Csr:
         order = stable_order(flat_keys(part))
         indices[place], data[place] = part.indices[order], part.data[order]
 
-    step = max(2**16 * height(rows) // max(len(indices), 1), 1)
-    run.quiet().each(slices(height(rows), step), sort)
+    run.quiet().each(spans(rows, 2**16), sort)
     return csr(rows.indptr, indices, data, rows.width)
 
 
@@ -114,6 +116,24 @@ def starts(counts: Array) -> Array:
 
 def height(rows: Csr | Array) -> int:
     return len(rows.indptr) - 1 if isinstance(rows, Csr) else len(rows)
+
+
+def width(rows: Csr | Array) -> int:
+    return rows.width if isinstance(rows, Csr) else rows.shape[1]
+
+
+def values(rows: Csr | Array) -> Array:
+    return rows.data if isinstance(rows, Csr) else rows
+
+
+def is_sparse(rows: Any) -> bool:
+    """Here or on a cluster."""
+    return hasattr(rows, "indptr")
+
+
+def spans(rows: Any, entries: int = 2**22) -> list[slice]:
+    """Blocks of sparse rows with about this many entries each."""
+    return slices(height(rows), max(entries * height(rows) // max(int(rows.indptr[-1]), 1), 1))
 
 
 def row_numbers(indptr: Array) -> Array:
@@ -163,7 +183,10 @@ def with_values(rows: Csr, data: Array) -> Csr:
     return Csr(rows.indptr, rows.indices, frozen(data), rows.width)
 
 
-def transpose(rows: Csr) -> Csr:
+@singledispatch
+def transpose(rows: Any) -> Any:
+    if not isinstance(rows, Csr):
+        return rows.T
     indptr, indices, data = np.zeros(rows.width + 2, np.int64), np.empty_like(rows.indices), np.empty_like(rows.data)
     products.transpose(rows, indptr, indices, data)
     return csr(indptr[:-1], indices, data, height(rows))
@@ -182,17 +205,20 @@ def multiply(rows: Csr, dense: Array, run: Run) -> Array:
     return out
 
 
-def scaled(rows: Csr, by_row: Array | None = None, by_column: Array | None = None) -> Csr:
+@singledispatch
+def scaled(rows: Any, by_row: Array | None = None, by_column: Array | None = None) -> Any:
     """In float32."""
     values = rows.data if by_row is None else rows.data * np.repeat(by_row, np.diff(rows.indptr))
     return with_values(rows, (values if by_column is None else values * by_column[rows.indices]).astype(np.float32))
 
 
-def row_sums(rows: Csr) -> Array:
+@singledispatch
+def row_sums(rows: Any) -> Array:
     return np.bincount(row_numbers(rows.indptr), rows.data, height(rows))
 
 
-def column_sums(rows: Csr) -> Array:
+@singledispatch
+def column_sums(rows: Any) -> Array:
     return np.bincount(rows.indices, rows.data, rows.width)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from likewise.engine.cluster import Cluster
 from likewise.engine.memory import SEARCH_MEMORY, parse_size
 from likewise.engine.progress import Meter, Progress
 from likewise.errors import LikewiseError, optional_import, whole_number
@@ -53,13 +54,18 @@ class Run:
         progress: Progress = False,
         label: str = "Working",
         device: str | None = None,
+        client: Any = None,
     ) -> None:
+        if client is not None and device not in (None, "cpu"):
+            raise LikewiseError("A cluster's workers use their CPUs. Pass device= or client=, not both.")
         self.threads = CORES if threads is None else whole_number("threads", threads)
         self.stated_memory = None if memory is None else parse_size(memory)
         self.memory = self.stated_memory or SEARCH_MEMORY
         self.meter = Meter(progress, label)
         self.device = device
         self.card: Any = None if device is None else _card(device)
+        is_ready = client is None or isinstance(client, Cluster)
+        self.cluster: Cluster | None = client if is_ready else Cluster(client, threads, self.stated_memory)
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +76,7 @@ class Run:
     def quiet(self, threads: int | None = None) -> "Run":
         """For inner loops, whose many short passes say nothing of the whole."""
         inner = Run(threads or self.threads, self.stated_memory)
-        inner.device, inner.card = self.device, self.card
+        inner.device, inner.card, inner.cluster = self.device, self.card, self.cluster
         return inner
 
     def at_most(self, threads: int) -> "Run":
@@ -78,6 +84,12 @@ class Run:
         fewer = self.quiet(max(min(self.threads, threads), 1))
         fewer.meter = self.meter
         return fewer
+
+    def local(self) -> "Run":
+        """The same run without its cluster."""
+        here = self.at_most(self.threads)
+        here.cluster = None
+        return here
 
     def rows_within(self, row_size: float) -> int:
         """How many rows of this many bytes each thread may hold at once."""

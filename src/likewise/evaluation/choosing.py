@@ -180,6 +180,7 @@ def fit(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
 ) -> Model:
     """The model that does best on held-out parts of this data, by NDCG at k, fitted to all of it.
 
@@ -189,7 +190,7 @@ def fit(
     one_of("effort", effort, EFFORTS)
     one_of("by", by, (None, *WAYS))
     relation, k, seed, plan = (
-        as_relation(data),
+        as_relation(data, client=client),
         whole_number("k", k),
         whole_number("seed", seed, least=0),
         EFFORTS[effort],
@@ -198,7 +199,7 @@ def fit(
         from likewise.models.catalogue import Catalogue
 
         items = Catalogue.read(items)
-    with Run(threads, memory, progress, "Choosing a model", device) as run:
+    with Run(threads, memory, progress, "Choosing a model", device, client) as run:
         folds = validation(relation, by, plan.questions, seed, most_folds=2 * plan.rounds)
         if not folds:
             model: Model = ItemKNN(measure="rp3beta").fitted_to(relation, run, {})

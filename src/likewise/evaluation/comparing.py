@@ -37,6 +37,7 @@ def compare(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
 ) -> Any:
     """Fit copies of the models and of `Popular` on one split, and return a DataFrame of results, best first.
 
@@ -45,12 +46,10 @@ def compare(
     """
     import pandas as pd
 
-    models = [_as_model(model) for model in models]
-    train, held = (
-        split(data, by, test, seed) if isinstance(test, float | int) else (as_relation(data), as_relation(test))
-    )
+    models, data = [_as_model(model) for model in models], as_relation(data, client=client)
+    train, held = split(data, by, test, seed) if isinstance(test, float | int) else (data, as_relation(test))
     questions = Questions.of(held, History.of(train, "binary", None)).required()
-    with Run(threads, memory, progress, "Comparing", device) as run:
+    with Run(threads, memory, progress, "Comparing", device, client) as run:
         trials = Trials([(train, questions)], whole_number("k", k), run)
         for model in run.steps(models):
             trials.forget_work()  # so that each time is a whole fit's
@@ -90,6 +89,7 @@ def tune(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
 ) -> Model:
     """Search a model's parameters on held-out parts of the data, and return the best, fitted to all of it.
 
@@ -100,7 +100,7 @@ def tune(
     import optuna
 
     one_of("by", by, (None, *WAYS))
-    start, relation, k = _as_model(model), as_relation(data), whole_number("k", k)
+    start, relation, k = _as_model(model), as_relation(data, client=client), whole_number("k", k)
     specs, defaults = start.specs(), type(start)().parameters
     if unknown := [name for name in space or () if name not in specs]:
         raise LikewiseError(f"{type(start).__name__} has no parameter {listing(unknown)}. It has {listing(specs, 20)}.")
@@ -125,7 +125,7 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         )
-        with Run(threads, memory, progress, f"Tuning {type(start).__name__}", device) as run:
+        with Run(threads, memory, progress, f"Tuning {type(start).__name__}", device, client) as run:
             record = Trials([fold[:2] for fold in folds], k, run)
             best = record.attempt(start).model
             for _ in run.steps(range(whole_number("trials", trials))):

@@ -92,6 +92,7 @@ def evaluate(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
     **rules: Any,
 ) -> Evaluation:
     """Judge a fitted model, or any table of lists with the columns user, item and rank, against a test part.
@@ -110,7 +111,15 @@ def evaluate(
     questions = Questions.of(as_relation(test), past, repeats).required()
     if is_model:
         lists = questions.answered_by(
-            model, k, repeats=repeats, threads=threads, memory=memory, progress=progress, device=device, **rules
+            model,
+            k,
+            repeats=repeats,
+            threads=threads,
+            memory=memory,
+            progress=progress,
+            device=device,
+            client=client,
+            **rules,
         )
     else:
         lists = _from_table(model, questions, k)

@@ -28,7 +28,11 @@ class Trials:
     """Every model answers the same questions, so differences between them are paired."""
 
     def __init__(self, folds: Sequence[tuple[Relation, Questions]], k: int, run: Run) -> None:
-        self.folds, self.k, self.run = [(train, questions, dict[Any, Any]()) for train, questions in folds], k, run
+        self.folds, self.k, self.run = (
+            [(train, questions, dict[Any, Any]()) for train, questions in folds],
+            k,
+            run.local(),
+        )
         self.tried: dict[str, Trial] = {}
         self.baseline = self.attempt(Popular())
 

@@ -1,19 +1,23 @@
 """`svd` and its result."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from likewise.data.labels import Labels
+from likewise.data.matrices import result_type
 from likewise.data.operands import operand
 from likewise.engine import csr
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run, slices
+from likewise.engine.shards import Shards
 from likewise.errors import LikewiseError, real_number, whole_number
 from likewise.kernels.jit import Array, Csr
 from likewise.lowrank.svd import decompose
+from likewise.lowrank.tall import peak_of
 from likewise.measures.survey import survey
 
 
@@ -103,6 +107,7 @@ def svd(
     memory: Memory = None,
     progress: Progress = None,
     device: str | None = None,
+    client: Any = None,
 ) -> LowRank:
     """The best approximation of A at a rank, or at the least rank whose `error` is within `max_error`.
 
@@ -111,16 +116,15 @@ def svd(
     """
     if rank is not None and max_error is not None:
         raise LikewiseError("Pass rank= or max_error=, not both.")
-    matrix = operand(A, "A", columns)
-    values, most = matrix.values, min(matrix.shape)
-    values = values if isinstance(values, Csr) else values.astype(matrix.dtype, copy=False)
-    rank = most if rank is None else min(whole_number("rank", rank, least=0), most)
     tolerance = None if tolerance is None else real_number("tolerance", tolerance, 1e-15, 0.1)
-    with Run(threads, memory, progress, "Factorising", device) as run:
+    with Run(threads, memory, progress, "Factorising", device, client) as run:
+        matrix = operand(A, "A", columns, run.cluster)
+        values, most = matrix.mapped(_in_floats).values, min(matrix.shape)
+        rank = most if rank is None else min(whole_number("rank", rank, least=0), most)
         seen = survey(values, run)
         if seen.has_gaps:
             raise LikewiseError("The SVD needs every value, and A has missing ones (NaN). Fill them first.")
-        norm = _norm(values.data[None] if isinstance(values, Csr) else values)
+        norm = math.hypot(*values.each(_norm)) if isinstance(values, Shards) else _norm(values)
 
         def solve(rank: int) -> LowRank:
             left, singular, right = decompose(values, max(rank, 1), run, tolerance, whole_number("seed", seed, least=0))
@@ -141,8 +145,12 @@ def svd(
         return low.truncate(int(np.argmax(low._errors() <= max_error)))
 
 
-def _norm(values: Array) -> float:
-    peak = float(max(values.max(initial=0), -values.min(initial=0))) or 1.0
+def _in_floats(rows: Csr | Array) -> Csr | Array:
+    return rows if isinstance(rows, Csr) else rows.astype(result_type(rows.dtype), copy=False)
+
+
+def _norm(rows: Csr | Array) -> float:
+    values, peak = np.atleast_2d(csr.values(rows)), peak_of(rows) or 1.0
     values, peak = (values, 1.0) if 1e-100 < peak < 1e100 else (values / peak, peak)
     return peak * float(np.einsum("ij,ij->", values, values, dtype=np.float64)) ** 0.5
 
@@ -150,7 +158,7 @@ def _norm(values: Array) -> float:
 def _residual(matrix: Csr | Array, left: Array, right: Array, norm: float, estimate: float) -> float:
     """Near zero, one minus the kept share is all rounding, so measure what is left where that is affordable."""
     precision = float(np.finfo(left.dtype).eps)
-    if isinstance(matrix, Csr) and len(left) * len(right) > 1e8:
+    if csr.is_sparse(matrix) and len(left) * len(right) > 1e8:
         return estimate if estimate > 16 * precision else 0.0
     total = 0.0
     for rows in slices(len(left), 1 + 2**21 // len(right)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from likewise.engine import csr
 from likewise.engine.blas import serial_blas
 from likewise.engine.memory import require_memory
 from likewise.engine.run import Run
@@ -54,7 +55,7 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
 def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
     dtype, block = tall.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
     while True:
-        is_dense = isinstance(tall.forward, np.ndarray)
+        is_dense = not csr.is_sparse(tall.forward)
         if tall.columns <= (12 if is_dense else 2) * basis_size(rank, block) and (
             tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)
         ):

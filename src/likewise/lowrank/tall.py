@@ -1,17 +1,17 @@
 """A matrix as the SVD needs it: upright, safely scaled, and able to multiply."""
 
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from likewise.engine import csr
 from likewise.engine.run import Run, slices
+from likewise.engine.shards import Shards, joined
 from likewise.kernels.jit import Array, Csr
 
 
 def peak_of(rows: Csr | Array) -> float:
-    values = rows.data if isinstance(rows, Csr) else rows
+    values = csr.values(rows)
     return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
@@ -21,7 +21,7 @@ def safe_scale(peak: float) -> float:
 
 
 def divided(rows: Any, scale: float) -> Any:
-    values = rows.data if isinstance(rows, Csr) else rows
+    values = csr.values(rows)
     values = values if scale == 1 else (values / np.float64(scale)).astype(values.dtype)
     return csr.with_values(rows, values) if isinstance(rows, Csr) else values
 
@@ -31,22 +31,27 @@ def gram_of(rows: Csr | Array) -> Array:
     return (block.T @ block).toarray() if isinstance(rows, Csr) else block.T @ block
 
 
+def _product(side: Csr | Array, block: Array, run: Run | None = None) -> Array:
+    run = run or Run(threads=1)
+    if isinstance(side, Csr):
+        return csr.multiply(side, block, run)
+    out = np.empty((len(side), block.shape[1]), block.dtype)
+    blocks = slices(len(side), max(64, 2**21 // side.shape[1]))
+    run.each(blocks, lambda rows: np.matmul(side[rows], block, out=out[rows]))
+    return out
+
+
 class Tall:
     """The matrix or its transpose, whichever has no more columns than rows."""
 
-    def __init__(self, matrix: Any, transposed: Any, scale: float, dtype: Any, run: Run) -> None:
-        self.scale, self.dtype, self.run = scale, dtype, run.quiet()
+    def __init__(self, matrix: Any, scale: float, dtype: Any, run: Run) -> None:
+        self.scale, self.dtype, self.run, transposed = scale, dtype, run.quiet(), csr.transpose(matrix)
         self.is_flipped = csr.height(matrix) < csr.height(transposed)
         self.forward, self.backward = (transposed, matrix) if self.is_flipped else (matrix, transposed)
         self.rows, self.columns = csr.height(self.forward), csr.height(self.backward)
 
     def _times(self, side: Any, block: Array) -> Array:
-        if not isinstance(side, np.ndarray):
-            return csr.multiply(side, block, self.run)
-        out = np.empty((len(side), block.shape[1]), block.dtype)
-        blocks = slices(len(side), max(64, 2**21 // side.shape[1]))
-        self.run.each(blocks, lambda rows: np.matmul(side[rows], block, out=out[rows]))
-        return out
+        return _product(side, block, self.run)
 
     def times(self, block: Array) -> Array:
         return self._times(self.forward, block)
@@ -55,7 +60,8 @@ class Tall:
         return self._times(self.backward, self.times(block))
 
     def whole(self) -> Array:
-        return (csr.to_dense(self.forward) if isinstance(self.forward, Csr) else self.forward).astype(np.float64)
+        rows = csr.take(self.forward, slice(0, self.rows))
+        return (csr.to_dense(rows) if isinstance(rows, Csr) else rows).astype(np.float64)
 
     def gram(self) -> Array:
         if isinstance(self.forward, Csr):
@@ -92,8 +98,35 @@ class _TallOnCard(Tall):
         return self.run.card.fetch(sum(block.T @ block for block in blocks))
 
 
-@singledispatch
+class _TallOnCluster(Tall):
+    """Every sum runs in the order that it would here. The long image stays on the workers, a few columns at a time."""
+
+    def _bands(self, block: Array) -> list[slice]:
+        return slices(block.shape[1], 8 * max(self.forward.cluster.memory // (32 * self.rows * block.itemsize), 1))
+
+    def _times(self, side: Any, block: Array) -> Array:
+        out = np.empty((len(side), block.shape[1]), block.dtype)
+        for band in self._bands(block):
+            for rows, image in zip(side.spans, side.each(_product, side.cluster.hold(block[:, band])), strict=True):
+                out[rows, band] = image
+        return out
+
+    def gram_times(self, block: Array) -> Array:
+        cluster, out = self.forward.cluster, np.empty_like(block)
+        for band in self._bands(block):
+            held = cluster.hold(block[:, band])
+            image = cluster.submit(joined, *(cluster.submit(_product, part, held) for part in self.forward.parts))
+            out[:, band] = np.concatenate(list(self.backward.each(_product, image)))
+        return out
+
+    def gram(self) -> Any:
+        return sum(self.forward.each(gram_of))
+
+
 def tall_of(matrix: Any, run: Run) -> Tall:
+    if run.cluster:
+        matrix = Shards.of(matrix, run.cluster)
+        scale = safe_scale(max(matrix.each(peak_of)))
+        return _TallOnCluster(matrix if scale == 1 else matrix.map(divided, scale=scale), scale, matrix.dtype, run)
     matrix = divided(matrix, scale := safe_scale(peak_of(matrix)))
-    transposed, values = (csr.transpose(matrix), matrix.data) if isinstance(matrix, Csr) else (matrix.T, matrix)
-    return (_TallOnCard if run.card else Tall)(matrix, transposed, scale, values.dtype, run)
+    return (_TallOnCard if run.card else Tall)(matrix, scale, csr.values(matrix).dtype, run)

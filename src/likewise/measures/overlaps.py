@@ -9,7 +9,6 @@ from likewise.engine.run import Run, slices
 from likewise.kernels.jit import Array, Csr
 from likewise.measures.searcher import CORATED, Rows, Searcher
 from likewise.measures.table import Comparison
-from likewise.measures.transforms import values_in
 
 
 class Overlaps:
@@ -22,7 +21,7 @@ class Overlaps:
         self.width = searcher.width
 
         def marks(rows: Rows) -> Csr:
-            values = values_in(rows)
+            values = csr.values(rows)
             marked = (
                 np.isnan(values) if self.marks_gaps else ~np.isnan(values) if plan.storage == CORATED else values != 0
             )

@@ -10,12 +10,13 @@ from likewise.engine.dense import DenseTargets
 from likewise.engine.driver import ALLOW_ALL, Cut, Hits, Product
 from likewise.engine.pairwise import CoratedTargets, PairwiseProduct
 from likewise.engine.run import Run, slices
+from likewise.engine.shards import row_sizes
 from likewise.engine.sparse import SparseTargets
 from likewise.errors import LikewiseError
 from likewise.kernels import pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, TVERSKY, Formula
 from likewise.kernels.jit import Array, Csr
-from likewise.measures import transforms
+from likewise.measures import spreading, transforms
 from likewise.measures.survey import Survey, as_floats, density, survey
 from likewise.measures.table import Comparison
 
@@ -35,13 +36,35 @@ class Searcher:
 
     def __init__(self, targets: Rows, comparison: Comparison, corated: bool = False, keep: bool = False) -> None:
         self.targets, self.comparison, self.corated, self.keep = targets, comparison, corated, keep
-        self.count, self.width = csr.height(targets), targets.width if isinstance(targets, Csr) else targets.shape[1]
+        self.count, self.width = csr.height(targets), csr.width(targets)
         self._survey: Survey | None = None
         self._density = density(targets)
         self._fitted: list[transforms.Weighting | transforms.Standardizing] | None = None
         self._prepared: dict[tuple[Plan, int, int], Any] = {}
+        self._plan: Plan | None = None  # the whole's, where these targets are a part
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was prepared suits this CPU alone."""
+        return vars(self) | {"_prepared": {}}
+
+    def __sizeof__(self) -> int:
+        """For Dask, which spills by it. Preparing about doubles the targets."""
+        return 2 * int(row_sizes(self.targets).sum())
+
+    def settled(self, queries: Rows, run: Run) -> "Searcher":
+        """All that the whole of both sides decides, without the targets: see `of_part`."""
+        bare = Searcher(np.zeros((1, 1)), self.comparison, self.corated)
+        bare._plan, bare._fitted = self.plan(queries, run), self._steps()
+        return bare
+
+    def of_part(self, targets: Rows) -> "Searcher":
+        part = Searcher(targets, self.comparison, self.corated, keep=True)
+        part._plan, part._fitted = self._plan, self._fitted
+        return part
 
     def plan(self, queries: Rows, run: Run) -> Plan:
+        if self._plan:
+            return self._plan
         comparison = self.comparison
         self._survey = self._survey or survey(self.targets, run)
         seen = self._survey if queries is self.targets else self._survey.joined(survey(queries, run))
@@ -64,8 +87,8 @@ class Searcher:
         if self.comparison.counts_common_columns and self.comparison.for_ranking.min_overlap > 1:
             return SPARSE
         # A sparse matrix that is half full takes more room than its dense form.
-        is_thin = self._density < (0.5 if isinstance(self.targets, Csr) else 0.05)
-        return SPARSE if is_thin or (isinstance(queries, Csr) and density(queries) < 0.01) else DENSE
+        is_thin = self._density < (0.5 if csr.is_sparse(self.targets) else 0.05)
+        return SPARSE if is_thin or (csr.is_sparse(queries) and density(queries) < 0.01) else DENSE
 
     def _stored(self, rows: Rows, storage: str) -> Rows:
         if storage == DENSE:
@@ -83,31 +106,32 @@ class Searcher:
     def _needs_tidying(rows: Csr, storage: str) -> bool:
         return bool(np.isnan(rows.data).any() if storage == CORATED else not rows.data.all())
 
-    def _fit(self) -> list[transforms.Weighting | transforms.Standardizing]:
+    def _steps(self) -> list[transforms.Weighting | transforms.Standardizing]:
         """Weights and column statistics come from the targets alone."""
+        if self._fitted is not None:
+            return self._fitted
         comparison, steps = self.comparison, list[transforms.Weighting | transforms.Standardizing]()
 
         def blocks(storage: str) -> Iterator[Rows]:
-            for block in slices(self.count, 1 + 2**20 // self.width if storage == DENSE else self.count):
+            is_thin = storage != DENSE and csr.is_sparse(self.targets)
+            for block in csr.spans(self.targets) if is_thin else slices(self.count, 1 + 2**20 // self.width):
                 rows = self._stored(csr.take(self.targets, block), storage)
                 yield steps[0](rows) if steps else rows
 
         if comparison.weighting:
             steps.append(
-                transforms.Weighting.fit(
-                    comparison.weighting, blocks(SPARSE if isinstance(self.targets, Csr) else DENSE)
-                )
+                transforms.Weighting.fit(comparison.weighting, blocks(SPARSE if csr.is_sparse(self.targets) else DENSE))
             )
         if comparison.standardize:
             steps.append(transforms.Standardizing.fit(blocks(CORATED if self.corated else DENSE)))
+        self._fitted = steps
         return steps
 
     def transformed(self, rows: Rows, plan: Plan) -> Rows:
         rows = self._stored(rows, plan.storage)
         if self.comparison.keeps_rows and not plan.rescales:
             return rows
-        self._fitted = self._fit() if self._fitted is None else self._fitted
-        for step in self._fitted:
+        for step in self._steps():
             rows = step(rows)
         if self.comparison.transform == "binary":
             rows = transforms.binary(rows)
@@ -186,6 +210,9 @@ class Searcher:
 
     def fill(self, queries: Rows, out: Array, run: Run) -> None:
         """Write the score of every pair."""
+        if run.cluster:
+            spreading.fill(self, queries, out, run.cluster, run)
+            return
         formula = self.comparison.for_matrix
         if self._may_skip_survey(queries, dense.FEW_QUERIES):
             product = PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, out.dtype)  # type: ignore[arg-type]
@@ -221,6 +248,11 @@ class Searcher:
         formula, count = self.comparison.for_ranking, csr.height(queries)
         sign = -1 if formula.kind == DISTANCE else 1
         floor, k = -np.inf if threshold is None else sign * threshold, min(k or self.count, self.count)
+        if run.cluster:
+            yield from spreading.rank(
+                self, queries, k, own, allowed, run.cluster, run, dtype=dtype, threshold=threshold
+            )
+            return
 
         def cut(chosen: Any, limit: int, panel: slice, rows: int) -> Cut:
             size = panel.stop - panel.start

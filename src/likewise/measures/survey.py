@@ -1,11 +1,13 @@
 """One look at a matrix's values, before the heavy work."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise.engine import csr
 from likewise.engine.run import Run
+from likewise.engine.shards import Shards
 from likewise.errors import LikewiseError
 from likewise.kernels import pairs
 from likewise.kernels.jit import Array, Csr, frozen
@@ -31,7 +33,13 @@ def as_floats(rows: Array) -> Array:
     return frozen(rows, np.float32 if rows.dtype.itemsize <= (4 if rows.dtype.kind == "f" else 2) else np.float64)
 
 
-def survey(rows: Csr | Array, run: Run) -> Survey:
+def _survey_alone(rows: Csr | Array) -> Survey:
+    return survey(rows, Run(threads=1))
+
+
+def survey(rows: Csr | Array | Shards, run: Run) -> Survey:
+    if isinstance(rows, Shards):
+        return reduce(Survey.joined, rows.each(_survey_alone))
     if isinstance(rows, Csr):
         filled = np.flatnonzero(np.diff(rows.indptr))
         if not len(filled):
@@ -67,7 +75,7 @@ def survey(rows: Csr | Array, run: Run) -> Survey:
 
 def density(rows: Any) -> float:
     """The share of entries that are not zero; for dense rows, in a sample."""
-    if isinstance(rows, Csr):
-        return len(rows.data) / max(csr.height(rows) * rows.width, 1)
+    if csr.is_sparse(rows):
+        return int(rows.indptr[-1]) / max(csr.height(rows) * rows.width, 1)
     sample = rows[:: len(rows) // 16 + 1]
     return np.count_nonzero(sample != 0) / sample.size

@@ -11,10 +11,6 @@ from likewise.kernels.jit import Array, Csr
 BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
 
 
-def values_in(rows: Any) -> Array:
-    return rows.data if isinstance(rows, Csr) else rows
-
-
 def _with(rows: Any, values: Array) -> Any:
     return csr.with_values(rows, values) if isinstance(rows, Csr) else values
 
@@ -36,22 +32,22 @@ def _column_sums(rows: Any, values: Array) -> Array:
 
 
 def binary(rows: Any) -> Any:
-    return _with(rows, np.abs(np.sign(values_in(rows))).astype(np.float32, copy=False))
+    return _with(rows, np.abs(np.sign(csr.values(rows))).astype(np.float32, copy=False))
 
 
 def rescaled(rows: Any) -> Any:
     """Each row times a power of two, which is exact, so that its largest value is near 1."""
-    sizes = np.nan_to_num(np.abs(values_in(rows)))
+    sizes = np.nan_to_num(np.abs(csr.values(rows)))
     if isinstance(rows, Csr):
         np.maximum.at(peaks := np.zeros(csr.height(rows)), csr.row_numbers(rows.indptr), sizes)
     else:
         peaks = sizes.max(axis=1)
-    return _with(rows, np.ldexp(values_in(rows), _by_row(rows, -np.frexp(peaks)[1])))
+    return _with(rows, np.ldexp(csr.values(rows), _by_row(rows, -np.frexp(peaks)[1])))
 
 
 def ranks(rows: Any, absent_is_zero: bool = True) -> Any:
     """Twice each value's rank in its row, ties averaged. Sparse rows are shifted so that zero stays zero."""
-    values, count = values_in(rows), csr.height(rows)
+    values, count = csr.values(rows), csr.height(rows)
     if isinstance(rows, Csr):
         indptr, order = rows.indptr, np.lexsort((values, csr.row_numbers(rows.indptr)))
     else:
@@ -85,7 +81,7 @@ class Weighting(NamedTuple):
             return cls(name, np.empty(0), 0.0)
         count, total, frequency = 0, 0.0, np.zeros(1)
         for rows in blocks:
-            sizes = np.nan_to_num(np.abs(values_in(rows)))
+            sizes = np.nan_to_num(np.abs(csr.values(rows)))
             count, total = count + csr.height(rows), total + sizes.sum(dtype=np.float64)
             frequency = frequency + _column_sums(rows, sizes > 0)
         rarity = (
@@ -96,7 +92,7 @@ class Weighting(NamedTuple):
     def __call__(self, rows: Any) -> Any:
         if self.name == "binary":
             return binary(rows)
-        values = values_in(rows).astype(np.float64)
+        values = csr.values(rows).astype(np.float64)
         if self.name == "log":
             return _with(rows, np.copysign(np.log1p(np.abs(values)), values))
         if self.name == "bm25":
@@ -119,7 +115,7 @@ class Standardizing(NamedTuple):
         means: Any = 0.0
         spread: Any = 0.0
         for rows in blocks:  # Chan's pairwise update, which a large offset does not disturb
-            present = ~np.isnan(values := values_in(rows))
+            present = ~np.isnan(values := csr.values(rows))
             added = _column_sums(rows, present)
             own = _column_sums(rows, np.where(present, values, 0)) / np.maximum(added, 1)
             shift, share = own - means, added / np.maximum(count + added, 1)
@@ -133,4 +129,4 @@ class Standardizing(NamedTuple):
         return cls(means, np.where(deviations > 1e-14 * np.abs(means), deviations, 1))
 
     def __call__(self, rows: Any) -> Any:
-        return _with(rows, (values_in(rows) - _by_column(rows, self.means)) / _by_column(rows, self.deviations))
+        return _with(rows, (csr.values(rows) - _by_column(rows, self.means)) / _by_column(rows, self.deviations))

@@ -2,22 +2,20 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from likewise.data import writing
 from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation, Summary, as_relation
-from likewise.engine import csr, driver
+from likewise.engine import csr
 from likewise.engine.memory import require_memory
 from likewise.engine.progress import Progress
 from likewise.engine.run import Memory, Run
-from likewise.errors import LikewiseError, listing, real_number, whole_number
+from likewise.errors import LikewiseError, listing, notice, real_number, whole_number
 from likewise.kernels.jit import Array, Csr
 from likewise.models import explaining, relatives, rules, storage
 from likewise.models.fitted import Fitted, required
@@ -25,6 +23,7 @@ from likewise.models.forms import Form
 from likewise.models.history import Batch, History
 from likewise.models.lists import Request
 from likewise.models.parameters import Parameterised, parameter
+from likewise.models.spreading import likings_on
 
 WEIGHTINGS = ("binary", "log", "tfidf", "bm25")
 
@@ -98,6 +97,7 @@ class Model(Learner, ABC):
         least=1e-9,
     )
     learns_from_baskets = False
+    learns_from_shards = False  # whether `learn` treats the likings only in ways that `Shards` allow
     nested: ClassVar[str | None] = None  # a parameter whose smaller values can reuse the work of a larger one
 
     @abstractmethod
@@ -113,23 +113,29 @@ class Model(Learner, ABC):
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Self:
         """Learn from a Relation, or from anything that `read` takes, and return this model.
 
         `items` is a table with a line for each item. It gives filters their attributes, and new items their features.
         """
-        with Run(threads, memory, progress, f"Fitting {type(self).__name__}", device) as run:
-            model = self.fitted_to(as_relation(data), run, {})
+        with Run(threads, memory, progress, f"Fitting {type(self).__name__}", device, client) as run:
+            model = self.fitted_to(as_relation(data, client=run.cluster), run, {})
         self._state = (model if items is None else model.with_items(items))._state
         return self
 
     def fitted_to(self, data: Relation, run: Run, shared: dict[Any, Any]) -> Self:
         """A fitted copy. Fits on the same data that pass the same `shared` reuse each other's work."""
         model = replace(self)
+        if run.cluster and not self.learns_from_shards:
+            notice(f"{type(self).__name__} is fitted on this machine. ItemKNN and SVD are fitted on a cluster.")
+            run = run.local()
         if shared.get("weighting") != (weighting := (self.weighting, self.half_life)):
             shared.clear()
             history = History.of(data, *weighting)
-            shared.update(weighting=weighting, history=history, likings=history.everyone().likings)
+            cluster = run.cluster
+            likings = likings_on(cluster, history, data.entries_on(cluster)) if cluster else history.everyone().likings
+            shared.update(weighting=weighting, history=history, likings=likings)
         history, training = shared["history"], Training(shared["likings"], data, run, {}, shared)
         form, is_learned = model.learn(training), csr.column_sums(training.likings) > 0
         if history.baskets is not None:
@@ -205,6 +211,7 @@ class Model(Learner, ABC):
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
         **rules: Any,
     ) -> Any:
         """A `Ranking` of the best k items for one user, several, a newcomer's history, or with neither everyone.
@@ -212,7 +219,8 @@ class Model(Learner, ABC):
         Args:
             history: items, {item: value}, a Series, or a Relation or table of many users. With `users`, it is added to
                 what the model has stored of them.
-            out: a .parquet or .csv file to stream the lists to. Its path is then returned.
+            out: a .parquet or .csv file to stream the lists to. Its path is then returned. With `client`, the workers
+                write Parquet themselves, as a folder of parts.
             allow, deny: item ids; or, for each user, {user: ids} or a table of users and items.
             where: conditions on the items table, such as {"genres": "Comedy", "price": (None, 20)}.
             max_per: caps by a column of the items table, such as {"artist": 2}.
@@ -224,28 +232,20 @@ class Model(Learner, ABC):
         """
         if user is not None and users is not None:
             raise LikewiseError("Pass users= or user=, not both.")
-        with Run(threads, memory, progress, "Recommending", device) as run:
+        with Run(threads, memory, progress, "Recommending", device, client) as run:
             batch = self.batch(user if users is None else users, history)
+            request = self.request(batch, k, **rules)
             if out is not None:
-                writing.write_tables((part.to_arrow() for part in self.rankings(batch, k, run, **rules)), out)
+                request.write(batch, out, run)
                 return Path(out)
-            request = self._request(batch, k, **rules)
             remedy = "Ask for fewer, or stream them to a file with out=."
             require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
-            _, hits, tiers = zip(*request.chunks(batch, run), strict=True)
-            return request.ranking(
-                batch, driver.concatenate(hits), np.concatenate(tiers) if len(tiers) > 1 else tiers[0]
-            )
+            return request.ranking(batch, *request.all_lists(batch, run))
 
     def batch(self, users: Any, history: Any) -> Batch:
         return self._fitted.history.batch(users, history)
 
-    def rankings(self, batch: Batch, k: int, run: Run, **rules: Any) -> Iterator[Ranking]:
-        """`recommend`, a chunk of users at a time."""
-        request = self._request(batch, k, **rules)
-        return (request.ranking(*chunk) for chunk in request.chunks(batch, run))
-
-    def _request(
+    def request(
         self,
         batch: Batch,
         k: int,
@@ -301,12 +301,13 @@ class Model(Learner, ABC):
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Ranking:
         """The items most like one item, several or all. With baskets, those most often bought with it."""
         allow, deny = rules.tidied(allow), rules.tidied(deny)
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
-        with Run(threads, memory, progress, "Searching", device) as run:
+        with Run(threads, memory, progress, "Searching", device, client) as run:
             allowed = rules.eligible(self.items, None if where is None else self.catalogue, allow, deny, where)
             return relatives.similar_items(
                 self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run
@@ -322,9 +323,10 @@ class Model(Learner, ABC):
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Ranking:
         """The users most like one user, several, a newcomer's history, or with neither each user."""
-        with Run(threads, memory, progress, "Searching", device) as run:
+        with Run(threads, memory, progress, "Searching", device, client) as run:
             return relatives.similar_users(self._fitted, users, history, whole_number("k", k), run)
 
     def best_users(

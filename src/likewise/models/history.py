@@ -1,14 +1,14 @@
 """What a model remembers of its users, and how any history, stored or fresh, becomes weighted likings."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.data.events import Events, Scale, are_likings, merge
+from likewise.data.events import Events, Scale, Tally, are_likings, merge
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
@@ -67,11 +67,13 @@ class History:
     def of(cls, data: Relation, weighting: str | None, half_life: float | None) -> "History":
         if half_life and data.times is None:
             raise LikewiseError("half_life needs times, and the data has none. Name their column with time_col=.")
-        is_liked, is_known = data.is_liked(), ~np.isnan(data.entries.data)
-        if not is_liked.any():
+        entries, liked = data.entries, Tally.of(np.empty(0, data.entries.data.dtype))
+        for values in np.array_split(entries.data, len(entries.data) // 2**22 + 1):
+            liked = liked.joined(Tally.of(values[are_likings(values, data.scale)]))
+        if not len(liked.values):
             raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
-        entries = data.entries if is_known.all() else csr.keep(data.entries, is_known)
-        typical = float(np.median(data.entries.data[is_liked])) if data.is_valued else 1.0
+        entries = csr.keep(entries, ~np.isnan(entries.data)) if np.isnan(entries.data.min()) else entries
+        typical = liked.median() if data.is_valued else 1.0
         roles = {key: name for key, name in data.notes.items() if key.endswith("_col") and isinstance(name, str)}
         roles |= {key: data.notes[key] for key in ("event_weights",) if key in data.notes}
         now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
@@ -89,7 +91,7 @@ class History:
             now,
             roles,
         )
-        fitted = Weighting.fit(weighting, [history.everyone().likings]) if weighting else None
+        fitted = Weighting.fit(weighting, history._likings_in_blocks()) if weighting else None
         return replace(history, weighting=fitted, half_life=half_life)
 
     def widened(self, items: Labels) -> "History":
@@ -121,13 +123,18 @@ class History:
     def everyone(self) -> Histories:
         return self.weigh(self.batch(None, None))
 
+    def _likings_in_blocks(self) -> Iterator[Csr]:
+        """The entries may be mapped from a file that is larger than memory."""
+        everyone = self.batch(None, None)._replace(users=Labels.counting(len(self.users)))
+        return (self.weigh(everyone.take(rows)).likings for rows in csr.spans(self.entries))
+
     def counted(self, half_life: float | None = None) -> "History":
         """The same, with each liking worth 1, or less with age."""
         return replace(self, weighting=Weighting.fit("binary", []), half_life=half_life)
 
     def popularity(self) -> Array:
         """How many users like each item, an older liking counting for less under a half-life."""
-        return csr.column_sums(self.counted(self.half_life).everyone().likings).astype(np.float32)
+        return np.asarray(sum(map(csr.column_sums, self.counted(self.half_life)._likings_in_blocks())), np.float32)
 
     def _stored(self, users: Labels, own: Array) -> Batch:
         if len(own) == 1 and (at := int(own[0])) >= 0:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from likewise.data import writing
 from likewise.data.labels import Labels
 from likewise.data.ranking import RECOMMENDATIONS, Coded, Ranking
 from likewise.engine import csr, driver
@@ -14,6 +16,7 @@ from likewise.engine.memory import SEARCH_MEMORY
 from likewise.engine.progress import forecast
 from likewise.engine.run import Run, slices
 from likewise.kernels.jit import Array, Csr, frozen
+from likewise.models import spreading
 from likewise.models.fitted import Fitted
 from likewise.models.forms import Form, Histories, UserNeighbours
 from likewise.models.history import Batch
@@ -66,6 +69,9 @@ class Request:
 
     def chunks(self, batch: Batch, run: Run) -> Iterator[tuple[Batch, driver.Hits, Array]]:
         """The lists and their tiers, for as many users at a time as the memory allows."""
+        if run.cluster:
+            yield from spreading.chunks(self, batch, run.cluster, run)
+            return
         form, count = self.fitted.form, len(batch.own)
         votes = 24 * form.neighbors if isinstance(form, UserNeighbours) else 0
         row_size = 40 * (self.mixture.pool(self.k) if self.mixture else self.k) + votes + form.row_size
@@ -79,6 +85,19 @@ class Request:
                 lists = lists.without((lists.tiers != POPULAR) & (lists.scores < np.float32(self.min_score)))
             tiers = lists.tiers[lists.ids >= 0]
             yield part, driver.unpad(lists.scores, lists.ids), tiers
+
+    def all_lists(self, batch: Batch, run: Run) -> tuple[driver.Hits, Array]:
+        _, hits, tiers = zip(*self.chunks(batch, run), strict=True)
+        return driver.concatenate(hits), np.concatenate(tiers) if len(tiers) > 1 else tiers[0]
+
+    def rankings(self, batch: Batch, run: Run) -> Iterator[Ranking]:
+        return (self.ranking(*chunk) for chunk in self.chunks(batch, run))
+
+    def write(self, batch: Batch, out: str | Path, run: Run, dress: spreading.Dress = Ranking.to_arrow) -> None:
+        if run.cluster and writing.names_parts(out):
+            spreading.write_parts(self, batch, out, dress, run.cluster, run)
+        else:
+            writing.write_tables(map(dress, self.rankings(batch, run)), out)
 
     def ranking(self, batch: Batch, hits: driver.Hits, tiers: Array) -> Ranking:
         extras = {"source": Coded(SOURCES, tiers)}

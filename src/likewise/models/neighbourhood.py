@@ -23,6 +23,8 @@ from likewise.models.storage import saved
 class Popular(Model):
     """The items that most users like. An item's score is their number, or under a weighting their total weight."""
 
+    learns_from_shards = True
+
     def learn(self, training: Training) -> Form:
         return Constant(csr.column_sums(training.likings).astype(np.float32))
 
@@ -73,7 +75,7 @@ class ItemKNN(Model):
     beta: float | None = parameter(
         None, float, "For tversky; for rp3beta, the penalty on popular items (0.3).", least=0, search=(0.0, 0.8)
     )
-    learns_from_baskets = True
+    learns_from_baskets = learns_from_shards = True
     nested = "neighbors"
 
     def __post_init__(self) -> None:

@@ -78,12 +78,13 @@ class RatingPredictor(Learner):
         memory: Memory = None,
         progress: Progress = None,
         device: str | None = None,
+        client: Any = None,
     ) -> Self:
         stars = as_relation(data, values="ratings")
         if stars.scale is None:
             raise LikewiseError('RatingPredictor needs ratings. Read the data with rating_col= or values="ratings".')
         mean, user_biases, item_biases, residuals = _biases(stars.entries)
-        with Run(threads, memory, progress, "Fitting RatingPredictor", device) as run:
+        with Run(threads, memory, progress, "Fitting RatingPredictor", device, client) as run:
             l2 = self.l2 * (float(stars.entries.data.std()) or 1.0)
             factors = rating_factors(residuals, max(self.rank, 1), self.iterations, l2, self.seed, run)
             correlations = self._correlations(residuals, run)

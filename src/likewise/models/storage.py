@@ -42,7 +42,13 @@ _TEXTUAL: dict[str, tuple[type, Any, Any]] = {
 def saved(kind: Class) -> Class:
     """Let a dataclass appear in a model file. Its name and its fields' names are then part of the format."""
     _RECORDS[kind.__name__] = kind
+    kind.__getstate__ = _fields_alone  # type: ignore[method-assign, assignment]
     return kind
+
+
+def _fields_alone(record: Any) -> dict[str, Any]:
+    """What is cached beside them may suit this CPU alone."""
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 def require(condition: Any, what: str) -> None:
