@@ -27,7 +27,7 @@ class Partitions(NamedTuple):
     cluster: Cluster
     head: Table
     parsed: Callable[[Parse, list[Any]], list[Any]]
-    """A future for each part that has lines: a function of its named columns. The raw cells never outlive their task."""
+    """A future for each part that has lines: a function of its named columns. Raw cells never outlive a task."""
 
     def wide(self, columns: Any) -> tuple[Shards, Labels, Labels]:
         cluster, (_, _, names) = self.cluster, read_wide(self.head, columns)

@@ -17,9 +17,10 @@ from likewise.kernels.formulas import (
     size,
 )
 from likewise.kernels.intrinsics import indices_of, like, prefetch, to_key, values_of
-from likewise.kernels.jit import Array, Csr, helper, kernel
+from likewise.kernels.jit import Array, Csr, helper, inline, kernel
 from likewise.kernels.selection import Candidates, keep_best
 
+CACHED_ENTRIES = 2**21
 CANCELLATION = 1e-3  # a squared distance under this share of the rows' squares is summed again, from differences
 
 
@@ -66,10 +67,24 @@ def count_work(rows: Csr, by_column: Csr, work: Array) -> None:
         work[row] = total
 
 
+@inline
+def _fetch_ahead(rows: Csr, entry: int, by_column: Csr) -> None:
+    """Start loading what a later entry will need, of this row or the next. In a long log each is a miss in memory."""
+    last = len(rows.indices) - 1
+    prefetch(by_column.indptr, rows.indices[np.uint64(min(entry + 8, last))])
+    column = rows.indices[np.uint64(min(entry + 4, last))]
+    start = by_column.indptr[column]
+    reach = min(by_column.indptr[column + 1] + 15 - start, 192) if len(by_column.indices) > CACHED_ENTRIES else 1
+    for at in range(start, start + reach, 16):
+        prefetch(by_column.indices, at)
+        prefetch(by_column.data, at)
+
+
 @helper
 def _add(rows: Csr, row: int, by_column: Csr, totals: Array) -> None:
     values = values_of(rows, row)
     for entry, column in enumerate(indices_of(rows, row)):
+        _fetch_ahead(rows, rows.indptr[row] + entry, by_column)
         value, targets, weights = np.float64(values[entry]), indices_of(by_column, column), values_of(by_column, column)
         if len(targets) == len(totals):  # a full column needs no indices, and vectorises
             for target in range(len(totals)):
@@ -84,9 +99,7 @@ def _add_listing(rows: Csr, row: int, by_column: Csr, totals: Array, reached: Ar
     """`_add`, which also lists the targets it reaches, without a branch."""
     count, columns, values = np.uint64(0), indices_of(rows, row), values_of(rows, row)
     for entry in range(len(columns)):
-        upcoming = by_column.indptr[columns[min(entry + 2, len(columns) - 1)]]
-        prefetch(by_column.indices, upcoming)
-        prefetch(by_column.data, upcoming)
+        _fetch_ahead(rows, rows.indptr[row] + entry, by_column)
         targets, weights = indices_of(by_column, columns[entry]), values_of(by_column, columns[entry])
         value = np.float64(values[entry])
         for at in range(len(targets)):
@@ -180,7 +193,9 @@ def best_targets(
                 ids[at] = at
         else:
             for at in range(count):
-                target = np.uint32(ids[at])
+                target, later = np.uint32(ids[at]), np.uint32(ids[at + 32])
+                prefetch(totals, later)
+                prefetch(targets.sizes, later)
                 scores[at], scratch.sizes[at], totals[target] = totals[target], targets.sizes[target], UNTOUCHED
             for target in indices_of(excluded, row):
                 totals[target] = UNTOUCHED
