@@ -13,7 +13,7 @@ from benchmarks.harness import status
 from benchmarks.songs import Laps
 from likewise.data.writing import write_tables
 
-STEPS = ("Read", "Fit ItemKNN", "List for everyone", "Fit SVD", "Neighbours of 40,000 x 384")
+STEPS = ("Read", "Fit ItemKNN", "List for everyone", "Fit SVD", "Neighbours of 100,000 x 384")
 
 
 def job(log, client, vectors):
@@ -34,7 +34,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("--share", type=float, default=1.0)
-    parser.add_argument("--limit", default="2GB", help="each worker's memory")
+    parser.add_argument("--limit", default="8GB", help="each worker's memory")
     arguments = parser.parse_args()
     logs = [arguments.folder / f"parts-{share:g}" for share in (0.01, arguments.share)]
     for log, share in zip(logs, (0.01, arguments.share), strict=True):
@@ -42,7 +42,7 @@ def main():
             log.mkdir()
             for number, table in enumerate(listeners.tables(share)):
                 write_tables([table], log / f"{number:03}.parquet")
-    np.save(vectors := arguments.folder / "vectors.npy", synthetic(40_000, 384))
+    np.save(vectors := arguments.folder / "vectors.npy", synthetic(100_000, 384))
     print("| Workers | " + " | ".join(STEPS) + " | In all | A worker's peak GB |\n" + "|---" * (len(STEPS) + 3) + "|")
     for workers in (2, 1):
         settings = {"threads_per_worker": 1, "memory_limit": arguments.limit, "dashboard_address": None}

@@ -102,7 +102,7 @@ class _TallOnCluster(Tall):
     """Every sum runs in the order that it would here. The long image stays on the workers, a few columns at a time."""
 
     def _bands(self, block: Array) -> list[slice]:
-        return slices(block.shape[1], 8 * max(self.forward.cluster.memory // (32 * self.rows * block.itemsize), 1))
+        return slices(block.shape[1], 8 * max(self.forward.cluster.memory // (12 * self.rows * block.itemsize), 1))
 
     def _times(self, side: Any, block: Array) -> Array:
         out = np.empty((len(side), block.shape[1]), block.dtype)
