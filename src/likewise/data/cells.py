@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from likewise.kernels.jit import Array
 
@@ -42,6 +43,27 @@ def as_numbers(text: Any, decimal: str) -> Array:
 
 def seconds(times: Any) -> Array:
     return ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(np.float64, na_value=np.nan)
+
+
+def arrow_seconds(times: Any) -> Array | None:
+    """From Arrow's times or dates, or from text that is all in ISO 8601. None for any other column."""
+    for zone in (getattr(times.type, "tz", None), "UTC"):
+        if (ticks := _cast(times, pa.timestamp("us", zone))) is not None:
+            return ticks.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
+    return None
+
+
+def plain_numbers(text: Any) -> Array | None:
+    """None unless every cell is a number as programs write it."""
+    return None if (numbers := _cast(text, pa.float64())) is None else numbers.to_numpy(zero_copy_only=False)
+
+
+def _cast(cells: Any, kind: Any) -> Any:
+    try:
+        cells[:4].cast(kind, safe=False)  # Arrow words a complaint about every cell that fails
+        return cells.cast(kind, safe=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def compact_format(least: float, most: float) -> str | None:

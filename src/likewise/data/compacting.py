@@ -1,6 +1,7 @@
 """Gather a long table block by block, holding each distinct text only once."""
 
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -75,6 +76,11 @@ def is_text(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
+def _holds_moments(column: Any) -> bool:
+    """Times to the second seldom repeat."""
+    return bool(re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:(?!00)", str(column[-1]))) if len(column) else False
+
+
 def as_frame(table: Any) -> Any:
     def plain(column: Any) -> Any:
         """pandas has no text functions for dictionaries or views."""
@@ -97,7 +103,7 @@ def gather(blocks: Iterable[Any], parse: Callable[[Any], Any], is_written: bool)
     first, second = parse(next(blocks)), list(itertools.islice(blocks, 1))
     if not second or first.num_columns > MOST_COLUMNS:
         return as_frame(pa.concat_tables([first, *map(parse, itertools.chain(second, blocks))]))
-    numberings = [_Numbering() if is_text(field.type) else None for field in first.schema]
+    numberings = [_Numbering() if is_text(each.type) and not _holds_moments(each) else None for each in first.columns]
 
     def compacted(table: Any, turn: int) -> list[Any]:
         parts = table.columns

@@ -120,6 +120,9 @@ class Labels:
 
     def find(self, labels: Any) -> Array:
         """The position of each label, or -1. 7 finds "7", and the reverse, where only one of them is here."""
+        if isinstance(labels, _Texts) and len(labels) > 1000:  # a long column repeats itself
+            coded = labels.arrow.dictionary_encode()
+            return self.find(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
         wanted = labels.values if isinstance(labels, Labels) else label_array(labels)
         if wanted.dtype != object and self._are_ascending_integers:
             found = self.values[:-1].searchsorted(wanted)
@@ -152,6 +155,16 @@ class Labels:
         if self._are_ascending_integers or len(self._positions) == len(self):
             return []
         return list(dict.fromkeys(label for at, label in enumerate(self) if self._positions[label] != at))
+
+    def pandas_at(self, places: Array) -> Any:
+        import pandas as pd
+
+        if self.is_text:
+            return pd.array(self.arrow_at(places), "str")
+        return self.values[places] if len(places) < len(self) else pd.Series(self.values).array.take(places)
+
+    def arrow_at(self, places: Array) -> Any:
+        return self.arrow.take(places)
 
     @cached_property
     def arrow(self) -> Any:
@@ -216,5 +229,9 @@ def as_ids(ids: Any) -> Labels:
     """One id, or any collection of them."""
     if isinstance(ids, Labels):
         return ids
+    if getattr(getattr(ids, "dtype", None), "storage", "") == "pyarrow" and ids.dtype == "str" and not ids.isna().any():
+        import pyarrow as pa
+
+        return _Texts(pa.chunked_array(pa.array(ids, pa.large_string())).combine_chunks()) if len(ids) else Labels([])
     is_one = isinstance(ids, (int, str, bytes)) or not isinstance(ids, Iterable)
     return Labels([ids] if is_one else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)

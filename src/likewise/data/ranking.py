@@ -72,19 +72,17 @@ class Ranking:
     def _frame(self, most: int | None = None) -> Any:
         import pandas as pd
 
-        def decode(column: Coded) -> Any:
-            if len(column.codes) < len(column.labels):
-                return column.labels.values[column.codes]
-            return pd.Series(column.labels.values).array.take(column.codes)
-
-        return pd.DataFrame({name: decode(c) if isinstance(c, Coded) else c for name, c in self._columns(most).items()})
+        columns = self._columns(most)
+        return pd.DataFrame(
+            {name: c.labels.pandas_at(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
+        )
 
     def to_arrow(self) -> Any:
         import pyarrow as pa
 
         columns = self._columns()
         return pa.table(
-            {name: c.labels.arrow.take(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
+            {name: c.labels.arrow_at(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
         )
 
     def to_polars(self) -> Any:

@@ -1,5 +1,6 @@
 """Who relates to what: a labelled sparse matrix, and what is known of the log behind it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,8 @@ from likewise.engine.memory import require_memory
 from likewise.engine.shards import Shards, spooled_rows
 from likewise.errors import one_of
 from likewise.kernels.jit import Array, Csr
+
+NORMS = {"l2": 2, "l1": 1, "max": 0}
 
 
 class Summary(dict[str, Any]):
@@ -98,16 +101,9 @@ class Relation:
 
     def normalize(self, norm: str = "l2") -> "Relation":
         """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
-        one_of("norm", norm, ("l2", "l1", "max"))
-        row, sizes = csr.row_numbers(self.entries.indptr), np.nan_to_num(np.abs(self.entries.data, dtype=np.float64))
-        peaks = np.full(len(self.rows), np.finfo(np.float64).tiny)
-        np.maximum.at(peaks, row, sizes)
-        power = 2 if norm == "l2" else 1
-        lengths = (
-            1 if norm == "max" else np.maximum(np.bincount(row, (sizes / peaks[row]) ** power)[row], 1) ** (1 / power)
-        )
-        values = (self.entries.data / peaks[row] / lengths).astype(self.entries.data.dtype)
-        return self._with(csr.keep(csr.with_values(self.entries, values), values != 0))
+        one_of("norm", norm, NORMS)
+        rows = csr.unit_rows(self.entries, NORMS[norm], self.entries.data.dtype)
+        return self._with(rows if rows.data.all() else csr.keep(rows, rows.data != 0))
 
     def where(self, kept: Array) -> "Relation":
         """The entries that a mask marks, under the same labels."""
@@ -157,14 +153,19 @@ class Relation:
         """A pandas DataFrame with a line for each entry: user, item, weight or rating, and time if it is known."""
         import pandas as pd
 
+        return pd.DataFrame(self._edges(Labels.pandas_at), copy=False)
+
+    def _edges(self, decode: Callable[[Labels, Array], Any]) -> dict[str, Any]:
+        entries, is_missing = self.entries, np.isnan(self.entries.data)
+        entries = csr.keep(entries, ~is_missing) if is_missing.any() else entries
         edges = {
-            "user": self.rows.values[csr.row_numbers(self.entries.indptr)],
-            "item": self.columns.values[self.entries.indices],
-            "rating" if self.scale else "weight": self.entries.data,
+            "user": decode(self.rows, csr.row_numbers(entries.indptr)),
+            "item": decode(self.columns, entries.indices),
+            "rating" if self.scale else "weight": entries.data.copy(),
         }
         if self.times is not None:
-            edges["time"] = np.rint(self.times * 1e6).astype("datetime64[us]")
-        return pd.DataFrame(edges)[~np.isnan(self.entries.data)].reset_index(drop=True)
+            edges["time"] = np.rint(self.times[~is_missing] * 1e6).astype("datetime64[us]")
+        return edges
 
     def write(self, path: str | Path, layout: str = "edges") -> None:
         """Write an edge list or a wide table, in the format that the suffix names."""
@@ -180,12 +181,7 @@ class Relation:
         one_of("layout", layout, ("edges", "wide"))
         if layout == "wide":
             return wide_table(self.to_wide().to_numpy(), self.rows.arrow, self.columns)
-        edges = self.to_edges()
-        ids = {
-            name: labels.arrow.take(labels.find(edges.pop(name)))
-            for name, labels in (("user", self.rows), ("item", self.columns))
-        }
-        return pa.table(ids | {name: edges[name].to_numpy() for name in edges})
+        return pa.table(self._edges(Labels.arrow_at))
 
     def __repr__(self) -> str:
         kind = "ratings" if self.scale else "entries"

@@ -46,11 +46,17 @@ def _union(*parts: Labels) -> Labels:
     return encode_ids(pd.Series(column), is_written=False)[1]
 
 
+def _places(part: Labels, whole: Labels) -> Array:
+    """Both are sorted, and it is far cheaper to hash the part than the whole."""
+    places = np.flatnonzero(part.find(whole) >= 0) if part.is_text and whole.is_text else whole.find(part)
+    return places.astype(np.int32)
+
+
 def _renumbered(log: Log, users: Labels, items: Labels, first_time: float | None) -> Events:
     rows, columns, values, times = log.events
     return Events(
-        users.find(log.users).astype(np.int32)[rows],
-        items.find(log.items).astype(np.int32)[columns],
+        _places(log.users, users)[rows],
+        _places(log.items, items)[columns],
         values,
         None if first_time is None or times is None else np.nan_to_num(times, nan=first_time),
     )

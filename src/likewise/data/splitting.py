@@ -61,12 +61,13 @@ def sample_users(relation: Relation, share: float, seed: int) -> Relation:
 def last_of_each(relation: Relation, share: float, random: np.random.Generator, by_time: bool) -> Array:
     """A mask of each row's last entries, in a random order or by time. Counts are rounded at random, so shares hold."""
     indptr, rows = relation.entries.indptr, csr.row_numbers(relation.entries.indptr)
-    counts, order = np.diff(indptr), np.argsort(rows + random.random(len(rows)) / 2)
-    if by_time and relation.times is not None:
-        order = order[np.lexsort((relation.times[order], rows))]
+    counts, turns = np.diff(indptr), rows + random.random(len(rows)) / 2
     held = np.minimum(np.floor(share * counts + random.random(len(counts)) * (1 - 2e-9) + 1e-9), counts - 1)
-    is_held = np.empty(len(rows), bool)
-    is_held[order] = np.arange(len(rows)) >= (indptr[1:] - held)[rows]
+    firsts = (indptr[1:] - np.maximum(held, 0)).astype(np.int64)
+    if not by_time or relation.times is None:
+        return turns >= np.repeat(np.append(np.sort(turns), np.inf)[firsts], counts)
+    order, is_held = np.argsort(turns), np.empty(len(rows), bool)
+    is_held[order[np.lexsort((relation.times[order], rows))]] = np.arange(len(rows)) >= firsts[rows]
     return is_held
 
 

@@ -32,6 +32,10 @@ def _coded(column: Any) -> Any:
     return pa.array(column) if is_coded else None
 
 
+def _is_arrow_text(column: Any) -> bool:
+    return isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U"
+
+
 def factorized(column: Any) -> tuple[Array, Any]:
     """Each cell's position in a Series of values, or -1 for a null."""
     if (coded := _coded(column)) is not None and len(coded) >= len(coded.dictionary):
@@ -148,6 +152,9 @@ class Table:
         """The numbers, with NaN for blanks, and a mask of the cells that are neither."""
         if pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "c":
             return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
+        is_plain = self.decimal in (".", EITHER) and _is_arrow_text(column)
+        if is_plain and (numbers := cells.plain_numbers(pa.array(column))) is not None:
+            return numbers, np.zeros(len(column), bool)
         codes, distinct = factorized(column.astype(str) if column.dtype == object else column)
         text = distinct.astype(str).str.strip().str.lower()
         numbers = cells.as_numbers(text, "," if self.decimal == "," else ".")
@@ -211,9 +218,13 @@ class Table:
         """Seconds since 1970 in UTC, with NaN for a blank."""
         column = self.column(at)
         if column.dtype.kind == "M":
-            return cells.seconds(
-                pd.to_datetime(column.astype(object) if "date32" in str(column.dtype) else column, utc=True)
-            )
+            return cells.arrow_seconds(pa.array(column))  # type: ignore[return-value]
+        if (
+            time_format is None
+            and _is_arrow_text(column)
+            and (seconds := cells.arrow_seconds(pa.array(column))) is not None
+        ):
+            return seconds
         if time_format is None and self.sample(at) is not None:
             numbers = self.numbers(at)
             top = np.nanmax(np.abs(numbers), initial=0)

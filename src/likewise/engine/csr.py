@@ -174,9 +174,9 @@ def side_by_side(parts: list[Csr], rows: int) -> Csr:
 
 def keep(rows: Csr, kept: Array) -> Csr:
     """The entries that a mask marks."""
-    return csr(
-        starts(kept)[rows.indptr], rows.indices[kept], rows.data[kept] if len(rows.data) else rows.data, rows.width
-    )
+    places = np.flatnonzero(kept)
+    data = rows.data.take(places) if len(rows.data) else rows.data
+    return csr(places.searchsorted(rows.indptr), rows.indices.take(places), data, rows.width)
 
 
 def with_values(rows: Csr, data: Array) -> Csr:
@@ -212,9 +212,16 @@ def scaled(rows: Any, by_row: Array | None = None, by_column: Array | None = Non
     return with_values(rows, (values if by_column is None else values * by_column[rows.indices]).astype(np.float32))
 
 
+def reduced_rows(combine: np.ufunc, indptr: Array, values: Array) -> Array:
+    """In float64, and 0 for an empty row."""
+    results, filled = np.zeros(len(indptr) - 1), np.flatnonzero(np.diff(indptr))
+    results[filled] = combine.reduceat(values, indptr[filled], dtype=np.float64)
+    return results
+
+
 @singledispatch
 def row_sums(rows: Any) -> Array:
-    return np.bincount(row_numbers(rows.indptr), rows.data, height(rows))
+    return reduced_rows(np.add, rows.indptr, rows.data)
 
 
 @singledispatch
@@ -222,9 +229,10 @@ def column_sums(rows: Any) -> Array:
     return np.bincount(rows.indices, rows.data, rows.width)
 
 
-def unit_rows(rows: Csr) -> Csr:
-    squares = row_sums(with_values(rows, np.square(rows.data, dtype=np.float64)))
-    return scaled(rows, np.where(squares > 0, squares, 1) ** -0.5)
+def unit_rows(rows: Csr, power: int = 2, dtype: Any = np.float32) -> Csr:
+    """Each row over its 2-norm or 1-norm, or for a power of 0 over its peak. NaN stays, and adds nothing."""
+    products.normalize_rows(rows, power, values := np.empty(len(rows.data), dtype))
+    return with_values(rows, values)
 
 
 def narrowed(rows: Csr, width: int) -> Csr:

@@ -1,5 +1,6 @@
 """The one driver: rank or fill the scores of a `Product`, block by block."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -154,32 +155,25 @@ def in_chunks(best: Best, rows: int, k: int, first_k: int, row_size: int, run: R
     Where lists are likely to be far shorter than k, `first_k` is smaller, and only rows that fill it are ranked again.
     """
 
-    def rank(chosen: slice | Array, limit: int) -> Iterator[Hits]:
-        hits = unpad(*best(chosen, limit))
-        full = np.diff(hits.indptr) == limit if limit < k else ALLOW_ALL
-        if not full.any():
+    def completed(first: int, hits: Hits, limit: int) -> Iterator[Hits]:
+        """The lists of the rows from `first` on, which were cut at `limit`."""
+        if limit == k or not len(full := np.flatnonzero(np.diff(hits.indptr) == limit)):
             yield hits
             return
-        numbers = np.arange(chosen.start, chosen.stop) if isinstance(chosen, slice) else chosen
-        longer, again = min(16 * limit, k), np.flatnonzero(full)
-        groups = slices(len(again), chunk_rows(longer))
-        edges = [0, *(again[group.start] for group in groups[1:]), len(full)]
-        for group, start, stop in zip(groups, edges, edges[1:], strict=False):
-            for extended in rank(numbers[again[group]], longer):
-                # These rows are finished, and with them the short ones up to the next that is not.
-                done = again[group.start : group.start + len(extended.indptr) - 1]
-                group = slice(group.start + len(done), group.stop)
-                end = again[group.start] if group.start < group.stop else stop
-                order = np.arange(end - start)
-                order[done - start] = end - start + np.arange(len(done))
-                yield concatenate([hits.take(np.arange(start, end)), extended]).take(order)
-                start = end
+        longer = min(16 * limit, k)
+        groups = [full[group] for group in slices(len(full), chunk_rows(longer))]
+        edges = [0, *(group[0] for group in groups[1:]), len(hits.indptr) - 1]
+        for again, (start, stop) in zip(groups, itertools.pairwise(edges), strict=True):
+            order = np.arange(stop - start)
+            order[again - start] = stop - start + np.arange(len(again))
+            both = concatenate([hits.take(np.arange(start, stop)), unpad(*best(first + again, longer))])
+            yield from completed(first + start, both.take(order), longer)
 
     def chunk_rows(limit: int) -> int:
         return max(1, run.memory // (4 * (12 * limit + row_size)))
 
     for chunk in run.steps(slices(rows, chunk_rows(first_k))):
-        yield from rank(chunk, first_k)
+        yield from completed(chunk.start, unpad(*best(chunk, first_k)), first_k)
 
 
 def collect(chunks: Iterator[Hits], remedy: str) -> Hits:

@@ -13,7 +13,7 @@ from likewise.models.base import Model
 from likewise.models.fitted import Fitted
 from likewise.models.forms import Constant
 from likewise.models.history import History
-from likewise.models.holdout import ENOUGH_RETURNING, Questions, interval
+from likewise.models.holdout import ENOUGH_RETURNING, Questions, interval, too_few_return
 from likewise.models.neighbourhood import Popular
 
 _HELD_OUT = {
@@ -30,10 +30,7 @@ def fair_split(data: Relation, by: str | None, share: float, seed: int) -> tuple
     if by is None and data.times is not None:
         returning = np.count_nonzero(Questions.of(test, History.of(train, "binary", None)).activity)  # type: ignore[arg-type]
         if returning < min(ENOUGH_RETURNING, data.shape[0] / 10):
-            notice(
-                f"A cut in time leaves {returning} returning users to judge by, "
-                "so each user's latest events are held out."
-            )
+            notice(too_few_return(int(returning)))
             return split(data, "latest", share, seed)
     return train, test
 

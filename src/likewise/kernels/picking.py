@@ -1,5 +1,7 @@
 """Walks down ranked candidates: for a varied list, for a fallback, and for a rating's neighbours."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from likewise.kernels.intrinsics import indices_of, values_of
@@ -7,19 +9,38 @@ from likewise.kernels.jit import Array, Csr, helper, kernel
 from likewise.kernels.products import find_entry
 
 
+class Cosines(NamedTuple):
+    """One thread's scratch space. The dearest pairs are of popular items, which come up for user after user."""
+
+    spread: Array  # zeros, as wide as the vectors
+    pairs: Array  # a cache in which each pair has one place
+    values: Array
+
+
+def cosines(width: int, lookups: int) -> Cosines:
+    size = 2 ** min(lookups.bit_length(), 20)
+    return Cosines(np.zeros(width), np.full(size, -1), np.empty(size))
+
+
 @helper
-def _note_likeness(vectors: Csr, picked: int, ids: Array, spread: Array, likeness: Array) -> None:
+def _note_likeness(vectors: Csr, picked: int, ids: Array, known: Cosines, likeness: Array) -> None:
     """Raise each open candidate's likeness to the list to its cosine with the newest pick."""
-    for at, column in enumerate(indices_of(vectors, picked)):
-        spread[column] = values_of(vectors, picked)[at]
+    spread, is_spread = known.spread, False
     for place in range(len(ids)):
         if likeness[place] >= 0:
-            cosine, columns, values = 0.0, indices_of(vectors, ids[place]), values_of(vectors, ids[place])
-            for at in range(len(columns)):
-                cosine += spread[columns[at]] * values[at]
-            likeness[place] = max(likeness[place], cosine)
-    for column in indices_of(vectors, picked):
-        spread[column] = 0
+            pair = np.int64(min(picked, ids[place])) << 32 | max(picked, ids[place])
+            slot = (pair * 0x1E3779B97F4A7C15 >> 40) & (len(known.pairs) - 1)
+            if known.pairs[slot] != pair:
+                for at, column in enumerate(indices_of(vectors, picked)[: 0 if is_spread else len(spread)]):
+                    spread[column] = values_of(vectors, picked)[at]
+                cosine, columns, values = 0.0, indices_of(vectors, ids[place]), values_of(vectors, ids[place])
+                for at in range(len(columns)):
+                    cosine += spread[columns[at]] * values[at]
+                known.pairs[slot], known.values[slot], is_spread = pair, cosine, True
+            likeness[place] = max(likeness[place], known.values[slot])
+    if is_spread:
+        for column in indices_of(vectors, picked):
+            spread[column] = 0
 
 
 @kernel
@@ -30,13 +51,13 @@ def pick(
     room: Array,
     vectors: Csr,
     diversity: float,
-    spread: Array,
+    known: Cosines,
     likeness: Array,
     picks: Array,
 ) -> None:
     """Greedily take the candidate with the most merit, less `diversity` times its likeness to those taken.
 
-    Candidates come best first, padded with -1. `room` holds each group's cap and `spread` zeros; both are restored.
+    Candidates come best first, padded with -1. `room` holds each group's cap, and is restored.
     `picks` receives positions among the candidates, and starts as -1.
     """
     closed = -1.0
@@ -58,7 +79,7 @@ def pick(
             for group in indices_of(groups, ids[row, best]):
                 room[group] -= 1
             if diversity > 0:
-                _note_likeness(vectors, ids[row, best], ids[row], spread, likeness)
+                _note_likeness(vectors, ids[row, best], ids[row], known, likeness)
         for place in picks[row]:
             if place >= 0:
                 for group in indices_of(groups, ids[row, place]):

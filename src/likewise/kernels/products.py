@@ -142,3 +142,18 @@ def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, plac
                     out[2, place] += 1
         for column in indices_of(wanted, row):
             places[column] = -1
+
+
+@kernel
+def normalize_rows(rows: Csr, power: int, out: Array) -> None:
+    for row in range(len(rows.indptr) - 1):
+        values, results, peak, total = values_of(rows, row), out[rows.indptr[row] :], 1e-308, 0.0
+        for value in values:
+            peak = abs(np.float64(value)) if abs(value) > peak else peak
+        unit = 1 / peak
+        for value in values:
+            share = abs(value) * unit if value == value else 0.0
+            total = add_product(total, share, share if power == 2 else 1.0)
+        length = 1.0 if power == 0 or total == 0 else total**0.5 if power == 2 else total
+        for at in range(len(values)):
+            results[at] = values[at] / peak / length

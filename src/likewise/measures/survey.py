@@ -41,14 +41,12 @@ def survey(rows: Csr | Array | Shards, run: Run) -> Survey:
     if isinstance(rows, Shards):
         return reduce(Survey.joined, rows.each(_survey_alone))
     if isinstance(rows, Csr):
-        filled = np.flatnonzero(np.diff(rows.indptr))
-        if not len(filled):
+        if not len(rows.data):
             return Survey()
         sizes = np.abs(rows.data)
         if sizes.min() >= pairs.SMALLEST * np.float64(1) and sizes.max() < np.inf:
             return Survey(False, float(sizes.max()), float(sizes.min()))
-        peaks, has_gaps = np.zeros(csr.height(rows)), bool(np.isnan(sizes).any())
-        peaks[filled] = np.fmax.reduceat(sizes, rows.indptr[filled])
+        peaks, has_gaps = csr.reduced_rows(np.fmax, rows.indptr, sizes), bool(np.isnan(sizes).any())
     elif rows.dtype.kind != "f":
         return Survey()
     elif rows.size < 10**5 and pairs.are_plain(as_floats(rows)):

@@ -38,10 +38,7 @@ def binary(rows: Any) -> Any:
 def rescaled(rows: Any) -> Any:
     """Each row times a power of two, which is exact, so that its largest value is near 1."""
     sizes = np.nan_to_num(np.abs(csr.values(rows)))
-    if isinstance(rows, Csr):
-        np.maximum.at(peaks := np.zeros(csr.height(rows)), csr.row_numbers(rows.indptr), sizes)
-    else:
-        peaks = sizes.max(axis=1)
+    peaks = csr.reduced_rows(np.maximum, rows.indptr, sizes) if isinstance(rows, Csr) else sizes.max(axis=1)
     return _with(rows, np.ldexp(csr.values(rows), _by_row(rows, -np.frexp(peaks)[1])))
 
 

@@ -120,6 +120,13 @@ def _hold_out(data: Relation, by: str, seed: int) -> Holdout | None:
     return Holdout(train, questions, by) if len(questions.users) >= FEWEST_USERS else None
 
 
+def too_few_return(count: int) -> str:
+    return (
+        f"A cut in time leaves {count or 'too few'} returning users to judge by, "
+        "so each user's latest events are held out."
+    )
+
+
 def holdouts(data: Relation, by: str | None, seed: int) -> Iterator[Holdout]:
     """One after another, for as long as the data allows: at random, or each further back in time.
 
@@ -130,11 +137,7 @@ def holdouts(data: Relation, by: str | None, seed: int) -> Iterator[Holdout]:
         raise LikewiseError(f'by="{by}" needs times, and the data has none.')
     fold = _hold_out(data, way := by or ("random" if data.times is None else "time"), seed)
     if way == "time" and (returning := len(fold.questions.users) if fold else 0) < ENOUGH_RETURNING:
-        remark = (
-            f"A cut in time leaves {returning or 'too few'} returning users to judge by, "
-            "so each user's latest events are held out."
-        )
-        fold = (latest := _hold_out(data, "latest", seed)) and latest._replace(remark=remark)
+        fold = (latest := _hold_out(data, "latest", seed)) and latest._replace(remark=too_few_return(returning))
     while fold:
         yield fold
         fold = _hold_out(data if fold.by == "random" else fold.train, fold.by, seed := seed + 1)

@@ -128,7 +128,7 @@ class Mixture:
                 self.caps.copy(),
                 self.vectors,
                 self.diversity,
-                np.zeros(self.vectors.width),
+                picking.cosines(self.vectors.width, ids.size * k if self.diversity else 0),
                 np.empty(ids.shape[1]),
             )
             for block in blocks:
