@@ -9,6 +9,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import naive
 import numpy as np
@@ -20,7 +21,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 import likewise as lw
-from likewise.engine import csr, driver
+from likewise.engine import csr, driver, progress
+from likewise.engine.blas import serial_blas
 from likewise.engine.run import Run
 from likewise.kernels import selection
 
@@ -158,3 +160,33 @@ def test_import_and_help_load_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.endswith(
         "[]\n"
     )
+
+
+def test_any_thread_may_limit_blas_and_any_other_restore_it():
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        for enter, leave in ((other.submit, lambda call: call()), (lambda call: call(), other.submit)):
+            limit = serial_blas()
+            enter(limit.__enter__)
+            assert set(other.submit(counts).result()) == {1}
+            leave(partial(limit.__exit__, None, None, None))
+            assert other.submit(counts).result() == before
+
+
+def test_a_long_listing_is_forecast(shop, monkeypatch):
+    monkeypatch.setattr(progress, "MANY_USERS", 100)
+    model = lw.UserKNN().fit(shop)
+    expected = model.recommend()
+    monkeypatch.setattr(progress, "LONG_WAIT", 0)
+    with pytest.warns(lw.LikewiseWarning, match="Listing for 500 users will take about"):
+        assert naive.same(model.recommend(), expected)
+
+
+@pytest.mark.parametrize(("device", "message"), [("cuda", r"\[gpu\]"), ("tpu", "device must be")])
+def test_a_gpu_without_its_extra(monkeypatch, device, message):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(lw.LikewiseError, match=message):
+        lw.neighbors(ROWS, device=device)

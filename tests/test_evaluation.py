@@ -179,3 +179,10 @@ def test_trees_predict_as_lightgbm_does():
     table = np.random.default_rng(0).standard_normal((2000, 5), np.float32).round(1)
     booster = lightgbm.train({"verbosity": -1}, lightgbm.Dataset(table, table[:, 0] * table[:, 3]), 30)
     np.testing.assert_allclose(Trees.from_lightgbm(booster).predict(table, Run()), booster.predict(table), atol=1e-5)
+
+
+def test_a_long_log_is_tuned_on_a_sample_and_fitted_whole(shop, monkeypatch):
+    monkeypatch.setattr("likewise.evaluation.choosing.SAMPLE_ENTRIES", 2500)
+    model = lw.tune(lw.ItemKNN, shop, 1, by="random", space={"weighting": ["binary"]})
+    assert "Trials ran on" in model.summary["validation"]
+    assert len(model.users) == shop.user.nunique()

@@ -193,3 +193,12 @@ def test_bots_and_rare_users_and_items():
     assert len(core.baskets.data) == 5
     with pytest.raises(lw.LikewiseError, match="Nothing is left under min_user_items=9"):
         lw.read(lw.read(log), min_user_items=9)
+
+
+@pytest.mark.parametrize(
+    "written", ["2020-03-01 12:00:00.5", "2020-03-01T13:00:00.5+01:00", "2020-03-01T12:00:00.500Z"]
+)
+@pytest.mark.parametrize("lines", [3, 200_000])
+def test_iso_times_in_short_and_long_files(file, written, lines):
+    log = lw.read(file("user,item,time\n" + f"a,b,{written}\n" * lines + "c,b,\n" * (lines == 3)))
+    assert set(log.times) == {1_583_064_000.5}

@@ -81,3 +81,14 @@ def test_likings_are_no_one_star_ratings():
 def test_another_models_ranking_is_not_explained(model):
     with pytest.raises(lw.LikewiseError, match="this model's"):
         lw.Popular().fit(lw.read(LOG, **ROLES)).explain(model.recommend("a"))
+
+
+def test_titles_in_and_out(club):
+    titles = pd.DataFrame({"id": ["JFK", "Lincoln", "Hamlet"], "title": ["Président, Le (1991)", "Abe", "Dane"]})
+    model = lw.ItemKNN().fit(club, titles)
+    assert model.find_items(["le president", "Godzilla"]) == ["JFK", "Godzilla"]
+    lists = model.titled(model.recommend(history=["JFK"], k=2), explain=True).to_pandas()
+    assert lists[["title", "because"]].to_numpy().tolist()[0] == ["Abe", "Président, Le (1991)"]
+    assert model.titled(model.similar_items("Hamlet")).to_arrow()["row_title"][0].as_py() == "Dane"
+    with pytest.raises(lw.LikewiseError, match="recommend or similar_items"):
+        model.titled(model.similar_users("A"))

@@ -55,6 +55,7 @@ def recommend(
     from likewise.data.writing import names_parts
     from likewise.engine.run import Run
     from likewise.models.explaining import in_words
+    from likewise.models.naming import resolve
 
     whole_number("-k", k)
     is_folder = bool(resources.client and output and output != "-" and names_parts(output))
@@ -69,7 +70,7 @@ def recommend(
     known = known if catalogue is None else known.extended(catalogue.ids)[0]
     if strangers := [each for each in user or () if each not in users]:
         notice(f"The data has no user {listing(strangers)}.")
-    liked = steps.resolve(like, known, catalogue) if like else None
+    liked = resolve(like, known, catalogue) if like else None
     rules = steps.filter_arguments(filters, known, catalogue) | stated(mixing)
     if mixing.max_per:
         rules["max_per"] = {

@@ -12,7 +12,8 @@ from likewise.data.operands import Operand, from_file, operand
 from likewise.engine import csr
 from likewise.engine.run import Run
 from likewise.errors import LikewiseError, listing
-from likewise.search import DEFAULT_K, Search, compare_by
+from likewise.measures.labelled import DEFAULT_K, Search, compare_by
+from likewise.models.naming import resolve
 
 
 class Question(NamedTuple):
@@ -29,7 +30,7 @@ class Question(NamedTuple):
 def in_model(model: Any, question: Question, filters: Filters, resources: Resources) -> None:
     k, catalogue = DEFAULT_K if question.k is None else question.k, model.catalogue if question.of_items else None
     if question.of_items:
-        chosen = steps.resolve(question.chosen, model.items, catalogue) if question.chosen else None
+        chosen = resolve(question.chosen, model.items, catalogue) if question.chosen else None
         ranking = model.similar_items(
             chosen, k, **steps.filter_arguments(filters, model.items, catalogue), **asdict(resources)
         )
@@ -73,9 +74,7 @@ def in_data(
     search = Search(_rows(other, question.of_items, measuring, reading, run.cluster) if other else queries, comparison)
     own, labels = None, queries.row_labels()
     if question.chosen:
-        places = labels.find(
-            steps.resolve(question.chosen, labels, catalogue) if question.of_items else question.chosen
-        )
+        places = labels.find(resolve(question.chosen, labels, catalogue) if question.of_items else question.chosen)
         if (places < 0).any():
             raise LikewiseError(f"{source} has no row {listing(np.array(question.chosen)[places < 0].tolist())}.")
         queries, own = (

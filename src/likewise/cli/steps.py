@@ -6,14 +6,13 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 import likewise as lw
 from likewise.cli.options import Choice, Filters, Items, Reading, Resources, assignments, stated
 from likewise.cli.output import say
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.errors import LikewiseError, listing, notice
+from likewise.errors import LikewiseError, notice
+from likewise.models.naming import resolve
 from likewise.models.storage import is_model_file
 
 
@@ -50,23 +49,6 @@ def recommender(model: Any, catalogue: Any = None) -> Any:
     if not isinstance(model, lw.Model):
         raise LikewiseError("A RatingPredictor predicts ratings and makes no lists. Fit another model for this.")
     return model if catalogue is None else model.with_items(catalogue)
-
-
-def resolve(texts: list[str], known: Labels, catalogue: Any, suggests: bool = True) -> list[Any]:
-    """Items by id, or with an items table by title."""
-    if catalogue is not None:
-        return [catalogue.resolve(text, known, suggests) for text in texts]
-    places = known.find([text.strip() for text in texts])
-    if (places >= 0).all():
-        return known[places].tolist()
-    import difflib
-
-    missed, by_name = texts[places.argmin()], {str(label).casefold(): label for label in (known if suggests else ())}
-    close = [by_name[name] for name in difflib.get_close_matches(missed.casefold(), by_name, 5)]
-    raise LikewiseError(
-        f"No item has the id {missed!r}. "
-        + (f"Did you mean {listing(close)}?" if close else "For titles, pass --items FILE.")
-    )
 
 
 def _listed(path: str, known: Labels, catalogue: Any) -> Any:
@@ -117,20 +99,7 @@ def filter_arguments(filters: Filters, known: Labels, catalogue: Any) -> dict[st
 
 def titled(ranking: Ranking, catalogue: Any, of_rows: bool = False) -> Any:
     """As an Arrow table, with a title after each column of items."""
-    table = ranking.to_arrow()
-    if catalogue is None:
-        return table
-    import pyarrow as pa
-
-    def titles(labels: Labels, codes: Any) -> Any:
-        return pa.array(catalogue.titles_of(labels), pa.string()).take(codes)
-
-    table = table.add_column(2, "title", titles(ranking.targets, ranking.ids))
-    if of_rows:
-        table = table.add_column(
-            1, "row_title", titles(ranking.rows, np.repeat(np.arange(len(ranking.rows)), np.diff(ranking.indptr)))
-        )
-    return table
+    return (ranking if catalogue is None else ranking.with_titles(catalogue.titles_of, of_rows)).to_arrow()
 
 
 def model_or_data(

@@ -1,7 +1,7 @@
 """The result of a search or of a recommender: a list, best first, for each row."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ class Ranking:
     unknown: Sequence[Any] = ()
     """The items of a history that the model has never met."""
     origin: Any = None  # the model and the histories behind recommendations, for `explain`
+    titles: Coded | None = None
+    row_titles: Coded | None = None
 
     @property
     def indptr(self) -> Array:
@@ -50,23 +52,35 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.hits.ids)
 
+    def with_titles(self, titles_of: Callable[[Labels], Array], of_rows: bool = False) -> "Ranking":
+        def coded(labels: Labels, places: Array) -> Coded:
+            distinct, codes = np.unique(places, return_inverse=True) if len(places) < len(labels) else (None, places)
+            texts = titles_of(labels if distinct is None else labels[distinct])
+            return Coded(Labels([*texts, ""]), codes)  # the last keeps an empty column one of text
+
+        rows = coded(self.rows, csr.row_numbers(self.indptr)) if of_rows else None
+        return replace(self, titles=coded(self.targets, self.ids), row_titles=rows)
+
     def _columns(self, most: int | None = None) -> dict[str, Array | Coded]:
-        shown = slice(most)
         indptr = self.indptr if most is None else np.minimum(self.indptr, most)
         row = csr.row_numbers(indptr)
-        extras = {
-            name: Coded(column.labels, column.codes[shown]) if isinstance(column, Coded) else column[shown]
-            for name, column in self.extras.items()
+        columns = {
+            self.names[0]: Coded(self.rows, row),
+            "row_title": self.row_titles,
+            self.names[1]: Coded(self.targets, self.ids),
+            "title": self.titles,
+            "score": self.scores,
+            "rank": np.arange(1, len(row) + 1) - indptr[row],
+            **self.extras,
         }
         return {
-            self.names[0]: Coded(self.rows, row),
-            self.names[1]: Coded(self.targets, self.ids[shown]),
-            "score": self.scores[shown],
-            "rank": np.arange(1, len(row) + 1) - indptr[row],
-            **extras,
+            name: Coded(column.labels, column.codes[:most]) if isinstance(column, Coded) else column[:most]
+            for name, column in columns.items()
+            if column is not None
         }
 
     def to_pandas(self) -> Any:
+        """A line for each pair. `to_arrow` and `to_polars` give the same table."""
         return self._frame()
 
     def _frame(self, most: int | None = None) -> Any:

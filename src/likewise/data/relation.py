@@ -82,6 +82,7 @@ class Relation:
 
     @property
     def summary(self) -> Summary:
+        """Its sizes, and what `read` chose, merged and skipped."""
         (rows, columns), count = self.shape, len(self.entries.data)
         summary = Summary(rows=rows, columns=columns, entries=count, density=f"{count / max(rows * columns, 1):.3%}")
         if self.scale:

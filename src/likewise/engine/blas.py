@@ -4,9 +4,15 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
+
+
+def _give_up_control(libraries: Any) -> None:
+    """Once a thread has set a limit, threadpoolctl ignores all others until that one leaves a `with` block."""
+    with libraries.limit(limits=None):
+        pass
 
 
 class _Limit:
@@ -19,7 +25,9 @@ class _Limit:
 
     def restore(self) -> None:
         while self.undo:
-            self.undo.popitem()[1].restore_original_limits()
+            libraries, limit = self.undo.popitem()
+            limit.restore_original_limits()
+            _give_up_control(libraries)
 
     def forget_parent(self) -> None:
         self.restore()
@@ -45,6 +53,7 @@ def serial_blas() -> Iterator[None]:
         libraries = _libraries("scipy.linalg" in sys.modules)
         if libraries not in _limit.undo:
             _limit.undo[libraries] = libraries.limit(limits=1)
+            _give_up_control(libraries)
         _limit.callers += 1
     try:
         yield
@@ -53,3 +62,8 @@ def serial_blas() -> Iterator[None]:
             _limit.callers -= 1
             if not _limit.callers:
                 _limit.restore()
+
+
+def lapack(operations: float, threads: int) -> AbstractContextManager[None]:
+    """A short factorisation is serial, so that its rounding does not depend on what other threads are doing."""
+    return serial_blas() if operations < 2e9 or threads == 1 else nullcontext()

@@ -19,7 +19,7 @@ def forecast(users: int, work: Callable[[slice], Any], doing: str, most: int = 1
         return
     for _ in range(2):  # the first turn prepares what all share
         began = time.perf_counter()
-        work(slice(0, count := min(most, 1024)))
+        work(slice(0, count := min(most, users, 1024)))
     if (seconds := (time.perf_counter() - began) * users / count) > LONG_WAIT:
         notice(f"{doing} {users:,} users will take about {seconds / 60:,.0f} minutes here.")
 

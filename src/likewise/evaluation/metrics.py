@@ -46,6 +46,7 @@ class Evaluation(Mapping[str, float]):
 
     @property
     def per_user(self) -> Any:
+        """A DataFrame of each user's accuracy."""
         import pandas as pd
 
         return pd.DataFrame(self._scores, None if self._users is None else pd.Index(self._users.tolist(), name="user"))

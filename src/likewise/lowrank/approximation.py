@@ -57,6 +57,7 @@ class LowRank:
         return self.error**0.5
 
     def truncate(self, rank: int) -> "LowRank":
+        """The same at a lower rank, without a new factorisation."""
         rank = whole_number("rank", rank, least=0)
         if rank > self.rank and self.error > 0:
             raise LikewiseError(f"Only {self.rank} singular values were computed. Call svd again with rank={rank}.")

@@ -1,12 +1,12 @@
 """The truncated SVD of a bare matrix: by LAPACK if it is small, else by Lanczos on its smaller Gram operator."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from likewise.engine import csr
-from likewise.engine.blas import serial_blas
+from likewise.engine.blas import lapack, serial_blas
 from likewise.engine.memory import require_memory
 from likewise.engine.run import Run
 from likewise.kernels.jit import Array, Csr
@@ -25,6 +25,11 @@ class Factors(NamedTuple):
         return Factors(self.right, self.values, self.left)
 
 
+def _whole(matrix: Array, run: Run) -> Any:
+    with lapack(matrix.size * matrix.shape[1], run.threads):
+        return np.linalg.svd(matrix, full_matrices=False)
+
+
 def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None = None, seed: int = 0) -> Factors:
     """The leading `rank` singular triplets of finite floats. In each right vector the largest entry is positive."""
     tall = tall_of(matrix, run)
@@ -37,7 +42,7 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
     if tall.rows * tall.columns**2 <= 2e7 or 2 * rank > tall.columns:
         require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
-        left, values, right = linalg.svd(tall.whole(), full_matrices=False, check_finite=False)
+        left, values, right = _whole(tall.whole(), run)
         factors = Factors(left[:, :rank], values[:rank], right[:rank].T)
     else:
         factors = _from_gram(tall, rank, tolerance or TOLERANCES[tall.dtype.itemsize], seed, run)
@@ -60,7 +65,8 @@ def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> 
             tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)
         ):
             top = (tall.columns - rank, tall.columns - 1)
-            squares, right = linalg.eigh(tall.gram(), subset_by_index=top, overwrite_a=True, check_finite=False)
+            with lapack(tall.columns**3, run.threads):
+                squares, right = linalg.eigh(tall.gram(), subset_by_index=top, overwrite_a=True, check_finite=False)
             squares, right = (
                 squares[::-1],
                 np.ascontiguousarray(right[:, ::-1], dtype if squares[0] > 1e-4 * squares[-1] else np.float64),
@@ -89,5 +95,5 @@ def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> 
             return (
                 Factors(left, values, right) if is_sorted else Factors(left[:, order], values[order], right[:, order])
             )
-    left, values, turn = linalg.svd(left, full_matrices=False, overwrite_a=True, check_finite=False)
+    left, values, turn = _whole(left, run)
     return Factors(left, values, right @ turn.T)

@@ -22,6 +22,7 @@ from likewise.models.fitted import Fitted, required
 from likewise.models.forms import Form
 from likewise.models.history import Batch, History
 from likewise.models.lists import Request
+from likewise.models.naming import resolve
 from likewise.models.parameters import Parameterised, parameter
 from likewise.models.spreading import likings_on
 
@@ -183,8 +184,22 @@ class Model(Learner, ABC):
         titles = self.catalogue.titles_of(items) if self.catalogue else [""] * len(items)
         return np.array([title or str(item) for item, title in zip(items, titles, strict=True)], object)
 
+    def find_items(self, names: Any) -> list[Any]:
+        """The ids of the items with these titles or ids, whatever their case, accents, article or year."""
+        return resolve([str(name) for name in as_ids(names)], self.items, self.catalogue)
+
+    def titled(self, ranking: Ranking, explain: bool = False) -> Ranking:
+        """This model's lists or similar items, with titles. With `explain`, each pick's main causes follow in words."""
+        if ranking.targets is not self.items:
+            raise LikewiseError("titled takes a Ranking from this model's recommend or similar_items.")
+        if explain:
+            because = explaining.in_words(self, ranking).to_numpy(zero_copy_only=False)
+            ranking = replace(ranking, extras={**ranking.extras, "because": because})
+        return ranking.with_titles(self.names_of, of_rows=ranking.origin is None)
+
     @property
     def summary(self) -> Summary:
+        """Its parameters and sizes, and whatever the fit had to say."""
         fitted = self._fitted
         counts = {"users": len(self.users), "items": len(self.items), "entries": len(fitted.history.entries.data)}
         notes = {key: value for key, value in fitted.notes.items() if key != "leaderboard"}

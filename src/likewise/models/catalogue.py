@@ -87,9 +87,12 @@ class Catalogue:
 
     @classmethod
     def from_bytes(cls, ids: Labels, raw: Array) -> "Catalogue":
-        table = pa.ipc.open_stream(pa.py_buffer(raw)).read_all()
-        table.validate(full=True)
-        return cls(ids, table.to_pandas().reindex(range(len(ids))))
+        try:
+            table = pa.ipc.open_stream(pa.py_buffer(raw)).read_all()
+            table.validate(full=True)
+            return cls(ids, table.to_pandas().reindex(range(len(ids))))
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise LikewiseError(f"The model's items table is damaged: {error}") from None
 
     @cached_property
     def titles(self) -> Array:

@@ -14,6 +14,7 @@ from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
 from likewise.errors import LikewiseError, listing, notice
 from likewise.kernels.jit import Array, Csr
+from likewise.measures.table import WEIGHTINGS
 from likewise.measures.transforms import Weighting
 from likewise.models.forms import Histories
 from likewise.models.storage import require, require_floats, saved
@@ -60,6 +61,10 @@ class History:
             "labels that do not fit",
         )
         require(self.baskets is None or self.baskets.width <= len(self.items), "baskets that do not fit")
+        if self.weighting:
+            rarity = self.weighting.rarity
+            require(self.weighting.name in WEIGHTINGS and rarity.ndim == 1, "an unknown weighting")
+            require((0 < len(rarity) <= len(self.items)) == (self.weighting.name in ("tfidf", "bm25")), "bad rarities")
         if self.times is not None:
             require_floats(self.times, len(self.entries.data), dtype=np.float64)
 

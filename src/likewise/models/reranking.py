@@ -94,6 +94,7 @@ def find_candidates(
 ) -> Candidates:
     """The leading form's best `count` unliked items, and half as many from each other form."""
     likings, width = histories.likings, forms[0].width
+    count = min(count, 2 * width)  # the ranks of unlisted items stay above all others
     strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
     lists = [
         form.best(strangers, Cut(max(count // 2, 1) if at else count, liked), run) for at, form in enumerate(forms)
@@ -141,6 +142,7 @@ class Reranked(Form):
     def __post_init__(self) -> None:
         require(len({form.width for form in self.forms}) == 1 and self.count > 0, "forms that do not fit each other")
         require_floats(self.item_features, self.width, None)
+        require(self.item_features.shape[1], "no features")
 
     @property
     def width(self) -> int:

@@ -6,9 +6,12 @@ See docs/model-file.md.
 import dataclasses
 import datetime
 import decimal
+import functools
 import json
 import mmap
 import struct
+import types
+import typing
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -121,6 +124,30 @@ class _Encoder:
         )
 
 
+_hints = functools.cache(typing.get_type_hints)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, inner = typing.get_origin(hint), typing.get_args(hint)
+    if origin is types.UnionType:
+        return any(_fits(value, each) for each in inner)
+    if origin is list:
+        return isinstance(value, list) and all(_fits(each, inner[0]) for each in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(isinstance(key, inner[0]) for key in value)
+    if hint is int:
+        return type(value) is int and abs(value) < 2**63
+    return isinstance(value, int | float if hint is float else origin or hint)
+
+
+def _labels(values: Any) -> Labels:
+    if isinstance(values, np.ndarray):
+        require_floats(values, None, dtype=np.int64)
+    else:
+        hash(tuple(each for each in values if type(each) is not str))
+    return Labels(values)
+
+
 def _decode(node: Any, body: memoryview) -> Any:
     if isinstance(node, list):
         return [each if type(each) is str else _decode(each, body) for each in node]
@@ -132,11 +159,14 @@ def _decode(node: Any, body: memoryview) -> Any:
         require(dtype in DTYPES and min(shape, default=0) >= 0 and offset % 64 == 0, "a bad array")
         return np.frombuffer(body, dtype, int(np.prod(shape, dtype=object)), offset).reshape(shape)
     if tag == "record":
-        record = _RECORDS[content[0]](**{name: _decode(each, body) for name, each in content[1].items()})
+        kind, parts = _RECORDS[content[0]], {name: _decode(each, body) for name, each in content[1].items()}
+        hints = _hints(kind)
+        require(all(_fits(part, hints[name]) for name, part in parts.items()), f"a {content[0]} of the wrong parts")
+        record = kind(**parts)
         if isinstance(record, Csr):
             _require_sound(record)
         return record
-    containers = {"labels": Labels, "tuple": tuple, "dict": dict}
+    containers: dict[str, Any] = {"labels": _labels, "tuple": tuple, "dict": dict}
     return containers[tag](_decode(content, body)) if tag in containers else _TEXTUAL[tag][2](content)
 
 
