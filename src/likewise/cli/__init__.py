@@ -1,5 +1,6 @@
 """The command line: a thin layer over the public API. Heavy modules load only once a command runs."""
 
+import gc
 import os
 import re
 import sys
@@ -32,6 +33,7 @@ def _show_notice(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # imports and compiling make many objects and little garbage
     from likewise.cli.commands import build
     from likewise.cli.output import say
 

@@ -148,9 +148,9 @@ def keep_best(found: Candidates, count: int, floor: float, best_scores: Array, b
         count = _break_ties(found, count, k, enough, cut)
     for start in range(0, count, RUN):
         _place(keys[start:], ids[start:], min(RUN, count - start), ranks, spare_keys[start:], spare_ids[start:])
-    run = RUN
+    run = np.int64(RUN)  # as a literal it would have `_merge` compiled twice
     while run < count:
-        _merge(spare_keys, spare_ids, count, run, keys, ids)
+        _merge(spare_keys, spare_ids, count, int(run), keys, ids)
         keys, ids, spare_keys, spare_ids, run = spare_keys, spare_ids, keys, ids, 2 * run
     count = min(count, k)
     for at in range(count):
