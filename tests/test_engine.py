@@ -190,3 +190,10 @@ def test_a_gpu_without_its_extra(monkeypatch, device, message):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(lw.LikewiseError, match=message):
         lw.neighbors(ROWS, device=device)
+
+
+@pytest.mark.parametrize("count", [0, 9, 5000])
+def test_largest_first_is_a_lexsort(count):
+    random = np.random.default_rng(count)
+    rows, values = random.integers(40, size=count), random.standard_normal(count, np.float32).round(1)
+    assert csr.largest_first(rows, values).tolist() == np.lexsort((-values, rows)).tolist()

@@ -67,6 +67,13 @@ def stable_order(keys: Array) -> Array:
     return packed
 
 
+def largest_first(rows: Array, values: Array) -> Array:
+    """The order by row and then by falling float32 value, ties as they come. It is a quicker `lexsort`."""
+    bits = (values + np.float32(0)).view(np.int32)
+    order = stable_order(2**31 - 1 - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64))
+    return order[stable_order(rows[order].astype(np.int64))]
+
+
 def sorted_rows(rows: Csr, run: Run) -> Csr:
     """With each row's entries in order of column."""
     indices, data = np.empty_like(rows.indices), np.empty_like(rows.data)

@@ -38,7 +38,7 @@ class Lists(NamedTuple):
 
     def marks(self, merits: Array) -> dict[str, Array]:
         rows = csr.row_numbers(self.pairs.indptr)
-        order, ranks = np.lexsort((-merits, rows)), np.arange(1, len(rows) + 1) - self.pairs.indptr[rows]
+        order, ranks = csr.largest_first(rows, merits), np.arange(1, len(rows) + 1) - self.pairs.indptr[rows]
         return accuracy(
             Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K
         )

@@ -35,12 +35,12 @@ def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: i
     for start, stop in itertools.pairwise(blocks):
         users, row = np.unique(rows[start:stop], return_inverse=True)
         pairs, causes, amounts = form.reasons(histories.take(users).narrowed(form.width), row, items[start:stop], run)
-        order = np.flatnonzero(amounts)
-        order = order[np.lexsort((-amounts[order], pairs[order]))]
+        order = np.flatnonzero(amounts := amounts.astype(np.float32, copy=False))
+        order = order[csr.largest_first(pairs[order], amounts[order])]
         pairs, causes, amounts = pairs[order], causes[order], amounts[order].astype(np.float64)
         if top:
-            is_kept = np.arange(len(pairs)) - np.searchsorted(pairs, pairs) < top
-            longer, rest = np.unique(pairs[~is_kept]), np.bincount(pairs[~is_kept], amounts[~is_kept])
+            is_kept = np.arange(len(pairs)) - csr.starts(counts := np.bincount(pairs))[pairs] < top
+            longer, rest = np.flatnonzero(counts > top), np.bincount(pairs[~is_kept], amounts[~is_kept])
             parts.append(Reasons(start + pairs[is_kept], causes[is_kept], amounts[is_kept]))
             pairs, causes, amounts = longer, np.full(len(longer), OTHERS), rest[longer]
         parts.append(Reasons(start + pairs, causes, amounts))

@@ -52,7 +52,7 @@ class RatingModel:
 
     @cached_property
     def strongest_first(self) -> Csr:
-        order = np.lexsort((-self.correlations.data, csr.row_numbers(self.correlations.indptr)))
+        order = csr.largest_first(csr.row_numbers(self.correlations.indptr), self.correlations.data)
         return csr.csr(
             self.correlations.indptr, self.correlations.indices[order], self.correlations.data[order], len(self.items)
         )
