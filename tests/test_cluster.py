@@ -83,6 +83,21 @@ def test_reading(client, log, tmp_path, options):
             pd.testing.assert_frame_equal(view(ours).to_edges(), view(expected).to_edges())
 
 
+@pytest.mark.parametrize("times", [("25/03/2020", "01/04/2020"), (5, 30_000), (None, 20200101)])
+def test_parts_agree_on_the_form_of_times(client, times):
+    log = pd.DataFrame({"user": ["a", "b"], "item": ["x", "y"], "time": times})
+    assert lw.read(dd.from_pandas(log, npartitions=2), client=client).times.tolist() == lw.read(log).times.tolist()
+
+
+def test_row_labels_are_the_whole_tables(client, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((900, 3)), range(100, 1000), list("abc"))
+    table.to_parquet(path := tmp_path / "rows.parquet", row_group_size=200)
+    assert lw.neighbors(path, client=client, memory="50kB").rows == range(100, 1000)
+    table.rename(index={999: 100}).to_parquet(path, row_group_size=200)
+    with pytest.raises(lw.LikewiseError, match="same label"):
+        lw.neighbors(path, client=client, memory="50kB")
+
+
 def test_bad_input_is_named(client, log, tmp_path):
     faulty = in_parts(log.assign(plays=log.plays.mask(log.index == 5000, np.inf)), tmp_path / "log")
     for call, cause in [
@@ -121,7 +136,7 @@ def test_tables_arrays_and_logs_that_the_workers_open(client, log, tmp_path):
     sales, some = in_parts(log, tmp_path / "log"), lw.read(log[:300].assign(item=log.item + 100))
     for sides, local in [
         ([tmp_path / "rows.npy"], [rows]),
-        ([da.from_array(rows, (400, 5))], [rows]),
+        ([da.from_array(rows, ((700, 0, 800), 5))], [rows]),
         ([in_parts(table, tmp_path / "wide")], [table]),
         ([dd.from_pandas(table, npartitions=3), table[table.columns[[0, *range(12, 0, -1)]]]], [table, table]),
         ([sales], [sales]),

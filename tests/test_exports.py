@@ -202,3 +202,41 @@ def test_bots_and_rare_users_and_items():
 def test_iso_times_in_short_and_long_files(file, written, lines):
     log = lw.read(file("user,item,time\n" + f"a,b,{written}\n" * lines + "c,b,\n" * (lines == 3)))
     assert set(log.times) == {1_583_064_000.5}
+
+
+def test_a_wide_file_whose_columns_are_numbers(file):
+    stars = lw.read(file("id,1,2,4\n1,1,,\n2,,4,\n3,,,5\n"), values="ratings")
+    assert stars.to_edges().to_numpy().tolist() == [[1, 1, 1], [2, 2, 4], [3, 4, 5]]
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "expected"),
+    [
+        (["2020-01-01", "9999-12-31", None], {}, "9999-12-31"),
+        (["2020-01-01 10:00:00 UTC", "2020-01-02 10:00:00.25 UTC", ""], {}, "2020-01-02 10:00:00.25"),
+        ([20200101, 20200102, None], {}, "2020-01-02"),
+        ([30_000, 43_200, 30_000], {"time_format": "s"}, "1970-01-01 12:00"),
+    ],
+)
+def test_odd_times(times, options, expected):
+    log = {"user": list("abc"), "item": list("xyz"), "time": times}
+    assert lw.read(log, **options).to_edges().time[1] == pd.Timestamp(expected)
+    with pytest.raises(lw.LikewiseError, match="time_format"):
+        lw.read(log, time_format="%Q")
+
+
+def test_a_column_of_embeddings(tmp_path):
+    rows = np.random.default_rng(0).random((5, 3), np.float32)
+    table = pd.DataFrame({"id": list("abcde"), "vector": list(rows)})
+    table.to_parquet(path := tmp_path / "vectors.parquet")
+    for source, options in ((table, {}), (path, {}), (table.assign(title="t"), {"columns": ["vector"]})):
+        scores = lw.similarity(source, **options)
+        assert scores.index.tolist() == list("abcde")
+        np.testing.assert_allclose(scores, lw.similarity(rows), rtol=1e-6)
+    with pytest.raises(lw.LikewiseError, match="equally many"):
+        lw.similarity(table.assign(vector=[[1.0] * size for size in range(1, 6)]))
+
+
+def test_dates_in_an_items_file(club, file):
+    model = lw.Popular().fit(club, file("id,added\nJFK,2020-01-05\nHamlet,2020-07-01\nIshtar,\n"))
+    assert model.recommend("A", where={"added": ("2020-06-01", None)}).to_pandas().item.tolist() == ["Hamlet"]

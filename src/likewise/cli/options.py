@@ -57,7 +57,7 @@ class Reading:
     delimiter: Annotated[str | None, _reading("What separates the columns.")] = None
     encoding: Annotated[str | None, _reading("If not UTF-8, UTF-16 or Windows-1252.")] = None
     decimal: Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")] = None
-    time_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None
+    time_format: Annotated[str | None, _reading("Such as %d/%m/%Y; for numbers, days, s, ms, us or ns.")] = None
     sheet: Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")] = None
 
     def read(self, source: str, client: Any = None) -> Any:

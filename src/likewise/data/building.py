@@ -12,6 +12,7 @@ from likewise.data.labels import Labels, sort_order
 from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
 from likewise.data.relation import Relation
 from likewise.data.table import Table, encode_ids
+from likewise.data.times import seconds
 from likewise.engine import csr
 from likewise.engine.run import Run
 from likewise.errors import LikewiseError, listing, notice, real_number
@@ -107,7 +108,7 @@ class Builder:
             worths = self._worth(table, roles["event"], event_weights, is_whole)
             values, has_value = np.nan_to_num(values, nan=1) * worths, has_value & (np.abs(worths) > 0)
             self.notes["ignored_events"] = int((is_whole & (worths == 0)).sum())
-        times = table.times(roles["time"], time_format) if "time" in roles else None
+        times = seconds(table, roles["time"], time_format) if "time" in roles else None
         if times is not None and (undated := np.isnan(times) & is_whole).any():
             self.notes["undated_lines"] = int(undated.sum())
         in_basket = (columns >= 0) & has_value if "basket" in roles else is_whole

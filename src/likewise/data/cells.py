@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
 
 BLANKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "nat")
 SPACES = " \u00a0\u202f'\u2019"  # they only ever mark thousands
 SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
+UNITS = {"days": 1 / 86_400, "s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 
 
 def number_pattern(decimal: str) -> str:
@@ -41,10 +43,6 @@ def as_numbers(text: Any, decimal: str) -> Array:
     return numbers
 
 
-def seconds(times: Any) -> Array:
-    return ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(np.float64, na_value=np.nan)
-
-
 def arrow_seconds(times: Any) -> Array | None:
     """From Arrow's times or dates, or from text that is all in ISO 8601. None for any other column."""
     for zone in (getattr(times.type, "tz", None), "UTC"):
@@ -66,17 +64,18 @@ def _cast(cells: Any, kind: Any) -> Any:
         return None
 
 
-def compact_format(least: float, most: float) -> str | None:
-    """For numbers such as 20200913 that are dates without punctuation."""
-    forms = {1: "%Y%m%d", 10**6: "%Y%m%d%H%M%S"}
-    return next((form for unit, form in forms.items() if 1900_01_01 <= least / unit <= most / unit < 2101_00_00), None)
-
-
-def counted_seconds(numbers: Array, least: float, most: float) -> Array:
-    """From a spreadsheet's days between 1954 and 2119, or from epoch seconds down to nanoseconds."""
+def numeric_format(least: float, most: float) -> str:
+    """Dates without punctuation, such as 20200913; a spreadsheet's days from 1954 to 2119; or a unit since 1970."""
+    for unit, form in {1: "%Y%m%d", 10**6: "%Y%m%d%H%M%S"}.items():
+        if 1900_01_01 <= least / unit <= most / unit < 2101_00_00:
+            return form
     if 20_000 <= least <= most < 80_000:
-        return np.round((numbers - SPREADSHEET_EPOCH) * 86_400, 3)
-    return numbers / next((unit for unit in (1, 1e3, 1e6) if most / unit < 1e11), 1e9)
+        return "days"
+    return next((unit for unit in ("s", "ms", "us") if most / UNITS[unit] < 1e11), "ns")
+
+
+def counted_seconds(numbers: Array, unit: str) -> Array:
+    return np.round((numbers - SPREADSHEET_EPOCH) * 86_400, 3) if unit == "days" else numbers / UNITS[unit]
 
 
 def likely_formats(text: Any) -> list[str]:
@@ -99,7 +98,10 @@ def likely_formats(text: Any) -> list[str]:
 
 def as_times(text: Any, form: str) -> Array:
     """NaN for whatever is no time in this form. Spreadsheets leave the hour off at midnight, so a bare date passes."""
-    times = seconds(pd.to_datetime(text, format=form, utc=True, errors="coerce"))
+    try:
+        times: Any = arrow_seconds(pa.array(pd.to_datetime(text, format=form, utc=True, errors="coerce")))
+    except ValueError as error:
+        raise LikewiseError(f"time_format cannot be {form!r}: {error}.") from None
     if (date := re.sub(r"[ ,T]+%[HI].*", "", form)) != form and (failed := np.isnan(times)).any():
         times = times.copy()
         times[failed] = as_times(text[failed], date)

@@ -168,7 +168,9 @@ class Delimited:
         if wanted or count_known(names) > 1 or (self._looks_like_names(self._first) and not recurs):
             return True
         is_corner = not names[0].strip() and len(names) > 2 and all(fields[0].strip() for fields in below)
-        return is_corner or (count_known(names[:1] if any(map(looks_like_number, names)) else names) > 0 and not recurs)
+        if any(map(looks_like_number, names)):  # columns named by numbers may well equal the values below them
+            return is_corner or (count_known(names[:1]) > 0 and all(fields[0] != names[0] for fields in below))
+        return is_corner or (count_known(names) > 0 and not recurs)
 
     def is_ragged(self) -> bool:
         """Whether lines are lists of any length, rather than a table with a few faulty lines."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from likewise.data.names import ROLES, count_known, is_id_like, recognise
-from likewise.data.table import Table, simplified
+from likewise.data.table import Table, holds_lists, simplified
 from likewise.data.wide import has_labelled_index
 from likewise.errors import LikewiseError, listing
 
@@ -29,7 +29,7 @@ def looks_like_edges(table: Table) -> bool:
     if table.has_header and all(recognise(names, role) is not None for role in ("user", "item")):
         # A film club's table may well have a column for users and a film called "Place".
         return len(names) <= 8 or table.sample(first + 1) is None or not table.is_unique(recognise(names, "user") or 0)
-    if len(names) - first < 2 or has_labelled_index(table.frame):
+    if len(names) - first < 2 or has_labelled_index(table.frame) or holds_lists(table.column(first + 1)):
         return False
     if table.sample(first + 1, MOSTLY) is None:
         return len(names) - first <= 4 or not table.is_unique(first)

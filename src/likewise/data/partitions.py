@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from likewise.data import sources
@@ -17,7 +18,7 @@ from likewise.data.table import Table
 from likewise.data.wide import read_wide
 from likewise.engine.cluster import Cluster
 from likewise.engine.shards import Shards, even_spans, row_sizes
-from likewise.errors import LikewiseError
+from likewise.errors import LikewiseError, listing
 
 HEAD = 10_000  # the lines from which the layout and the columns are chosen
 Parse = Callable[[Table], Any]
@@ -37,6 +38,8 @@ class Partitions(NamedTuple):
             raise LikewiseError("The parts of this table differ in which columns hold numbers. Pass columns=.")
         labels = Labels(np.concatenate([each.values for each in rows]))
         is_unlabelled = all(each == Labels.counting(len(each)) for each in rows)
+        if not is_unlabelled and (repeated := labels.repeated()):
+            raise LikewiseError(f"Several rows have the same label: {listing(repeated)}.")
         shards = Shards(cluster, [cluster.submit(_values, part) for part in parts])
         return shards, Labels.counting(len(labels)) if is_unlabelled else labels, names
 
@@ -49,14 +52,23 @@ def _without_values(part: tuple[Any, ...]) -> tuple[Any, ...]:
     return None, *part[1:]
 
 
-def _from_parquet(fragments: list[Any], schema: Any, parse: Parse, names: list[Any], first: int) -> Any:
+def _from_parquet(fragments: list[Any], schema: Any, parse: Parse, names: list[Any], first: int, numbers: range) -> Any:
     with sources.reporting(f"{fragments[0].path} on a worker"):
         columns = None if len(names) >= len(as_frame(schema.empty_table()).columns) else names
         tables = (each.to_table(schema=schema, columns=columns, use_threads=False) for each in fragments)
         table = Table(as_frame(pa.concat_tables(tables))[names], place=lambda row: f"row {first + row + 1}")
+    if isinstance(table.frame.index, pd.RangeIndex):
+        table.frame.index = pd.RangeIndex.from_range(numbers[first:][: len(table.frame)], table.frame.index.name)
     parsed = parse(table)
     pa.default_memory_pool().release_unused()  # Dask judges a worker by all that it holds
     return parsed
+
+
+def _row_numbers(schema: Any, count: int) -> range:
+    """pandas stores a plain index as a note, which holds only for the whole table."""
+    notes = [each for each in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(each, dict)]
+    ranges = (range(note["start"], note["stop"], note["step"]) for note in notes)
+    return next((numbers for numbers in ranges if len(numbers) == count), range(count))
 
 
 def _of_parquet(files: Any, cluster: Cluster) -> Partitions:
@@ -69,7 +81,12 @@ def _of_parquet(files: Any, cluster: Cluster) -> Partitions:
         lines = max(min(cluster.memory // line_size, max(firsts[-1] // (4 * cluster.slots), HEAD)), 1)
         filled = [at for at in range(len(pieces)) if firsts[at] < firsts[at + 1]]
         groups = [list(group) for _, group in itertools.groupby(filled, lambda at: firsts[at] // lines)]
-        shared = {"schema": files.schema, "parse": parse, "names": names}
+        shared = {
+            "schema": files.schema,
+            "parse": parse,
+            "names": names,
+            "numbers": _row_numbers(files.schema, firsts[-1]),
+        }
         return [
             cluster.submit(_from_parquet, fragments=[pieces[at] for at in group], first=firsts[group[0]], **shared)
             for group in groups
@@ -121,6 +138,7 @@ def of_matrix(source: Any, name: str, cluster: Cluster) -> Shards | None:
     """For a .npy file or a Dask array."""
     if hasattr(source, "__dask_graph__") and hasattr(source, "rechunk") and source.ndim == 2:
         parts = cluster.client.compute(list(source.rechunk({1: -1}).to_delayed().ravel()))
+        parts = list(itertools.compress(parts, cluster.fetch([cluster.submit(len, part) for part in parts]))) or parts
         return Shards(cluster, [cluster.submit(dense_matrix, part, name=name) for part in parts])
     if not isinstance(source, str | os.PathLike) or not os.fspath(source).lower().endswith(".npy"):
         return None

@@ -109,7 +109,7 @@ def read(
     cluster = Run(client=client).cluster
     parts = partitions.of_table(source, cluster) if cluster and layout in ("auto", "edges") else None
     if parts and (layout == "edges" or looks_like_edges(parts.head)):
-        return read_log(parts, reading, choose_columns(parts.head, stated), **parsing)
+        return read_log(parts, reading, choose_columns(parts.head, stated), decimal=decimal, **parsing)
     is_ragged, is_path = layout in ("lists", "baskets"), "source" in reading.notes
     opened = (
         source

@@ -16,13 +16,15 @@ from likewise.data.labels import Labels
 from likewise.data.partitions import Partitions
 from likewise.data.relation import Relation
 from likewise.data.table import Table, encode_ids
+from likewise.data.times import format_of, witnesses
 from likewise.engine import csr
 from likewise.engine.shards import Shards, even_spans, spooled, spooled_rows
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import Array
 
 
-def _parsed(table: Table, builder: Builder, **options: Any) -> Log:
+def _parsed(table: Table, builder: Builder, decimal: str | None, **options: Any) -> Log:
+    table.decimal = decimal or "."
     return replace(builder, notes={}).log(table, **options)
 
 
@@ -100,6 +102,9 @@ def read_log(partitions: Partitions, builder: Builder, roles: dict[str, int], **
         raise LikewiseError("Baskets and limits on users or items need the whole log in one place. Leave out client=.")
     cluster, names, are_ratings = partitions.cluster, partitions.head.names, builder.are_ratings("rating" in roles)
     builder.note_roles(names, roles)
+    if "time" in roles and not options["time_format"] and partitions.head.column(roles["time"]).dtype.kind != "M":
+        found = cluster.fetch(partitions.parsed(witnesses, [name := names[roles["time"]]]))
+        options["time_format"] = format_of(Table(pd.DataFrame({name: list(itertools.chain(*found))}, dtype=str)), 0)
     parse = partial(_parsed, builder=replace(builder), roles=dict(zip(roles, itertools.count())), **options)
     logs = partitions.parsed(parse, [names[at] for at in roles.values()])
 

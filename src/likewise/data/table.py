@@ -32,8 +32,12 @@ def _coded(column: Any) -> Any:
     return pa.array(column) if is_coded else None
 
 
-def _is_arrow_text(column: Any) -> bool:
+def is_arrow_text(column: Any) -> bool:
     return isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U"
+
+
+def holds_lists(column: Any) -> bool:
+    return column.dtype.kind == "O" and len(column) > 0 and isinstance(column.iloc[0], list | np.ndarray)
 
 
 def factorized(column: Any) -> tuple[Array, Any]:
@@ -41,9 +45,14 @@ def factorized(column: Any) -> tuple[Array, Any]:
     if (coded := _coded(column)) is not None and len(coded) >= len(coded.dictionary):
         codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
         return codes.to_numpy(), pd.Series(pd.arrays.ArrowExtensionArray(coded.dictionary))
-    codes, distinct = pd.factorize(
-        column if coded is None else pd.arrays.ArrowExtensionArray(coded.dictionary_decode())
-    )
+    try:
+        codes, distinct = pd.factorize(
+            column if coded is None else pd.arrays.ArrowExtensionArray(coded.dictionary_decode())
+        )
+    except (TypeError, NotImplementedError) as error:
+        raise LikewiseError(
+            f"Each cell of {column.name!r} must be a single value, such as a number or text ({error})."
+        ) from None
     return codes, pd.Series(distinct)
 
 
@@ -83,10 +92,7 @@ def encode_ids(column: Any, is_written: bool, escapes_formulas: bool = True) -> 
         is_used = np.zeros(column.max() + 1, bool)
         is_used[numbers := column.to_numpy()] = True
         return (np.cumsum(is_used, dtype=np.int32) - 1)[numbers], Labels(np.flatnonzero(is_used))
-    try:
-        codes, values = factorized(column)
-    except (TypeError, NotImplementedError) as error:
-        raise LikewiseError(f"An id must be a single value, such as a number or text ({error}).") from None
+    codes, values = factorized(column)
     if len(values) and pd.api.types.infer_dtype(values) == "string":
         texts = pa.chunked_array(pa.array(values, pa.large_string())).combine_chunks()
         places, labels = _sorted_texts(texts, is_written, escapes_formulas)
@@ -152,7 +158,9 @@ class Table:
         """The numbers, with NaN for blanks, and a mask of the cells that are neither."""
         if pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "c":
             return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
-        is_plain = self.decimal in (".", EITHER) and _is_arrow_text(column)
+        if holds_lists(column):
+            return np.full(len(column), np.nan), np.ones(len(column), bool)
+        is_plain = self.decimal in (".", EITHER) and is_arrow_text(column)
         if is_plain and (numbers := cells.plain_numbers(pa.array(column))) is not None:
             return numbers, np.zeros(len(column), bool)
         codes, distinct = factorized(column.astype(str) if column.dtype == object else column)
@@ -184,7 +192,7 @@ class Table:
         """Finite numbers, with NaN for a blank wherever one is not required."""
         numbers, is_text = self._parse_numbers(self.column(at), must_be_sure=True)
         if (is_bad := is_text | np.isinf(numbers) | (np.isnan(numbers) & required)).any():
-            raise self._bad_cell(at, is_bad, f"a finite number. {remedy or 'Correct or remove it.'}")
+            raise self.bad_cell(at, is_bad, f"a finite number. {remedy or 'Correct or remove it.'}")
         return numbers
 
     def matrix(self, chosen: list[int], remedy: str) -> Array:
@@ -209,45 +217,7 @@ class Table:
                     f"The last line, {self.place(len(numbers) - 1)}, is a total of the others. Remove it."
                 )
 
-    def _bad_cell(self, at: int, is_bad: Array, wanted: str) -> LikewiseError:
+    def bad_cell(self, at: int, is_bad: Array, wanted: str) -> LikewiseError:
         row = int(is_bad.argmax())
         value = self.column(at).iloc[row : row + 1].tolist()[0]
         return LikewiseError(f"On {self.place(row)}, {self.title(at)} holds {value!r}, which is not {wanted}")
-
-    def times(self, at: int, time_format: str | None = None) -> Array:
-        """Seconds since 1970 in UTC, with NaN for a blank."""
-        column = self.column(at)
-        if column.dtype.kind == "M":
-            return cells.arrow_seconds(pa.array(column))  # type: ignore[return-value]
-        if (
-            time_format is None
-            and _is_arrow_text(column)
-            and (seconds := cells.arrow_seconds(pa.array(column))) is not None
-        ):
-            return seconds
-        if time_format is None and self.sample(at) is not None:
-            numbers = self.numbers(at)
-            top = np.nanmax(np.abs(numbers), initial=0)
-            least = np.nanmin(numbers, initial=top)
-            if (time_format := cells.compact_format(least, top)) is None:
-                return cells.counted_seconds(numbers, least, top)
-        codes, distinct = factorized(column)
-        text = distinct.astype(str).str.strip()
-        is_blank = text.str.lower().isin(BLANKS).to_numpy()
-        formats = [time_format] if time_format else cells.likely_formats(text[~is_blank].head(1))
-        readings = [cells.as_times(text, form) for form in formats]
-        failures = [np.isnan(reading) & ~is_blank for reading in readings]
-        whole = [reading for reading, failed in zip(readings, failures, strict=True) if not failed.any()]
-        if not whole:
-            is_bad = np.append(min(failures, key=np.sum), False)[codes]
-            raise self._bad_cell(
-                at,
-                is_bad,
-                "a time like the others. State the form with time_format=, or ignore the column with time_col=False.",
-            )
-        if not np.array_equal(whole[0], whole[-1], equal_nan=True):
-            raise LikewiseError(
-                f"In {self.title(at)}, day and month could be either way round. "
-                f"Pass time_format={formats[0]!r} or time_format={formats[-1]!r}."
-            )
-        return np.append(whole[0], np.nan)[codes]

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from likewise.data.labels import Labels, as_ids
 from likewise.data.names import is_id_like
-from likewise.data.table import Table, encode_ids
+from likewise.data.table import Table, encode_ids, holds_lists
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.jit import Array
 
@@ -17,7 +19,21 @@ def has_labelled_index(frame: Any) -> bool:
     return frame.index.name is not None or frame.index.dtype.kind not in "iu"
 
 
+def _vectors(table: Table, at: int) -> Array:
+    """A column that holds a list of numbers in each cell, as embeddings are often saved."""
+    try:
+        cells = pa.chunked_array(pa.array(table.column(at))).combine_chunks()
+        (width,) = pc.list_value_length(cells).unique().to_pylist()
+        numbers = cells.flatten()
+        kind = pa.float32() if numbers.type in (pa.float16(), pa.float32()) else pa.float64()
+        return numbers.cast(kind, safe=False).to_numpy(zero_copy_only=False).reshape(len(cells), width)
+    except (TypeError, ValueError, pa.ArrowException):
+        raise LikewiseError(f"Every cell of {table.title(at)} must hold equally many numbers.") from None
+
+
 def _labels_rows(table: Table) -> bool:
+    if holds_lists(table.column(0)):
+        return False
     if table.column(0).dtype.kind in "fiub" and not (table.has_header and is_id_like(table.names[0])):
         return False
     if (numbers := table.sample(0)) is None:
@@ -47,6 +63,8 @@ def read_wide(table: Table, columns: Sequence[Any] | None = None) -> tuple[Array
     chosen = list(range(is_labelled, frame.shape[1])) if chosen is None else chosen
     if not chosen:
         raise LikewiseError("The table has labels but no columns of numbers.")
+    if len(chosen) == 1 and holds_lists(table.column(chosen[0])):
+        return (vectors := _vectors(table, chosen[0])), rows, Labels.counting(vectors.shape[1])
     names = frame.columns[chosen]
     if table.is_written and table.has_header:
         codes, labels = encode_ids(

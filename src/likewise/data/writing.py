@@ -70,6 +70,10 @@ def replacing_parts(path: str | Path) -> Iterator[Path]:
         return [each for each in folder.iterdir() if not re.fullmatch(r"part-\d{6}\.parquet", each.name)]
 
     def check() -> None:
+        if target == Path.cwd():
+            raise LikewiseError(
+                "The folder of lists is replaced whole, so it cannot be the working one. Name a new folder."
+            )
         if strangers(target) if target.is_dir() else target.exists() and not target.suffix:
             raise LikewiseError(f"{path} holds something else than earlier lists. Name a new folder.")
 

@@ -190,7 +190,7 @@ class Model(Learner, ABC):
 
     def titled(self, ranking: Ranking, explain: bool = False) -> Ranking:
         """This model's lists or similar items, with titles. With `explain`, each pick's main causes follow in words."""
-        if ranking.targets is not self.items:
+        if getattr(ranking, "targets", None) is not self.items:
             raise LikewiseError("titled takes a Ranking from this model's recommend or similar_items.")
         if explain:
             because = explaining.in_words(self, ranking).to_numpy(zero_copy_only=False)

@@ -17,6 +17,7 @@ from likewise.data.labels import Labels, as_ids
 from likewise.data.names import is_id_like, recognise
 from likewise.data.sources import as_table, open_source
 from likewise.data.table import Table, simplified
+from likewise.data.times import seconds
 from likewise.data.wide import has_labelled_index
 from likewise.engine import csr
 from likewise.errors import LikewiseError, listing
@@ -246,13 +247,19 @@ def _id_column(table: Table) -> int:
     return plain[0] if plain else int(len(names) > 1 and only_counts)
 
 
+def _holds_iso_dates(column: Any) -> bool:
+    return column.dtype.kind == "U" and bool(column.iloc[:100].str.match(r"\d{4}-\d\d-\d\d\b").any())
+
+
 def _attribute(table: Table, at: int) -> Any:
     """Numbers as floats, unless they are codes that floats would spoil; times and lists as they are; the rest
     as text.
     """
     column = table.texts(at).reset_index(drop=True)
-    if column.dtype.kind == "M":
-        return pd.to_datetime(table.times(at), unit="s")
+    is_dated = table.is_written and simplified(table.names[at]) not in TITLE_NAMES and _holds_iso_dates(column)
+    if column.dtype.kind == "M" or is_dated:
+        with contextlib.suppress(LikewiseError):
+            return pd.to_datetime(np.rint(seconds(table, at) * 1e6).astype("datetime64[us]"))
     if column.dtype.kind in "fiub" or (
         table.is_written and simplified(table.names[at]) not in TITLE_NAMES and table.holds_numbers(at)
     ):
