@@ -102,6 +102,9 @@ def main():
     paths = files(arguments.folder, arguments.share)
     print("| Contender | Read | Fit and save | List | In all | Peak GB | NDCG@10 |\n|---|---|---|---|---|---|---|")
     for name in arguments.contenders:
+        with open(paths[0], "rb") as log:  # so that no contender pays for a cold disk
+            while log.read(2**24):
+                pass
         (laps, ndcg, remark), _, peak = in_new_process(ours if name in OURS else theirs, name.split("-")[-1], *paths)
         seconds = " | ".join(f"{lap:,.1f} s" for lap in (*laps, sum(laps)))
         print(f"| {name} | {seconds} | {peak / 1000:.1f} | {ndcg:.4f} | {remark}", flush=True)

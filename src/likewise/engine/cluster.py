@@ -48,6 +48,7 @@ class Cluster:
         shares = [worker["memory_limit"] // (8 * worker["nthreads"]) for worker in workers if worker["memory_limit"]]
         self.slots = max(sum(worker["nthreads"] for worker in workers), 1)
         self.threads, self.memory = threads or 1, memory or min([SEARCH_MEMORY, *shares])
+        self.room = memory or min(shares, default=SEARCH_MEMORY)  # for what a worker keeps between tasks
 
     def submit(self, function: Callable[..., Any], /, *futures: Any, **constants: Any) -> Any:
         """The constants are bound here, so that Dask does not search them for tasks."""

@@ -233,7 +233,9 @@ def row_sums(rows: Any) -> Array:
 
 @singledispatch
 def column_sums(rows: Any) -> Array:
-    return np.bincount(rows.indices, rows.data, rows.width)
+    sums = np.zeros(rows.width)
+    products.add_by_column(frozen(rows.indices), frozen(rows.data, np.result_type(rows.data, np.float32)), sums)
+    return sums
 
 
 def unit_rows(rows: Csr, power: int = 2, dtype: Any = np.float32) -> Csr:

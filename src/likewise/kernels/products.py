@@ -157,3 +157,9 @@ def normalize_rows(rows: Csr, power: int, out: Array) -> None:
         length = 1.0 if power == 0 or total == 0 else total**0.5 if power == 2 else total
         for at in range(len(values)):
             results[at] = values[at] / peak / length
+
+
+@kernel
+def add_by_column(columns: Array, values: Array, sums: Array) -> None:
+    for at in range(len(values)):
+        sums[columns[at]] += values[at]

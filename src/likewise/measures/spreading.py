@@ -24,7 +24,7 @@ def _panel(model: "Searcher", *parts: Any) -> "Searcher":
 def _panels(search: "Searcher", queries: Any, cluster: Cluster, run: Run) -> list[tuple[slice, Any]]:
     """As few as memory allows, since each makes a list for every query."""
     targets, settled = Shards.of(search.targets, cluster), cluster.hold(search.settled(queries, run))
-    together = int(len(targets.parts) * cluster.memory / (2 * row_sizes(targets).sum() + 1))
+    together = int(len(targets.parts) * cluster.room / (2 * row_sizes(targets).sum() + 1))
     return [
         (
             slice(targets.spans[group][0].start, targets.spans[group][-1].stop),

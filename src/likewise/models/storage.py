@@ -111,7 +111,7 @@ class _Encoder:
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
             return {"record": [type(value).__name__, {name: self(getattr(value, name)) for name in names}]}
         if isinstance(value, list):
-            return [self(each) for each in value]
+            return [each if type(each) is str else self(each) for each in value]
         if isinstance(value, tuple):
             return {"tuple": self(list(value))}
         if isinstance(value, dict):
