@@ -74,6 +74,7 @@ def in_parts(frame, folder, count=5):
 )
 def test_reading(client, log, tmp_path, options):
     log = log.assign(event=np.where(log.index % 7, "view", "buy"))
+    log = log.assign(item=log.item.map("u{}".format)) if "same_set" in options else log
     folder = in_parts(log, tmp_path / "log")
     for source, local in ((folder, folder), (dd.from_pandas(log, npartitions=4), log)):
         ours, expected = lw.read(source, client=client, **options), lw.read(local, **options)
@@ -103,6 +104,7 @@ def test_bad_input_is_named(client, log, tmp_path):
     for call, cause in [
         (lambda: lw.read(faulty, client=client), "row 5001"),
         (lambda: lw.read(faulty, client=client, min_user_items=3), "Leave out client"),
+        (lambda: lw.read(faulty, client=client, same_set=True), "both as text"),
         (lambda: lw.neighbors(np.array([[1, np.inf]] * 9), client=client), "infinity"),
         (lambda: lw.neighbors(np.eye(3), client=client, device="cuda"), "not both"),
         (lambda: lw.neighbors(np.eye(3), client=3), "Dask Client"),

@@ -101,6 +101,11 @@ def read_log(partitions: Partitions, builder: Builder, roles: dict[str, int], **
     if "basket" in roles or any(builder.limits):
         raise LikewiseError("Baskets and limits on users or items need the whole log in one place. Leave out client=.")
     cluster, names, are_ratings = partitions.cluster, partitions.head.names, builder.are_ratings("rating" in roles)
+    if (
+        builder.same_set
+        and len({partitions.head.column(roles[side]).dtype.kind in "iuf" for side in ("user", "item")}) > 1
+    ):
+        raise LikewiseError("For one set of labels on a cluster, store both columns as numbers or both as text.")
     builder.note_roles(names, roles)
     if "time" in roles and not options["time_format"] and partitions.head.column(roles["time"]).dtype.kind != "M":
         found = cluster.fetch(partitions.parsed(witnesses, [name := names[roles["time"]]]))
