@@ -7,6 +7,7 @@ import pytest
 import likewise as lw
 from likewise.engine.run import Run
 from likewise.lowrank import inverse
+from likewise.models.reranking import find_candidates
 
 
 def likings(users, items, seed=0):
@@ -198,3 +199,11 @@ def test_the_inverse_across_several_pivots(every_screen):
     rows = np.random.default_rng(3).standard_normal((900, 1200), np.float32)
     gram = rows @ rows.T + np.eye(900, dtype=np.float32)
     close(inverse.invert(gram.copy(), Run()), np.linalg.inv(gram.astype(float)))
+
+
+def test_an_unlisted_candidate_has_the_rank_that_saved_trees_learned(club):
+    """It is the number of candidates, however few the items are."""
+    fitted = [model.fit(club)._fitted for model in (lw.Popular(), lw.ItemKNN(1))]
+    forms, histories = [each.form for each in fitted], fitted[0].history.everyone()
+    found = find_candidates(forms, np.zeros((7, 1), np.float32), 1.0, 100, histories, Run())
+    assert found.table.max() == 100

@@ -94,10 +94,10 @@ def find_candidates(
 ) -> Candidates:
     """The leading form's best `count` unliked items, and half as many from each other form."""
     likings, width = histories.likings, forms[0].width
-    count = min(count, 2 * width)  # the ranks of unlisted items stay above all others
     strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
     lists = [
-        form.best(strangers, Cut(max(count // 2, 1) if at else count, liked), run) for at, form in enumerate(forms)
+        form.best(strangers, Cut(min(max(count // 2, 1) if at else count, width), liked), run)
+        for at, form in enumerate(forms)
     ]
     slots = [np.nonzero(ids >= 0) for _, ids in lists]
     listed = [(row, ids[row, place]) for (_, ids), (row, place) in zip(lists, slots, strict=True)]
