@@ -33,6 +33,11 @@ def _used(codes: Array, labels: Labels) -> tuple[Array, Labels]:
     return np.append(np.cumsum(is_used, dtype=np.int32) - 1, np.int32(-1))[codes], labels[is_used]
 
 
+def has_values(roles: dict[str, int]) -> bool:
+    """Otherwise an entry only counts lines."""
+    return bool(roles.keys() & {"weight", "rating", "event"})
+
+
 class Log(NamedTuple):
     """The usable lines of an edge list, or of a part of one. An undated event's time is NaN."""
 
@@ -131,7 +136,7 @@ class Builder:
             times = None if undated.all() else np.where(undated, np.nanmin(events.times), events.times)
             events = events._replace(times=times)
         whole = self._from_events(events, users, items, self.are_ratings("rating" in roles))
-        relation = replace(self.limits.applied(whole), is_valued=bool(roles.keys() & {"weight", "rating", "event"}))
+        relation = replace(self.limits.applied(whole), is_valued=has_values(roles))
         if purchases is None:
             return relation
         purchases = purchases._replace(columns=relation.columns.find(items)[purchases.columns])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from likewise.data.building import Builder, Log
+from likewise.data.building import Builder, Log, has_values
 from likewise.data.events import Events, Merged, Tally, merge
 from likewise.data.labels import Labels
 from likewise.data.partitions import Partitions
@@ -146,7 +146,7 @@ def read_log(partitions: Partitions, builder: Builder, roles: dict[str, int], **
     shards = Shards(cluster, [cluster.submit(_entries, each) for each in merged])
     repeats, cancelled = np.sum(cluster.fetch([cluster.submit(_counts, each) for each in merged]), axis=0).tolist()
     builder.note_merging(repeats, cancelled, ends)
-    is_valued = bool(roles.keys() & {"weight", "rating", "event"})
+    is_valued = has_values(roles)
     entries, notes = spooled_rows(shards), builder.notes
     relation = Relation(
         users, items, entries, scale, builder.same_set, True, times, events, is_valued=is_valued, notes=notes

@@ -23,19 +23,28 @@ def _readings(text: Any) -> dict[str, Array]:
     return {form: cells.as_times(text, form) for form in cells.likely_formats(text.head(1))}
 
 
-def format_of(table: Table, at: int) -> str:
-    """What `time_format` should be."""
-    if table.sample(at) is not None:
-        top = np.nanmax(np.abs(numbers := table.numbers(at)), initial=0)
-        return cells.numeric_format(np.nanmin(numbers, initial=top), top)
-    readings = _readings(_texts(table, at)[1])
+def _numeric_format(table: Table, at: int) -> str | None:
+    if table.sample(at) is None:
+        return None
+    top = np.nanmax(np.abs(numbers := table.numbers(at)), initial=0)
+    return cells.numeric_format(np.nanmin(numbers, initial=top), top)
+
+
+def _best_reading(text: Any, title: str) -> tuple[str, Array]:
+    """The format that reads most of the texts, and their times."""
+    readings = _readings(text)
     whole = [form for form, times in readings.items() if not np.isnan(times).any()]
     if whole and not np.array_equal(readings[whole[0]], readings[whole[-1]]):
         raise LikewiseError(
-            f"In {table.title(at)}, day and month could be either way round. "
+            f"In {title}, day and month could be either way round. "
             f"Pass time_format={whole[0]!r} or time_format={whole[-1]!r}."
         )
-    return min(readings, key=lambda form: np.isnan(readings[form]).sum())
+    return min(readings.items(), key=lambda reading: np.isnan(reading[1]).sum())
+
+
+def format_of(table: Table, at: int) -> str:
+    """What `time_format` should be."""
+    return _numeric_format(table, at) or _best_reading(_texts(table, at)[1], table.title(at))[0]
 
 
 def witnesses(table: Table) -> list[str]:
@@ -55,10 +64,11 @@ def seconds(table: Table, at: int, time_format: str | None = None) -> Any:
     is_plain = column.dtype.kind == "M" or (time_format in (None, "ISO8601") and is_arrow_text(column))
     if is_plain and (times := cells.arrow_seconds(pa.array(column))) is not None:
         return times
-    if (form := time_format or format_of(table, at)) in cells.UNITS:
+    if (form := time_format or _numeric_format(table, at)) and form in cells.UNITS:
         return cells.counted_seconds(table.numbers(at), form)
     codes, text = _texts(table, at)
-    if (failed := np.isnan(times := cells.as_times(text, form))).any():
+    times = cells.as_times(text, form) if form else _best_reading(text, table.title(at))[1]
+    if (failed := np.isnan(times)).any():
         remedy = "State the form with time_format=, or ignore the column with time_col=False."
         raise table.bad_cell(at, np.append(failed, False)[codes], f"a time like the others. {remedy}")
     return np.append(times, np.nan)[codes]

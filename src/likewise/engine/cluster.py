@@ -78,12 +78,9 @@ class Cluster:
         while pending:
             yield self.fetch(pending.popleft())
 
-    def regroup(self, dealt: list[Any], count: int, join: Callable[..., Any], **constants: Any) -> list[Any]:
+    def regroup(self, dealt: list[Any], count: int, join: Callable[..., Any]) -> list[Any]:
         """Each future in `dealt` is a list of `count` pieces. Join all the first pieces, all the second, and so on."""
-        return [
-            self.submit(join, *(self.submit(_piece, pieces, at=at) for pieces in dealt), **constants)
-            for at in range(count)
-        ]
+        return [self.submit(join, *(self.submit(_piece, pieces, at=at) for pieces in dealt)) for at in range(count)]
 
     def reduce(self, futures: list[Any], join: Callable[..., Any]) -> Any:
         while len(futures) > 1:

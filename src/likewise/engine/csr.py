@@ -1,5 +1,6 @@
 """Light sparse matrices for the kernels: making a SciPy one costs more than a small search."""
 
+from collections.abc import Sequence
 from functools import singledispatch
 from typing import Any
 
@@ -48,6 +49,10 @@ def to_dense(rows: Csr, absent: float = 0) -> Array:
     dense = np.full((height(rows), rows.width), absent, rows.data.dtype)
     dense[row_numbers(rows.indptr), rows.indices] = rows.data
     return dense
+
+
+def as_dense(rows: Csr | Array) -> Array:
+    return to_dense(rows) if isinstance(rows, Csr) else rows
 
 
 def move_columns(rows: Csr, places: Array, width: int) -> Csr:
@@ -174,9 +179,23 @@ def stack(parts: list[Csr]) -> Csr:
     return csr(indptr, indices, data, parts[0].width)
 
 
+def hstack(parts: Sequence[Csr]) -> Csr:
+    """Each part holds the same rows, and the next columns."""
+    lengths = [np.diff(part.indptr) for part in parts]
+    indptr = starts(np.sum(lengths, axis=0))
+    indices, data = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], parts[0].data.dtype)
+    ends, width = indptr[:-1], 0
+    for part, counts in zip(parts, lengths, strict=True):
+        places = np.repeat(ends - part.indptr[:-1], counts) + np.arange(len(part.data))
+        indices[places], data[places] = part.indices + np.uint32(width), part.data
+        ends, width = ends + counts, width + part.width
+    return csr(indptr, indices, data, width)
+
+
 def side_by_side(parts: list[Csr], rows: int) -> Csr:
-    columns = [transpose(with_values(part, part.data.astype(np.float32))) for part in parts]
-    return transpose(stack(columns)) if parts else csr(np.zeros(rows + 1), [], NO_VALUES, 1)
+    """`hstack` in float32, of any number of parts."""
+    singles = [with_values(part, part.data.astype(np.float32)) for part in parts]
+    return hstack(singles) if parts else csr(np.zeros(rows + 1), [], NO_VALUES, 1)
 
 
 def keep(rows: Csr, kept: Array) -> Csr:

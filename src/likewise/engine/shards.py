@@ -103,22 +103,7 @@ def _columns(rows: Csr | Array, spans: list[slice]) -> list[Csr | Array]:
 
 
 def _side_by_side(*pieces: Any) -> Csr | Array:
-    """Each piece holds the same rows, and the next columns."""
-    if not isinstance(pieces[0], Csr):
-        return np.hstack(pieces)
-    lengths = [np.diff(piece.indptr) for piece in pieces]
-    indptr = csr.starts(np.sum(lengths, axis=0))
-    indices, data, ends, width = (
-        np.empty(indptr[-1], np.uint32),
-        np.empty(indptr[-1], pieces[0].data.dtype),
-        indptr[:-1],
-        0,
-    )
-    for piece, counts in zip(pieces, lengths, strict=True):
-        places = np.repeat(ends - piece.indptr[:-1], counts) + np.arange(len(piece.data))
-        indices[places], data[places] = piece.indices + np.uint32(width), piece.data
-        ends, width = ends + counts, width + piece.width
-    return csr.csr(indptr, indices, data, width)
+    return csr.hstack(pieces) if isinstance(pieces[0], Csr) else np.hstack(pieces)
 
 
 @csr.transpose.register

@@ -31,8 +31,9 @@ def _note_likeness(vectors: Csr, picked: int, ids: Array, known: Cosines, likene
             pair = np.int64(min(picked, ids[place])) << 32 | max(picked, ids[place])
             slot = (pair * 0x1E3779B97F4A7C15 >> 40) & (len(known.pairs) - 1)
             if known.pairs[slot] != pair:
-                for at, column in enumerate(indices_of(vectors, picked)[: 0 if is_spread else len(spread)]):
-                    spread[column] = values_of(vectors, picked)[at]
+                if not is_spread:
+                    for at, column in enumerate(indices_of(vectors, picked)):
+                        spread[column] = values_of(vectors, picked)[at]
                 cosine, columns, values = 0.0, indices_of(vectors, ids[place]), values_of(vectors, ids[place])
                 for at in range(len(columns)):
                     cosine += spread[columns[at]] * values[at]

@@ -164,8 +164,5 @@ def _residual(matrix: Csr | Array, left: Array, right: Array, norm: float, estim
     total = 0.0
     for rows in slices(len(left), 1 + 2**21 // len(right)):
         part = csr.take(matrix, rows)
-        total += (
-            _norm((csr.to_dense(part) if isinstance(part, Csr) else part) / np.float64(norm) - left[rows] @ right.T)
-            ** 2
-        )
+        total += _norm(csr.as_dense(part) / np.float64(norm) - left[rows] @ right.T) ** 2
     return total if total > (64 * precision) ** 2 else 0.0

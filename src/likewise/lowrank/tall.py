@@ -61,7 +61,7 @@ class Tall:
 
     def whole(self) -> Array:
         rows = csr.take(self.forward, slice(0, self.rows))
-        return (csr.to_dense(rows) if isinstance(rows, Csr) else rows).astype(np.float64)
+        return csr.as_dense(rows).astype(np.float64)
 
     def gram(self) -> Array:
         if isinstance(self.forward, Csr):

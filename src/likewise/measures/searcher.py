@@ -92,7 +92,7 @@ class Searcher:
 
     def _stored(self, rows: Rows, storage: str) -> Rows:
         if storage == DENSE:
-            return as_floats(csr.to_dense(rows) if isinstance(rows, Csr) else rows)
+            return as_floats(csr.as_dense(rows))
         if isinstance(rows, Csr):
             return (
                 csr.keep(rows, ~np.isnan(rows.data) if storage == CORATED else rows.data != 0)

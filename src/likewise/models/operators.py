@@ -33,10 +33,6 @@ def _row_major(block: Array) -> Array:
     return out
 
 
-def as_dense(block: Block) -> Array:
-    return csr.to_dense(block) if isinstance(block, Csr) else block
-
-
 def _add(part: Block, total: Array) -> None:
     if isinstance(part, Csr):
         total[csr.row_numbers(part.indptr), part.indices] += part.data
@@ -100,7 +96,7 @@ class Operator(ABC):
 
         def look_up(group: slice) -> None:
             chosen = order[edges[group.start] : edges[group.stop]]
-            columns = as_dense(transposed.apply(csr.one_hot(distinct[group], self.shape[1])))
+            columns = csr.as_dense(transposed.apply(csr.one_hot(distinct[group], self.shape[1])))
             weights[chosen] = columns[column[chosen] - group.start, sources[chosen]]
 
         with serial_blas():
@@ -217,7 +213,7 @@ class Dense(Operator):
     def apply(self, block: Block) -> Block:
         if isinstance(block, Csr) and self.matrix.flags.c_contiguous:
             return csr.multiply(block, self.matrix, SERIAL)
-        return as_dense(block) @ self.matrix
+        return csr.as_dense(block) @ self.matrix
 
     def add(self, rows: Csr, out: Array) -> None:
         products.add_sparse_times_dense(rows, 0, frozen(self.matrix), out)
@@ -379,7 +375,7 @@ class Sum(Operator):
         return sum(term.work for term in self.terms)
 
     def apply(self, block: Block) -> Block:
-        total = as_dense(self.terms[0].apply(block))
+        total = csr.as_dense(self.terms[0].apply(block))
         for term in self.terms[1:]:
             _add(term.apply(block), total)
         return total
