@@ -1,4 +1,7 @@
-"""python -m benchmarks.commands DATA_FOLDER: start-up beside `import pandas`, then each command at three sizes."""
+"""python -m benchmarks.commands DATA_FOLDER: start-up beside `import pandas`, then each command at three sizes.
+
+It needs GNU time.
+"""
 
 import os
 import subprocess
@@ -31,9 +34,9 @@ FIRST_CALLS = {
 DENSE = "import numpy, likewise; likewise.neighbors(numpy.random.default_rng(0).standard_normal((9000, 99), 'f'))"
 
 
-def seconds(words, folder, **variables):
+def seconds(words, folder, starter=(), **variables):
     began, environment = time.perf_counter(), os.environ | variables
-    subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
+    subprocess.run([*starter, sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
@@ -60,16 +63,23 @@ def start_up(data, folder):
         print(f"| {name} | {show(taken)} | {taken / figures['`import pandas`'][0]:.1f}x | {most}x |", flush=True)
 
 
+def peak_of(words, folder):
+    """Seconds and peak megabytes. GNU time starts the command, since our own child would inherit our peak."""
+    taken = seconds(words, folder, ["/usr/bin/time", "-f", "%M", "-o", folder / "peak"])
+    return taken, int((folder / "peak").read_text()) / 1000
+
+
 def each_command(folder):
-    cells = {command: [] for command in COMMANDS}
+    cells, peaks = {command: [] for command in COMMANDS}, {}
     for lines in SIZES.values():
         shop(lines).to_csv(folder / "log.csv", index=False)
         for command, line in cells.items():
-            taken = seconds(words := ["-m", "likewise", *command.split()], folder)
+            taken, peaks[command] = peak_of(words := ["-m", "likewise", *command.split()], folder)
             line.append(show(taken if lines == max(SIZES.values()) else min(taken, seconds(words, folder))))
-    print("\n| `likewise` | " + " | ".join(f"{lines:,} lines" for lines in SIZES.values()) + " |\n" + "|---" * 4 + "|")
+    sizes = " | ".join(f"{lines:,} lines" for lines in SIZES.values())
+    print(f"\n| `likewise` | {sizes} | Peak MB |\n" + "|---" * 5 + "|")
     for command, line in cells.items():
-        print(f"| `{command}` | {' | '.join(line)} |")
+        print(f"| `{command}` | {' | '.join(line)} | {peaks[command]:,.0f} |")
 
 
 if __name__ == "__main__":

@@ -6,61 +6,93 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import psutil
 
 import likewise as lw
 from benchmarks import datasets
+from benchmarks.everyday import SIZES, shop
+from benchmarks.harness import show
 
-PORT, SECONDS = 8765, 5
-URL = f"http://127.0.0.1:{PORT}"
+PORT = 8765
+REQUESTS = {  # each # becomes a random id
+    "GET /health, which does nothing": ("/health", ""),
+    "POST /recommend, a user": ("/recommend", '{"user": #}'),
+    "POST /recommend, a history": ("/recommend", '{"history": [#, #, #]}'),
+    "POST /recommend, a user with reasons": ("/recommend", '{"user": #, "explain": true}'),
+    "POST /recommend/batch, 100 users": ("/recommend/batch", f'{{"users": [{", ".join("#" * 100)}]}}'),
+    "POST /similar": ("/similar", '{"item": #}'),
+    "POST /explain": ("/explain", '{"item": #, "user": #}'),
+    "GET /items": ("/items?q=item+#", ""),
+    "GET /likings": ("/likings?user=#", ""),
+    "GET /model": ("/model", ""),
+    "GET /metrics": ("/metrics", ""),
+}
 SCRIPT = """
-wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
-request = function() return wrk.format(nil, nil, nil, string.format([[%s]], math.random(0, 29857))) end
+wrk.headers["Content-Type"] = "application/json"
+filled = function(text) return (text:gsub("#", function() return math.random(0, %d) end)) end
+request = function() return wrk.format("%s", filled("%s"), nil, filled([[%s]])) end
 """
 
 
-def load(path, body=None, seconds=SECONDS):
+def load(model, path, body, seconds=2):
     """Requests a second from 32 connections. A lost or failed request is an error."""
+    last = min(len(model.users), len(model.items)) - 1
     with tempfile.NamedTemporaryFile("w") as script:
-        print(SCRIPT % body if body else "", file=script, flush=True)
-        command = ["wrk", "-t1", "-c32", f"-d{seconds}", "-s", script.name, URL + path]
+        print(SCRIPT % (last, "POST" if body else "GET", path, body), file=script, flush=True)
+        command = ["wrk", "-t1", "-c32", f"-d{seconds}", "--timeout=9", "-s", script.name, f"http://127.0.0.1:{PORT}"]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "Socket errors" not in report and "Non-2xx" not in report, report
     return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
 
 
-def main(folder):
+@contextmanager
+def serving(model, path):
+    model.save(path)
+    server = psutil.Popen([sys.executable, "-m", "likewise", "serve", path, "--port", str(PORT)])
+    try:
+        while not any(each.status == "LISTEN" for each in server.net_connections()):
+            time.sleep(0.02)
+        yield server
+    finally:
+        server.terminate()
+        server.wait()
 
-    train = datasets.graph(folder, "Gowalla")
-    models = [lw.ItemKNN(neighbors).fit(train) for neighbors in (100, 101)]
+
+def figures(matrix, path):
+    titles = pd.DataFrame({"id": range(matrix.shape[1]), "title": [f"Item {at}" for at in range(matrix.shape[1])]})
+    model, began = lw.ItemKNN().fit(matrix, titles), time.perf_counter()
+    with serving(model, path) as server:
+        start = show(time.perf_counter() - began)
+        turns = [{name: load(model, *request) for name, request in REQUESTS.items()} for _ in range(2)]
+        rates = {name: f"{max(turn[name] for turn in turns):,.0f}" for name in REQUESTS}
+        return rates | {"Saving and starting": start, "Resident MB": f"{server.memory_info().rss / 1e6:,.0f}"}
+
+
+def swap_under_load(matrix, path):
+    models, sizes = [lw.ItemKNN(neighbors).fit(matrix) for neighbors in (100, 101)], []
+    with serving(models[0], path) as server, ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(load, models[0], *REQUESTS["POST /recommend, a user"], seconds=40)
+        while not busy.done():
+            models[len(sizes) % 2].save(path)
+            time.sleep(2)
+            sizes.append(round(server.memory_info().rss / 1e6))
+    print(f"{len(sizes)} swaps lost no request at {busy.result():,.0f} a second. Resident MB: {sizes}")
+
+
+def main(folder):
+    matrices = {f"{lines:,} lines": lw.read(shop(lines)).matrix for lines in SIZES.values()}
+    matrices["Gowalla"] = datasets.graph(folder, "Gowalla").matrix
     with tempfile.TemporaryDirectory() as scratch:
-        models[0].save(path := Path(scratch, "gowalla.likewise"))
-        server = psutil.Popen([sys.executable, "-m", "likewise", "serve", path, "--port", str(PORT)])
-        try:
-            while not any(each.status == "LISTEN" for each in server.net_connections()):
-                time.sleep(0.2)
-            cases = {
-                "GET /health, which does nothing": ("/health",),
-                "POST /recommend, a user": ("/recommend", '{"user": %d}'),
-                "POST /recommend, a history": ("/recommend", '{"history": [1, 2, %d]}'),
-                "POST /recommend, a user with reasons": ("/recommend", '{"user": %d, "explain": true}'),
-                "POST /similar": ("/similar", '{"item": %d}'),
-            }
-            turns = [{name: load(*case) for name, case in cases.items()} for _ in range(2)]
-            for name in cases:
-                print(f"| {name} | {max(turn[name] for turn in turns):,.0f} |")
-            with ThreadPoolExecutor(1) as pool:
-                busy, sizes = pool.submit(load, "/recommend", '{"user": %d}', 8 * SECONDS), []
-                while not busy.done():
-                    models[len(sizes) % 2].save(path)
-                    time.sleep(2)
-                    sizes.append(round(server.memory_info().rss / 1e6))
-            print(f"{len(sizes)} swaps lost no request at {busy.result():,.0f} a second. Resident MB: {sizes}")
-        finally:
-            server.terminate()
-            server.wait()
+        path = Path(scratch, "model.likewise")
+        table = pd.DataFrame({name: figures(matrix, path) for name, matrix in matrices.items()})
+        print(f"| Requests a second | {' | '.join(table.columns)} |\n" + "|---" * 5 + "|")
+        for line in table.itertuples():
+            print(f"| {' | '.join(line)} |", flush=True)
+        swap_under_load(matrices["Gowalla"], path)
 
 
 if __name__ == "__main__":

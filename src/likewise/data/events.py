@@ -7,8 +7,8 @@ import numpy as np
 from likewise.engine import csr
 from likewise.engine.run import Run
 from likewise.errors import LikewiseError, real_number
-from likewise.kernels import products
-from likewise.kernels.jit import Array, Csr
+from likewise.kernels import merging, products
+from likewise.kernels.jit import Array, Csr, frozen
 
 
 class Events(NamedTuple):
@@ -86,26 +86,18 @@ def merge(
 
 
 def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type) -> Merged:
-    pairs = events.rows.astype(np.int64) * shape[1] + events.columns
-    order = csr.stable_order(pairs)
-    if are_ratings and events.times is not None and not np.diff(pairs[order]).all():
-        order = np.lexsort((events.times, pairs))
-    pairs, values = pairs[order], events.values[order]
-    times = None if events.times is None else events.times[order]
-    firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
-    repeats, gross = len(pairs) - len(firsts), np.abs(values)
-    if repeats:
-        lasts = np.append(firsts[1:], len(pairs)) - 1
-        values = values[lasts] if are_ratings else np.add.reduceat(values, firsts, dtype=np.float64)
-        gross, pairs = np.add.reduceat(gross, firsts, dtype=np.float64), pairs[firsts]
-        times = None if times is None else np.maximum.reduceat(times, firsts)
-    # Returns of 0.1 and 0.2 cancel a purchase of 0.3, though their floats do not.
-    kept = np.ones(len(values), bool) if are_ratings else np.abs(values) > 1e-12 * gross
-    if len(values) and np.abs(values).max() > np.finfo(dtype).max:
-        raise LikewiseError(f"A pair's value of {np.abs(values).max():g} is too large to store. Rescale the column.")
-    rows, columns = np.divmod(pairs[kept], max(shape[1], 1))
-    entries = csr.csr(csr.starts(np.bincount(rows, minlength=shape[0])), columns, values[kept].astype(dtype), shape[1])
-    return Merged(entries, None if times is None else times[kept], repeats, len(kept) - len(rows))
+    pairs, count = frozen(events.rows * np.int64(shape[1]) + events.columns), len(events.rows)
+    lines = frozen(events.values, np.float64), frozen(() if events.times is None else events.times, np.float64)
+    indptr, indices = np.empty(shape[0] + 1, np.int64), np.empty(count, np.uint32)
+    values, times = np.empty(count), np.empty(count)
+    distinct = merging.fold_pairs(
+        pairs, csr.stable_order(pairs), *lines, shape[1], are_ratings, indptr, indices, values, times
+    )
+    values = values[: (kept := int(indptr[-1]))]
+    if (peak := max(values.max(initial=0), -values.min(initial=0))) > np.finfo(dtype).max:
+        raise LikewiseError(f"A pair's value of {peak:g} is too large to store. Rescale the column.")
+    entries = csr.csr(indptr, indices[:kept].copy(), values.astype(dtype), shape[1])
+    return Merged(entries, None if events.times is None else times[:kept].copy(), count - distinct, distinct - kept)
 
 
 def rating_scale(ratings: Tally, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:

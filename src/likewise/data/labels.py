@@ -16,9 +16,10 @@ PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,18}"
 
 def label_array(values: Any) -> Array:
     """int64 where every value is a whole number, and otherwise Python objects, with whole floats as integers."""
-    if getattr(getattr(values, "dtype", None), "kind", "") == "i":
-        return np.asarray(values, np.int64)
-    values = values.tolist() if hasattr(values, "tolist") else list(values)
+    if type(values) is not list:
+        if getattr(getattr(values, "dtype", None), "kind", "") == "i":
+            return np.asarray(values, np.int64)
+        values = values.tolist() if hasattr(values, "tolist") else list(values)
     kinds = set(map(type, values))
     if not kinds <= {str} and not kinds <= {int}:
         values = [_plain(value) for value in values]
@@ -78,7 +79,7 @@ class Labels:
         return iter(self.tolist())
 
     def __getitem__(self, where: Any) -> Any:
-        return self.values.item(where) if isinstance(where, numbers.Integral) else Labels(self.values[where])
+        return self.values.item(where) if isinstance(where, int | np.integer) else Labels(self.values[where])
 
     def __contains__(self, label: Any) -> bool:
         return bool(self.find([label])[0] >= 0)
@@ -129,10 +130,11 @@ class Labels:
             return np.where(self.values[found] == wanted, found, -1)
         get = self._positions.get
         try:
-            found = np.array([get(label, -1) for label in wanted.tolist()], np.int64)
+            places = [get(label, -1) for label in wanted.tolist()]
         except TypeError as error:
             raise LikewiseError(f"An id must be a single value, such as a number or text ({error}).") from None
-        for at in np.flatnonzero(found < 0):
+        found = np.array(places, np.int64)
+        for at in np.flatnonzero(found < 0) if -1 in places else ():
             found[at] = get(_twin(wanted.item(at)), -1)
         return found
 
@@ -229,9 +231,10 @@ def as_ids(ids: Any) -> Labels:
     """One id, or any collection of them."""
     if isinstance(ids, Labels):
         return ids
+    if isinstance(ids, (int, str, bytes)):
+        return Labels([ids])
     if getattr(getattr(ids, "dtype", None), "storage", "") == "pyarrow" and ids.dtype == "str" and not ids.isna().any():
         import pyarrow as pa
 
         return _Texts(pa.chunked_array(pa.array(ids, pa.large_string())).combine_chunks()) if len(ids) else Labels([])
-    is_one = isinstance(ids, (int, str, bytes)) or not isinstance(ids, Iterable)
-    return Labels([ids] if is_one else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
+    return Labels([ids] if not isinstance(ids, Iterable) else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)

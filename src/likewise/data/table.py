@@ -23,7 +23,8 @@ EITHER, COMMA_FIRST = "either", "comma first"  # the decimal marks of files whos
 
 def simplified(name: Any) -> str:
     """A header without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    text = str(name).casefold()
+    return text if text.isalnum() else re.sub(r"[\W_]+", "", text)
 
 
 def _coded(column: Any) -> Any:

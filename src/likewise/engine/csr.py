@@ -122,7 +122,7 @@ def pattern(indptr: Any, indices: Any, width: int) -> Csr:
 def starts(counts: Array) -> Array:
     """The index pointer of rows with these lengths."""
     indptr = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=indptr[1:])
+    np.add.accumulate(counts, dtype=np.int64, out=indptr[1:])
     return indptr
 
 
@@ -150,14 +150,17 @@ def spans(rows: Any, entries: int = 2**22) -> list[slice]:
 
 def row_numbers(indptr: Array) -> Array:
     """The row of each entry."""
-    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+    return np.arange(len(indptr) - 1, dtype=np.int32).repeat(indptr[1:] - indptr[:-1])
 
 
 def positions(indptr: Array, chosen: Array) -> tuple[Array, Array]:
     """The index pointer of the chosen rows alone, and where their entries lie now."""
-    counts = indptr[chosen + 1] - indptr[chosen]
-    taken = starts(counts)
-    return taken, np.repeat(indptr[chosen] - taken[:-1], counts) + np.arange(taken[-1])
+    if len(chosen) == 1:
+        start, stop = indptr.item(chosen[0]), indptr.item(chosen[0] + 1)
+        return np.array([0, stop - start]), np.arange(start, stop)
+    firsts = indptr[chosen]
+    taken = starts(counts := indptr[chosen + 1] - firsts)
+    return taken, (firsts - taken[:-1]).repeat(counts) + np.arange(taken[-1])
 
 
 def take(rows: Any, chosen: slice | Array) -> Any:

@@ -14,6 +14,7 @@ from likewise.kernels import selection
 from likewise.kernels.jit import Array, Csr, frozen
 
 ALLOW_ALL = frozen(np.empty(0, bool))
+_ONE_ENTRY = frozen([0, 1], np.int64)
 Scorer = Callable[[slice, slice, Array], Array]
 Rank = Callable[[slice, slice, Array, Array], None]
 
@@ -45,6 +46,8 @@ def no_exclusions(rows: int, width: int) -> Csr:
 
 def one_exclusion_each(targets: Array, width: int) -> Csr:
     """A target out of range stands for none."""
+    if len(targets) == 1 and 0 <= targets.item() < width:
+        return csr.pattern(_ONE_ENTRY, targets, width)
     is_here = (targets >= 0) & (targets < width)
     return csr.pattern(csr.starts(is_here), targets[is_here], width)
 

@@ -1,5 +1,6 @@
 """Sparse queries against sparse targets."""
 
+import threading
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ def count_work(rows: Csr, by_column: Csr) -> Array:
 class SparseTargets:
     def __init__(self, targets: SparseRows, by_column: Csr) -> None:
         self.targets, self.by_column = targets, by_column
+        self.kept = threading.local()  # scratch for single rows, which take less time than making it would
 
     @classmethod
     def from_rows(cls, rows: Csr, formula: Formula) -> Self:
@@ -53,7 +55,7 @@ class SparseTargets:
 class SparseProduct(Product):
     def __init__(self, queries: SparseRows, targets: SparseTargets, formula: Formula, dtype: Any) -> None:
         self.queries, self.targets, self.by_column = queries, targets.targets, targets.by_column
-        self.formula, self.dtype = formula, dtype
+        self.formula, self.dtype, self.kept = formula, dtype, targets.kept
         self.shape = (csr.height(queries.rows), self.by_column.width)
         self.products = count_work(queries.rows, self.by_column)
 
@@ -63,7 +65,7 @@ class SparseProduct(Product):
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
         if not k:
             return super().tasks(k, run)
-        work = self.work() if self.formula.kind in (CORRELATION, DISTANCE) else self.products + 4 * k + 200
+        work = self.work() if self.formula.kind in (CORRELATION, DISTANCE) else self.products + (4 * k + 200)
         return run.blocks(self.shape[0], work), [slice(0, self.shape[1])]
 
     def scorer(self) -> Scorer:
@@ -80,5 +82,7 @@ class SparseProduct(Product):
         if len(cut.allowed):
             targets = targets._replace(sizes=frozen(np.where(cut.allowed, targets.sizes, np.nan)))
         operands = (self.products, targets, self.by_column, self.formula, cut.excluded, cut.floor)
-        scratch = (sparse.accumulator(self.shape[1]), selection.candidates(self.shape[1], self.dtype))
+        kept, kind = vars(self.kept) if self.shape[0] == 1 else {}, np.dtype(self.dtype).char
+        if (scratch := kept.get(kind)) is None:
+            scratch = kept[kind] = sparse.accumulator(self.shape[1]), selection.candidates(self.shape[1], self.dtype)
         return lambda rows, _, *out: sparse.best_targets(self.queries, rows.start, rows.stop, *operands, *scratch, *out)

@@ -4,6 +4,9 @@ Left alone, it optimises and assembles each helper by itself and then again insi
 whole compiler in order to load a cached kernel.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -48,12 +51,25 @@ class _SealedLibrary(_HelperLibrary):
         own.add_function_attribute("noinline")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among the compiler's many objects would add a tenth. Numba's lock admits one thread."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def _pipeline(kind: type) -> type:
     class Pipeline(compiler.Compiler):
         def compile_extra(self, function: Any) -> Any:
             self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
-            return super().compile_extra(function)
+            with _without_collecting():
+                return super().compile_extra(function)
 
     return Pipeline
 

@@ -40,7 +40,8 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
         // (8 // tall.dtype.itemsize)
     )
     require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
-    if tall.rows * tall.columns**2 <= 2e7 or 2 * rank > tall.columns:
+    is_slender = tall.rows > 4 * tall.columns and tall.columns <= 2048  # its Gram matrix is cheap and small
+    if tall.rows * tall.columns**2 <= 2e7 or (2 * rank > tall.columns and not is_slender):
         require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
         left, values, right = _whole(tall.whole(), run)
         factors = Factors(left[:, :rank], values[:rank], right[:rank].T)

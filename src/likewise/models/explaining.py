@@ -28,11 +28,10 @@ def _reasons(form: Form, histories: Histories, rows: Array, items: Array, top: i
         if isinstance(form, UserNeighbours)
         else np.diff(histories.likings.indptr)[rows] + 1
     )
-    blocks = np.flatnonzero(
-        np.diff(np.cumsum(sizes + form.row_size // 64) // (run.memory // 128), prepend=-1, append=-1)
-    )
+    block = (sizes + form.row_size // 64).cumsum() // (run.memory // 128)
+    blocks = [0, *np.flatnonzero(block[1:] != block[:-1]) + 1, len(rows)]
     parts = [Reasons(np.empty(0, int), np.empty(0, int), np.empty(0))]
-    for start, stop in itertools.pairwise(blocks):
+    for start, stop in itertools.pairwise(blocks if len(rows) else ()):
         users, row = np.unique(rows[start:stop], return_inverse=True)
         pairs, causes, amounts = form.reasons(histories.take(users).narrowed(form.width), row, items[start:stop], run)
         order = np.flatnonzero(amounts := amounts.astype(np.float32, copy=False))
@@ -51,10 +50,11 @@ def _causes(
     fitted: Fitted, batch: Batch, rows: Array, items: Array, tiers: Array | None, top: int | None, run: Run
 ) -> tuple[Array, ...]:
     """Pair numbers, labelled causes, amounts and kinds. Without `tiers`, a pair goes to the first that reaches it."""
-    histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), []
+    histories, is_open, found = fitted.history.weigh(batch), np.ones(len(rows), bool), list[tuple[Array, ...]]()
     for tier, form in enumerate((fitted.form, fitted.content, fitted.popular)):
-        if form is not None:
-            chosen = np.flatnonzero((is_open if tiers is None else tiers == tier) & (items < form.width))
+        is_its_turn = is_open if tiers is None else tiers == tier
+        if form is not None and (tier == MODEL or is_its_turn.any()):
+            chosen = np.flatnonzero(is_its_turn & (items < form.width))
             pairs, causes, amounts = _reasons(form, histories, rows[chosen], items[chosen], top, run)
             kind = USER if tier == MODEL and form.names_users else ITEM
             labels: Labels = fitted.history.users if kind == USER else fitted.history.items
@@ -86,7 +86,7 @@ def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | No
     table = {"because": Labels(because).values, "contribution": amounts}
     if tiers is not None or len(rows) > 1:
         table = {"user": batch.users.values[rows[pairs]], "item": fitted.history.items.values[items[pairs]]} | table
-    return pd.DataFrame(table)
+    return pd.DataFrame(table, copy=False)
 
 
 def named_causes(

@@ -13,7 +13,7 @@ from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
 from likewise.errors import LikewiseError, listing, notice
-from likewise.kernels.jit import Array, Csr
+from likewise.kernels.jit import Array, Csr, frozen
 from likewise.measures.table import WEIGHTINGS
 from likewise.measures.transforms import Weighting
 from likewise.models.forms import Histories
@@ -142,13 +142,14 @@ class History:
         return np.asarray(sum(map(csr.column_sums, self.counted(self.half_life)._likings_in_blocks())), np.float32)
 
     def _stored(self, users: Labels, own: Array) -> Batch:
-        if len(own) == 1 and (at := int(own[0])) >= 0:
-            start, stop = self.entries.indptr[at : at + 2].tolist()
-            indptr, where = np.array([0, stop - start]), slice(start, stop)
+        stored = self.entries
+        if len(own) == 1 and (at := own.item()) >= 0:
+            where: Any = slice(*stored.indptr[at : at + 2].tolist())
+            indptr = frozen((0, where.stop - where.start), np.int64)
+            entries = Csr(indptr, stored.indices[where], stored.data[where], stored.width)
         else:
-            taken, where = csr.positions(self.entries.indptr, own[own >= 0])  # type: ignore[assignment]
-            indptr = taken[csr.starts(own >= 0)]
-        entries = csr.csr(indptr, self.entries.indices[where], self.entries.data[where], len(self.items))
+            taken, where = csr.positions(stored.indptr, own[own >= 0])
+            entries = csr.csr(taken[csr.starts(own >= 0)], stored.indices[where], stored.data[where], stored.width)
         return Batch(users, entries, None if self.times is None else self.times[where], own, [])
 
     def batch(self, users: Any, history: Any) -> Batch:
@@ -160,13 +161,13 @@ class History:
             return self._stored(users, self.users.find(users))
         owners, items, fresh = self._fresh(history)
         places = self.items.find(items)[fresh.columns]
-        unknown = items[np.unique(fresh.columns[places < 0])].tolist()
-        if unknown:
+        strange, fresh, unknown = fresh.columns[places < 0], fresh._replace(columns=places), []
+        if len(strange):
+            fresh, unknown = fresh.take(places >= 0), items[np.unique(strange)].tolist()
             notice(f"The model does not know {listing(unknown)}, so the history goes without.")
-        fresh = fresh._replace(columns=places).take(places >= 0)
         if users is None:
             users = NEWCOMER if owners is None else owners
-            return self.joined(self._stored(users, np.full(len(users), -1)), fresh)._replace(unknown=unknown)
+            return Batch(users, *self._merged(self._as_stored(fresh), len(users)), np.full(len(users), -1), unknown)
         users = as_ids(users)
         sources = np.zeros(len(users), int) if owners is None else owners.find(users)
         if owners is not None and len(users) and (sources < 0).all():
@@ -177,19 +178,22 @@ class History:
         fresh = grouped.take(where)._replace(rows=np.flatnonzero(sources >= 0)[csr.row_numbers(taken)])
         return self.joined(self._stored(users, self.users.find(users)), fresh)._replace(unknown=unknown)
 
+    def _as_stored(self, fresh: Events) -> Events:
+        """In the stored values' type, and dated only if those are."""
+        times = None
+        if self.times is not None:
+            times = np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times
+        return Events(fresh.rows, fresh.columns, fresh.values.astype(self.entries.data.dtype), times)
+
+    def _merged(self, events: Events, count: int) -> tuple[Csr, Array | None]:
+        return merge(events, (count, len(self.items)), self.scale is not None, events.values.dtype.type)[:2]
+
     def joined(self, stored: Batch, fresh: Events) -> Batch:
-        entries, times = stored.entries, None
-        if stored.times is not None:
-            times = np.append(stored.times, np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times)
-        parts = zip((csr.row_numbers(entries.indptr), entries.indices, entries.data), fresh[:3], strict=True)
-        rows, columns, values = (np.append(old, new.astype(old.dtype)) for old, new in parts)
-        merged = merge(
-            Events(rows, columns, values, times),
-            (len(stored.own), entries.width),
-            self.scale is not None,
-            values.dtype.type,
-        )
-        return stored._replace(entries=merged.entries, times=merged.times)
+        old = (csr.row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
+        parts = zip(old, self._as_stored(fresh), strict=True)
+        events = Events(*(None if first is None else np.append(first, second) for first, second in parts))  # type: ignore[arg-type]
+        entries, times = self._merged(events, len(stored.own))
+        return stored._replace(entries=entries, times=times)
 
     def events_of(self, data: Any) -> tuple[Relation, Events]:
         """Fresh data of many users, with its values checked. A line without one is a typical liking."""
@@ -274,7 +278,9 @@ class History:
     def _check(self, values: Array) -> None:
         if not (np.abs(values) < 1e30).all():
             raise LikewiseError("A history's values must be finite numbers. Leave out an item that has none.")
-        low, high, _ = self.scale or (-np.inf, np.inf, None)
+        if not self.scale:
+            return
+        low, high, _ = self.scale
         if len(outside := values[(values < low - 1e-5) | (values > high + 1e-5)]):
             raise LikewiseError(f"The rating {outside[0]:g} lies outside the model's scale, {low:g} to {high:g}.")
 

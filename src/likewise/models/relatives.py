@@ -22,7 +22,7 @@ NO_HITS = Hits(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.floa
 
 
 def _known(labels: Labels, wanted: Labels, kind: str) -> Array:
-    if ((places := labels.find(wanted)) < 0).any():
+    if np.count_nonzero((places := labels.find(wanted)) < 0):
         raise LikewiseError(f"The model does not know the {kind} {listing(wanted[places < 0])}.")
     return places
 
@@ -59,17 +59,20 @@ def similar_items(fitted: Fitted, items: Any, k: int, allowed: Array, knows_bask
     labels = fitted.history.items
     places = np.arange(len(labels)) if items is None else known_items(fitted, as_ids(items))
     is_new = fitted.is_new[places]
-    parts = [
-        NO_HITS,
-        *(_learned_neighbours(fitted, places[~is_new], k, allowed, knows_baskets, run) if not is_new.all() else []),
-    ]
-    if is_new.any():
-        parts += _nearest(
-            fitted.by_company if fitted.item_table is None else fitted.by_features, places[is_new], k, allowed, run
-        )
-    hits = driver.concatenate(parts).take(np.argsort(np.argsort(is_new, kind="stable")))
+    if len(places) and not np.count_nonzero(is_new):
+        hits = driver.concatenate(_learned_neighbours(fitted, places, k, allowed, knows_baskets, run))
+    else:
+        parts = [NO_HITS]
+        if not is_new.all():
+            parts += _learned_neighbours(fitted, places[~is_new], k, allowed, knows_baskets, run)
+        if is_new.any():
+            search = fitted.by_company if fitted.item_table is None else fitted.by_features
+            parts += _nearest(search, places[is_new], k, allowed, run)
+        hits = driver.concatenate(parts).take(np.argsort(np.argsort(is_new, kind="stable")))
+    if fitted.item_table is None:
+        return Ranking(labels[places], labels, hits)
     sources = Coded(SOURCES, np.repeat(is_new * CONTENT, np.diff(hits.indptr)))
-    return Ranking(labels[places], labels, hits, extras={} if fitted.item_table is None else {"source": sources})
+    return Ranking(labels[places], labels, hits, extras={"source": sources})
 
 
 def similar_users(fitted: Fitted, users: Any, history: Any, k: int, run: Run) -> Ranking:

@@ -88,6 +88,10 @@ def _require_sound(rows: Csr) -> None:
     require(rises.all() and (not len(indices) or indices.max() < width), "bad column numbers")
 
 
+def _is_plain(values: list[Any]) -> bool:
+    return set(map(type, values)) <= {str, int}
+
+
 class _Encoder:
     def __init__(self) -> None:
         self.arrays: list[Array] = []
@@ -111,7 +115,7 @@ class _Encoder:
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
             return {"record": [type(value).__name__, {name: self(getattr(value, name)) for name in names}]}
         if isinstance(value, list):
-            return [each if type(each) is str else self(each) for each in value]
+            return value if _is_plain(value) else [self(each) for each in value]
         if isinstance(value, tuple):
             return {"tuple": self(list(value))}
         if isinstance(value, dict):
@@ -143,14 +147,14 @@ def _fits(value: Any, hint: Any) -> bool:
 def _labels(values: Any) -> Labels:
     if isinstance(values, np.ndarray):
         require_floats(values, None, dtype=np.int64)
-    else:
-        hash(tuple(each for each in values if type(each) is not str))
+    elif not _is_plain(values):
+        hash(tuple(values))
     return Labels(values)
 
 
 def _decode(node: Any, body: memoryview) -> Any:
     if isinstance(node, list):
-        return [each if type(each) is str else _decode(each, body) for each in node]
+        return node if _is_plain(node) else [_decode(each, body) for each in node]
     if not isinstance(node, dict):
         return node
     ((tag, content),) = node.items()
