@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import likewise as lw
+from likewise.engine import csr
 from likewise.engine.run import Run
+from likewise.kernels.jit import frozen
 from likewise.lowrank import inverse
-from likewise.models.reranking import find_candidates
+from likewise.models.candidates import Panel, affinities_of
 
 
 def likings(users, items, seed=0):
@@ -205,5 +207,19 @@ def test_an_unlisted_candidate_has_the_rank_that_saved_trees_learned(club):
     """It is the number of candidates, however few the items are."""
     fitted = [model.fit(club)._fitted for model in (lw.Popular(), lw.ItemKNN(1))]
     forms, histories = [each.form for each in fitted], fitted[0].history.everyone()
-    found = find_candidates(forms, np.zeros((7, 1), np.float32), 1.0, 100, histories, Run())
+    found = Panel(forms, np.zeros((7, 1), np.float32), 1.0, 100).candidates(histories, Run())
     assert found.table.max() == 100
+
+
+@pytest.mark.parametrize("rank", [32, 96])
+def test_affinities(rank):
+    random, weights = np.random.default_rng(rank), R.astype(np.float32) * (np.arange(40) > 0)[:, None]
+    vectors, is_wanted = random.standard_normal((30, rank)) + 0.5, random.random(R.shape) < 0.4
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    expected = []
+    for row, item in np.argwhere(is_wanted):
+        cosines, taste, crowd = vectors @ vectors[item], weights[row] @ vectors, is_wanted[row] @ vectors
+        nearest, mean = cosines[weights[row] > 0].max(initial=0), weights[row] @ cosines / (weights[row].sum() or 1)
+        centres = [vectors[item] @ centre / (np.linalg.norm(centre) or 1) for centre in (taste, crowd)]
+        expected.append([nearest, mean, weights[row] @ cosines.clip(0) ** 8, *centres])
+    close(affinities_of(*map(csr.from_dense, (weights, is_wanted)), frozen(vectors, np.float32), Run()).T, expected)

@@ -221,6 +221,8 @@ def _choose(
     with run.portion(searching, 1):
         if blends and not isinstance(winner, Popular):
             members = [each.changed(weighting="binary", half_life=None) for each in best]
+            # Plain cosines never lead, but they tell the trees what a walk's weights blur.
+            members += [ItemKNN(each.neighbors) for each in best if isinstance(each, ItemKNN)]
             repeats = 3 if data.shape[0] > 10_000 or folds[0].by != "random" else 8
             blend = Blend(
                 members,

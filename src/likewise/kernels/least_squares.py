@@ -9,7 +9,7 @@ LANES = 32  # factors are padded with zeros to a multiple of this
 
 
 @inline
-def _dot(a: Array, b: Array) -> float:
+def dot(a: Array, b: Array) -> float:
     total = np.float32(0)
     for at in range(len(a)):
         total = add_product(total, a[at], b[at])
@@ -17,7 +17,7 @@ def _dot(a: Array, b: Array) -> float:
 
 
 @helper
-def _add_mixture(columns: Array, shares: Array, factors: Array, total: Array) -> None:
+def add_mixture(columns: Array, shares: Array, factors: Array, total: Array) -> None:
     for at in range(0, len(total) - 63, 64):
         add_strip(columns, shares, factors, at, total, 64)
     if len(total) % 64:
@@ -57,13 +57,13 @@ def solve_rows(
         for entry in range(len(columns)):
             for at in range(0, rank, 16):
                 prefetch(factors, weights.indices[min(first + entry + 6, len(weights.indices) - 1)] * rank + at)
-            shares[entry] = wanted[first + entry] - values[entry] * _dot(factors[columns[entry]], x)
-        _add_mixture(columns, shares, factors, residual)
+            shares[entry] = wanted[first + entry] - values[entry] * dot(factors[columns[entry]], x)
+        add_mixture(columns, shares, factors, residual)
         size = enough = np.float32(0)
         for step in range(steps):
             for at in range(rank):
                 eased[at] = residual[at] / diagonal[at]
-            size, before = _dot(residual, eased), size
+            size, before = dot(residual, eased), size
             enough = enough if step else np.float32(size * tolerance * tolerance + 1e-30)
             if not size > enough:
                 break
@@ -72,9 +72,9 @@ def solve_rows(
                 direction[at] = eased[at] + turn * direction[at]
                 image[at] = diagonal[at] * direction[at]
             for entry in range(len(columns)):
-                shares[entry] = values[entry] * _dot(factors[columns[entry]], direction)
-            _add_mixture(columns, shares, factors, image)
-            length = size / _dot(direction, image)
+                shares[entry] = values[entry] * dot(factors[columns[entry]], direction)
+            add_mixture(columns, shares, factors, image)
+            length = size / dot(direction, image)
             for at in range(rank):
                 x[at] += length * direction[at]
                 residual[at] -= length * image[at]

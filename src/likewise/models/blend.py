@@ -1,5 +1,6 @@
 """Several models' candidates, reordered by trees that learn from held-out likings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,19 +10,21 @@ from likewise.data.relation import Relation
 from likewise.engine import csr
 from likewise.engine.run import Run, slices
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.kernels.jit import Array, Csr
 from likewise.models.als import ALS
 from likewise.models.base import Model, Training
+from likewise.models.candidates import Panel
 from likewise.models.forms import Form
-from likewise.models.history import DAY, History
+from likewise.models.history import History
 from likewise.models.holdout import WAYS, Listed, Questions, accuracy, holdouts
 from likewise.models.neighbourhood import ItemKNN, UserKNN
 from likewise.models.parameters import parameter
-from likewise.models.reranking import Reranked, Trees, find_candidates
+from likewise.models.reranking import Reranked, Trees
 from likewise.models.spectral import Spectral
 from likewise.models.storage import saved
 
-LESSONS = 36_000  # the most lists that the trees learn from
+QUESTIONS = 100_000  # the most held-out lists, over all folds
+LINES = 2_500_000  # past this many candidates, the trees see every hit and a sample of the misses
 JUDGED_SHARE, K = 0.15, 20
 
 
@@ -43,6 +46,10 @@ class Lists(NamedTuple):
             Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K
         )
 
+    def thinned(self, share: float, random: np.random.Generator) -> "Lists":
+        is_kept = self.hits | (random.random(len(self.table)) < share)
+        return Lists(self.table[is_kept], csr.keep(self.pairs, is_kept), self.relevant)
+
     def take(self, rows: Array) -> "Lists":
         return Lists(
             self.table[csr.positions(self.pairs.indptr, rows)[1]],
@@ -54,29 +61,6 @@ class Lists(NamedTuple):
 def _joined(parts: list[Lists]) -> Lists:
     tables, pairs, relevant = map(list, zip(*parts, strict=True))
     return Lists(np.concatenate(tables), csr.stack(pairs), csr.stack(relevant))
-
-
-def _typical_size(history: History) -> float:
-    return len(history.entries.data) / len(history.users)
-
-
-def _item_features(history: History) -> Array:
-    """How popular each item is, how active its fans are, and with times how much of its popularity is recent.
-
-    Counts are taken against their mean, so that what is learned on part of the data holds on the whole.
-    """
-    plain = history.counted()
-    fans, likings = plain.popularity(), plain.everyone().likings
-    sizes = np.diff(likings.indptr)
-    activity = np.repeat(np.log(np.maximum(sizes, 1) / _typical_size(history)), sizes)
-    columns = [
-        np.log(fans / fans.mean() + 0.01),
-        np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1),
-    ]
-    if history.times is not None:
-        days = max((history.now - float(history.times.min())) / DAY, 1e-6)
-        columns += [history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40)]
-    return frozen(np.column_stack(columns), np.float32)
 
 
 @saved
@@ -103,56 +87,56 @@ class Blend(Model):
         if not all(isinstance(each, Model) and not isinstance(each, Blend) for each in self.models or ()):
             raise LikewiseError("A Blend takes single recommenders.")
 
-    def _forms(self, data: Relation, run: Run) -> tuple[list[Form], History]:
+    def _panel(self, data: Relation, run: Run) -> tuple[Panel, History]:
         models, shared = self.models or [Spectral(), ItemKNN(measure="rp3beta"), UserKNN(), ALS()], dict[Any, Any]()
         weighted = [each.changed(weighting=self.weighting, half_life=self.half_life) for each in models]
-        return [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)], shared["history"]
+        forms = [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)]
+        return Panel.of(forms, shared["history"], self.candidates, run), shared["history"]
 
-    def _lists(self, train: Relation, questions: Questions, run: Run) -> Lists:
-        with run.portion(0, 0.5):
-            forms, history = self._forms(train, run)
-        context = (forms, _item_features(history), _typical_size(history), self.candidates)
-        histories, parts = history.weigh(history.batch(questions.users, None)), []
-        with run.portion(0.5, 1):
+    def _lists(self, train: Relation, questions: Questions, run: Run) -> Iterator[tuple[slice, Lists]]:
+        with run.portion(0, 0.4):
+            panel, history = self._panel(train, run)
+        histories = history.weigh(history.batch(questions.users, None))
+        with run.portion(0.4, 1):
             for rows in run.steps(slices(len(questions.users), run.rows_within(Reranked.row_size / run.threads))):
-                found = find_candidates(*context, histories.take(rows), run.quiet())
-                parts.append(Lists(found.table, found.pairs, csr.take(questions.relevant, rows)))
-        return _joined(parts)
+                found = panel.candidates(histories.take(rows), run.quiet())
+                yield rows, Lists(found.table, found.pairs, csr.take(questions.relevant, rows))
 
-    def _lessons(self, data: Relation, run: Run) -> tuple[Lists, Lists] | None:
-        """Lists to learn from, and other users' lists to be judged by; None if there are too few."""
+    def _lessons(self, data: Relation, run: Run) -> tuple[Lists, Lists, float] | None:
+        """Lists to learn from, other users' lists to be judged by, and the share of misses that the first keep.
+
+        None if there are too few.
+        """
         random, folds = np.random.default_rng(self.seed), holdouts(data, self.by, self.seed)
-        is_judge, taught, judged = random.random(len(data.rows)) < JUDGED_SHARE, [], []
-        most = min(LESSONS, (run.stated_memory or 10**12) // (1000 * self.candidates)) / self.folds + 1
+        is_judge, taught, judged, share = random.random(len(data.rows)) < JUDGED_SHARE, [], [], 0.0
+        room = (run.stated_memory or 10**12) / (500 * self.candidates)
         for _, fold in zip(run.steps(range(self.folds)), folds, strict=False):
-            questions = fold.questions.take(np.sort(random.permutation(len(fold.questions.users))[: int(most * 1.6)]))
-            lists, judges = self._lists(fold.train, questions, run), is_judge[data.rows.find(questions.users)]
-            teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, len(judges)) > 0
-            taught.append(lists.take(np.flatnonzero(teaches & ~judges)[: int(most)]))
-            judged.append(lists.take(np.flatnonzero(judges & (np.diff(lists.pairs.indptr) > 0))))
+            chosen = random.permutation(len(fold.questions.users))[: int(min(QUESTIONS, room) / self.folds) + 1]
+            questions = fold.questions.take(np.sort(chosen))
+            share = share or min(min(LINES, 25 * room) / (1.5 * self.candidates * len(chosen) * self.folds), 1)
+            judges = is_judge[data.rows.find(questions.users)]
+            for rows, lists in self._lists(fold.train, questions, run):
+                teaches = np.bincount(csr.row_numbers(lists.pairs.indptr), lists.hits, rows.stop - rows.start) > 0
+                taught.append(lists.take(np.flatnonzero(teaches & ~judges[rows])).thinned(share, random))
+                judged.append(lists.take(np.flatnonzero(teaches & judges[rows])))
         if sum(csr.height(part.pairs) for part in taught) < 100 or not any(len(part.table) for part in judged):
             return None
-        return _joined(taught), _joined(judged)
+        return _joined(taught), _joined(judged), share
 
-    def _grow(self, lessons: Lists, judged: Lists, run: Run) -> Trees:
+    def _grow(self, lessons: Lists, checks: Lists, run: Run) -> Trees:
+        """They learn the odds that a candidate is a hit."""
         import lightgbm
-
-        def dataset(lists: Lists, **options: Any) -> Any:
-            return lightgbm.Dataset(lists.table, lists.hits, group=np.diff(lists.pairs.indptr), **options)
 
         count = csr.height(lessons.pairs)
         settings = {
-            "objective": "lambdarank",
-            "lambdarank_truncation_level": 40,
-            "metric": "ndcg",
-            "eval_at": [K],
+            "objective": "binary",
             "max_bin": 63,
             "num_leaves": int(np.clip(count**0.5 / 4, 6, 48)),
             "max_depth": 8,
             "min_data_in_leaf": 200,
             "lambda_l2": 20.0,
-            "learning_rate": 0.07 if count > 10_000 else 0.04,
-            "feature_fraction": 0.5,
+            "learning_rate": 0.055 if count > 10_000 else 0.04,
+            "feature_fraction": 0.3,
             "seed": self.seed,
             "verbosity": -1,
             "num_threads": run.threads,
@@ -160,21 +144,21 @@ class Blend(Model):
             "force_col_wise": True,
         }
         callbacks: list[Any] = [
-            lightgbm.early_stopping(80, verbose=False),
+            lightgbm.early_stopping(50, verbose=False),
             lambda state: run.meter.report(state.iteration / self.trees),
         ]
-        taught = dataset(lessons)
-        return Trees.from_lightgbm(
-            lightgbm.train(settings, taught, self.trees, [dataset(judged, reference=taught)], callbacks=callbacks)
-        )
+        taught = lightgbm.Dataset(lessons.table, lessons.hits)
+        checked = lightgbm.Dataset(checks.table, checks.hits, reference=taught)
+        return Trees.from_lightgbm(lightgbm.train(settings, taught, self.trees, [checked], callbacks=callbacks))
 
     def _trees(self, training: Training) -> Trees | None:
         run = training.run
-        with run.portion(0, 0.65):
+        with run.portion(0, 0.8):
             if (lists := self._lessons(training.data, run)) is None:
                 return None
-        with run.portion(0.65, 1):
-            trees, judged = self._grow(*lists, run), lists[1]
+        lessons, judged, share = lists
+        with run.portion(0.8, 1):
+            trees = self._grow(lessons, judged.thinned(share, np.random.default_rng(self.seed)), run)
         orders = (judged.pairs.data, trees.predict(judged.table, run.quiet()))
         before, after = (judged.marks(merits)["ndcg"].mean() for merits in orders)
         training.notes.update(trees_kept=len(trees.roots), held_out_gain=round(float(after / max(before, 1e-9) - 1), 4))
@@ -184,8 +168,8 @@ class Blend(Model):
         with training.run.portion(0, 0.9):
             trees = self._trees(training)
         with training.run.portion(0.9, 1):
-            forms, history = self._forms(training.data, training.run)
+            panel = self._panel(training.data, training.run)[0]
         if trees is None:
             training.notes["blending"] = "none: too little data to learn from, so the first model stands alone"
-            return forms[0]
-        return Reranked(forms, _item_features(history), _typical_size(history), self.candidates, trees)
+            return panel.forms[0]
+        return Reranked(panel.forms, panel.item_features, panel.typical_size, panel.count, trees, with_affinities=True)

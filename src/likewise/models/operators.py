@@ -160,6 +160,10 @@ class Sparse(Operator):
         return len(self.matrix.data) / 20
 
     @cached_property
+    def totals(self) -> Array:
+        return csr.row_sums(self.matrix)
+
+    @cached_property
     def _targets(self) -> SparseTargets:
         return SparseTargets.from_weights(self.matrix)
 

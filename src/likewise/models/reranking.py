@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from likewise.engine.driver import Cut
 from likewise.engine.run import Run
 from likewise.kernels.jit import Array, Csr, frozen
 from likewise.kernels.trees import add_trees
+from likewise.models.candidates import Panel
 from likewise.models.forms import RERANKING, Form, Histories, Reasons
 from likewise.models.storage import require, require_floats, saved
 
@@ -80,69 +81,14 @@ class Trees:
         return out
 
 
-class Candidates(NamedTuple):
-    """They depend on the history alone, never on k or a filter, so an item always has the same score."""
-
-    pairs: Csr  # histories by items, holding the leading form's scores
-    table: Array  # a line of features for each pair
-    best: Array  # for each history, the leading form's best and last listed score
-    last: Array
-
-
-def find_candidates(
-    forms: list[Form], item_features: Array, typical_size: float, count: int, histories: Histories, run: Run
-) -> Candidates:
-    """The leading form's best `count` unliked items, and half as many from each other form."""
-    likings, width = histories.likings, forms[0].width
-    strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
-    lists = [
-        form.best(strangers, Cut(min(max(count // 2, 1) if at else count, width), liked), run)
-        for at, form in enumerate(forms)
-    ]
-    slots = [np.nonzero(ids >= 0) for _, ids in lists]
-    listed = [(row, ids[row, place]) for (_, ids), (row, place) in zip(lists, slots, strict=True)]
-    rows, items = map(np.concatenate, zip(*listed, strict=True))
-    pairs = csr.from_pairs(rows, items, (len(histories.own), width))
-    rows, items = csr.row_numbers(pairs.indptr).astype(np.int64), pairs.indices.astype(np.int64)
-    sizes = np.diff(likings.indptr)
-    taste = (
-        csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), item_features, run)
-        / np.maximum(sizes, 1)[:, None]
-    )
-    columns = [
-        sizes[rows] / typical_size,
-        *item_features[items].T,
-        *taste[rows].T,
-        item_features[items, 0] - taste[rows, 0],
-    ]
-    for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
-        signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
-        ranks[csr.find(pairs, *own)] = place
-        # Scores grow with a history, so each is also given against the head of its own list.
-        head = np.maximum(np.nansum(np.abs(scores[:, :10]), axis=1), 1e-20)[rows]
-        columns += [ranks, signals[0], *(signal / head for signal in signals)]
-        pairs = pairs if at else csr.with_values(pairs, signals[0])
-    leading = lists[0][0]
-    table = np.array(columns, np.float32).T.copy()
-    return Candidates(pairs, table, np.nan_to_num(leading[:, 0]), np.nan_to_num(np.fmin.reduce(leading, axis=1)))
-
-
 @saved
 @dataclass(eq=False)
-class Reranked(Form):
+class Reranked(Panel, Form):
     """Candidates score above the leading form's last one, in the trees' order. Other items keep that form's score."""
 
-    forms: list[Form]
-    item_features: Array
-    typical_size: float  # of a history
-    count: int
     trees: Trees
-    row_size = 150_000
-
-    def __post_init__(self) -> None:
-        require(len({form.width for form in self.forms}) == 1 and self.count > 0, "forms that do not fit each other")
-        require_floats(self.item_features, self.width, None)
-        require(self.item_features.shape[1], "no features")
+    with_affinities: bool = False  # whether the trees learned with these features
+    row_size = 300_000
 
     @property
     def width(self) -> int:
@@ -157,7 +103,7 @@ class Reranked(Form):
         return self.lead.names_users
 
     def _rescored(self, histories: Histories, run: Run) -> Csr:
-        found = find_candidates(self.forms, self.item_features, self.typical_size, self.count, histories, run.quiet())
+        found = self.candidates(histories, run.quiet(), self.with_affinities)
         rows, merits = csr.row_numbers(found.pairs.indptr), self.trees.predict(found.table, run.quiet())
         spans = np.where(found.best != 0, np.abs(found.best), 1)
         return csr.with_values(

@@ -1,0 +1,169 @@
+"""A blend's candidates, and the features by which its trees tell them apart.
+
+Saved trees name features by position, so a new one goes last, behind a field that older files leave off.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.engine import csr
+from likewise.engine.driver import Cut
+from likewise.engine.memory import aligned
+from likewise.engine.run import Run
+from likewise.kernels.affinity import AFFINITIES, affinities
+from likewise.kernels.jit import Array, Csr, frozen
+from likewise.kernels.least_squares import LANES
+from likewise.models.forms import Form, Histories, ItemWeights
+from likewise.models.history import DAY, History
+from likewise.models.operators import Factored, Sparse, Sum
+from likewise.models.storage import require, require_floats
+
+
+def _factors(form: Form) -> Array | None:
+    if not isinstance(form, ItemWeights):
+        return form.item_vectors
+    first = form.weights.terms[0] if isinstance(form.weights, Sum) else form.weights
+    # The later half of a long spectrum is mostly noise.
+    return first.targets[:, : max(first.targets.shape[1] // 2, 64)] if isinstance(first, Factored) else None
+
+
+def _neighbours(form: Form) -> Sparse | None:
+    return form.weights if isinstance(form, ItemWeights) and isinstance(form.weights, Sparse) else None
+
+
+def _lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def _directions(vectors: Array) -> Array:
+    """Unit rows, padded for the kernel."""
+    out = aligned((len(vectors), -(-vectors.shape[1] // LANES) * LANES), np.float32)
+    np.divide(vectors, np.maximum(_lengths(vectors), 1e-20)[:, None], out=out[:, : vectors.shape[1]])
+    return frozen(out)
+
+
+def affinities_of(likings: Csr, pairs: Csr, vectors: Array, run: Run) -> Array:
+    wanted, rank = csr.with_values(pairs, np.ones(len(pairs.indices), np.float32)), vectors.shape[1]
+    out, work = np.empty((AFFINITIES, len(wanted.data)), np.float32), np.diff(likings.indptr) + 8
+    run.each(
+        run.blocks(len(work), work * np.diff(pairs.indptr) * (rank / 40)),
+        lambda at: affinities(likings, wanted, at.start, at.stop, vectors, aligned((2, rank), np.float32), out),
+    )
+    return out
+
+
+def _of_history(history: History, typical_size: float) -> Iterator[Array]:
+    """How popular each item is, how active its fans are, and with times how much of its popularity is recent."""
+    plain = history.counted()
+    fans, likings = plain.popularity(), plain.everyone().likings
+    sizes = np.diff(likings.indptr)
+    activity = np.repeat(np.log(np.maximum(sizes, 1) / typical_size), sizes)
+    yield np.log(fans / fans.mean() + 0.01)
+    yield np.bincount(likings.indices, activity, len(fans)) / np.maximum(fans, 1)
+    if history.times is not None:
+        days = max((history.now - float(history.times.min())) / DAY, 1e-6)
+        yield from (history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40))
+
+
+def _of_form(form: Form, likings: Csr, run: Run) -> Iterator[Array]:
+    """How much of each item a form has grasped, in all and for each fan, and how alike the item's fans are."""
+    fans = np.maximum(csr.column_sums(likings), 1)
+    if (factors := _factors(form)) is not None:
+        vectors, squares = _directions(factors), _lengths(factors) ** 2
+        blocks = (csr.take(likings, rows) for rows in csr.spans(likings))
+        tastes = (
+            csr.multiply(csr.transpose(rows), _directions(csr.multiply(rows, vectors, run)), run) for rows in blocks
+        )
+        yield from (squares, squares / fans, _lengths(sum(tastes)) / fans)  # type: ignore[arg-type]
+    if weights := _neighbours(form):
+        yield from (weights.totals, csr.column_sums(weights.matrix) / fans)
+
+
+def item_features(history: History, forms: list[Form], typical_size: float, run: Run) -> Array:
+    """Amounts are taken against their mean, so that what is learned on part of the data holds on the whole."""
+    likings = history.counted().everyone().likings
+    learned = (column / (np.abs(column).mean() + 1e-30) for form in forms for column in _of_form(form, likings, run))
+    return frozen(np.column_stack([*_of_history(history, typical_size), *learned]), np.float32)
+
+
+class Candidates(NamedTuple):
+    """They depend on the history alone, never on k or a filter, so an item always has the same score."""
+
+    pairs: Csr  # histories by items, holding the leading form's scores
+    table: Array  # a line of features for each pair
+    best: Array  # for each history, the leading form's best and last listed score
+    last: Array
+
+
+@dataclass(eq=False)
+class Panel:
+    """The forms that propose and describe candidates. The first leads."""
+
+    forms: list[Form]
+    item_features: Array
+    typical_size: float  # of a history
+    count: int
+
+    def __post_init__(self) -> None:
+        require(len({form.width for form in self.forms}) == 1 and self.count > 0, "forms that do not fit each other")
+        require_floats(self.item_features, self.forms[0].width, None)
+        require(self.item_features.shape[1], "no features")
+
+    @classmethod
+    def of(cls, forms: list[Form], history: History, count: int, run: Run) -> "Panel":
+        typical_size = len(history.entries.data) / len(history.users)
+        return cls(forms, item_features(history, forms, typical_size, run.quiet()), typical_size, count)
+
+    @cached_property
+    def _spaces(self) -> list[Array]:
+        return [_directions(factors) for factors in map(_factors, self.forms) if factors is not None]
+
+    def _affinities(self, likings: Csr, pairs: Csr, rows: Array, items: Array, run: Run) -> Iterator[Array]:
+        """Each candidate beside the history's own items: in each space of factors, and as their voter in turn."""
+        for vectors in self._spaces:
+            yield from affinities_of(likings, pairs, vectors, run)
+        for weights in filter(None, map(_neighbours, self.forms)):
+            votes = weights.T.signals(likings, rows, items, run)
+            yield from (*votes, votes[0] / (weights.totals[items] + 1e-20))
+
+    def candidates(self, histories: Histories, run: Run, with_affinities: bool = True) -> Candidates:
+        """The leading form's best `count` unliked items, and half as many from each other form."""
+        forms, count, features = self.forms, self.count, self.item_features
+        likings, width = histories.likings, forms[0].width
+        strangers, liked = Histories(likings, np.full(len(histories.own), -1)), likings._replace(data=csr.NO_VALUES)
+        lists = [
+            form.best(strangers, Cut(min(max(count // 2, 1) if at else count, width), liked), run)
+            for at, form in enumerate(forms)
+        ]
+        slots = [np.nonzero(ids >= 0) for _, ids in lists]
+        listed = [(row, ids[row, place]) for (_, ids), (row, place) in zip(lists, slots, strict=True)]
+        rows, items = map(np.concatenate, zip(*listed, strict=True))
+        pairs = csr.from_pairs(rows, items, (len(histories.own), width))
+        rows, items = csr.row_numbers(pairs.indptr).astype(np.int64), pairs.indices.astype(np.int64)
+        sizes = np.diff(likings.indptr)
+        taste = (
+            csr.multiply(csr.with_values(likings, np.ones_like(likings.data)), features, run)
+            / np.maximum(sizes, 1)[:, None]
+        )
+        columns = [
+            sizes[rows] / self.typical_size,
+            *features[items].T,
+            *taste[rows].T,
+            features[items, 0] - taste[rows, 0],
+        ]
+        for at, (form, (scores, _), (_, place), own) in enumerate(zip(forms, lists, slots, listed, strict=True)):
+            signals, ranks = form.signals(strangers, rows, items, run), np.full(len(rows), count, np.float32)
+            ranks[csr.find(pairs, *own)] = place
+            # Scores grow with a history, so each is also given against the head of its own list.
+            head = np.maximum(np.nansum(np.abs(scores[:, :10]), axis=1), 1e-20)[rows]
+            columns += [ranks, signals[0], *(signal / head for signal in signals)]
+            pairs = pairs if at else csr.with_values(pairs, signals[0])
+        if with_affinities:
+            columns += self._affinities(likings, pairs, rows, items, run)
+        leading = lists[0][0]
+        table = np.array(columns, np.float32).T.copy()
+        return Candidates(pairs, table, np.nan_to_num(leading[:, 0]), np.nan_to_num(np.fmin.reduce(leading, axis=1)))
