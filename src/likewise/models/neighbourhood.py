@@ -75,6 +75,9 @@ class ItemKNN(Model):
     beta: float | None = parameter(
         None, float, "For tversky; for rp3beta, the penalty on popular items (0.3).", least=0, search=(0.0, 0.8)
     )
+    normalize: bool = parameter(
+        False, bool, "Give each liked item one vote in all, shared among its neighbours.", search=[False, True]
+    )
     learns_from_baskets = learns_from_shards = True
     nested = "neighbors"
 
@@ -121,4 +124,5 @@ class ItemKNN(Model):
             weights = csr.keep(
                 weights, np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors
             )
+        weights = csr.unit_rows(weights, power=1) if self.normalize else weights
         return ItemWeights(Sparse(csr.sorted_rows(weights, training.run)))
