@@ -61,6 +61,8 @@ def test_item_knn():
     close(served(lw.ItemKNN(6, shrink=2, weighting=None)), R @ strongest(R.T @ R / (np.outer(lengths, lengths) + 2), 6))
     walk = ITEMS[:, None] ** -0.7 * (R.T @ (R * USERS[:, None] ** -0.7)) * ITEMS**-0.4
     close(served(lw.ItemKNN(6, "rp3beta", alpha=0.7, beta=0.4, weighting=None)), R @ strongest(walk, 6))
+    shares = strongest(walk, 6) / strongest(walk, 6).sum(axis=1, keepdims=True)
+    close(served(lw.ItemKNN(6, "rp3beta", alpha=0.7, beta=0.4, normalize=True, weighting=None)), R @ shares)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,21 @@ def test_the_order_of_lines_changes_nothing():
     assert lw.read(log).T.T.to_edges().equals(lw.read(log).to_edges())
 
 
+@pytest.mark.parametrize("lines", [1, 400, 140_000])
+def test_merging_equals_pandas(lines):
+    columns = np.random.default_rng(lines).integers(1, 6, (4, lines))
+    users = np.random.default_rng(0).integers(lines // 8 + 1, size=lines)
+    log = pd.DataFrame({"user": users, "item": columns[0], "weight": 2 * columns[1] - 5, "time": columns[2]})
+    summed = log.groupby(["user", "item"]).agg({"weight": "sum", "time": "max"}).query("weight != 0").reset_index()
+    sales = lw.read(log)
+    np.testing.assert_array_equal(sales.to_edges()[["user", "item", "weight"]], summed[["user", "item", "weight"]])
+    np.testing.assert_array_equal(sales.times, summed.time)
+    assert sales.summary["cancelled_pairs"] == lines - sales.summary["merged_repeats"] - len(summed)
+    log = log.assign(rating=columns[3])[["user", "item", "rating", "time"]]
+    latest = log.sort_values("time", kind="stable").groupby(["user", "item"]).rating.last().reset_index()
+    np.testing.assert_array_equal(lw.read(log).to_edges()[["user", "item", "rating"]], latest)
+
+
 def test_returns_net_against_purchases(file):
     relation = lw.read(file("user,item,quantity\na,x,0.3\na,x,-0.1\na,x,-0.2\nb,y,-1\nb,z,2\nb,z,1\n"))
     assert cells(relation) == {"a": {"x": 0, "y": 0, "z": 0}, "b": {"x": 0, "y": -1, "z": 3}}

@@ -47,6 +47,12 @@ def test_the_solver_equals_lapack(name, dtype, slack):
     check(CASES[name]().astype(dtype), 22, slack)
 
 
+@pytest.mark.parametrize("values", [np.linspace(2, 1, 90), 0.9 ** np.arange(90), 0.5 ** np.arange(90), [3, 2]])
+@pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-5), (np.float64, 1e-10)])
+def test_every_value_of_a_slender_matrix(values, dtype, slack):
+    check(with_spectrum(values, 3000, 90).astype(dtype), 90, slack)
+
+
 def test_large_dense_input():
     check(with_spectrum(1 / np.arange(1, 201), 1000, 1100), 4, 1e-7)
 

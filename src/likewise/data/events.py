@@ -66,10 +66,10 @@ def merge(
     events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type = np.float32, threads: int | None = None
 ) -> Merged:
     """Weights add up, and a sum of zero is no entry. Of ratings the latest stands, else the last."""
-    if len(events.rows) < 2**18:
+    if len(events.rows) < 2**17:
         return _merge_block(events, shape, are_ratings, dtype)
     # One pass deals the events out by row, and each hand is then small enough to be sorted in cache.
-    shift = max((shape[0] - 1).bit_length() - 8, 0)
+    shift = max((shape[0] - 1).bit_length() - min(len(events.rows).bit_length() - 14, 8), 0)
     hands = (events.rows >> shift).astype(np.uint8)
     order, edges, parts = np.empty(len(hands), np.uint32), np.zeros(257, np.int64), {}
     products.deal(hands, edges, order)

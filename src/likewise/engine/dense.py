@@ -37,7 +37,7 @@ def can_shortlist(formula: Formula) -> bool:
 def cheapest_method(rows: int, targets: Array, k: int, formula: Formula, run: Run, is_prepared: bool = False) -> str:
     """By rough nanoseconds on one thread. All give the same answer."""
     count, width = targets.shape
-    is_product, reading = formula.kind not in (CORRELATION, DISTANCE), count * targets[0].nbytes / 25
+    is_product, reading = formula.kind not in (CORRELATION, DISTANCE), targets.nbytes / 25
     per_pair, rescoring = (2.5 + width / 30, 12 + width / 12) if is_product else (12 + width / 8, 25 + width / 6)
     costs = {PAIRS: reading + rows * count * per_pair}
     if can_shortlist(formula) and 2 * working_size(rows, targets) < run.memory:
@@ -46,7 +46,7 @@ def cheapest_method(rows: int, targets: Array, k: int, formula: Formula, run: Ru
     if 3 * k < count:
         # The bound is about 0.017 whatever the width, while the spread of cosines shrinks with its root.
         listed = (k + 1) * math.exp(0.014 * math.sqrt(2 * math.log(count / k) * width)) if TILES else k
-        setup = 0 if is_prepared else 600_000 + 50 * count + 4.5 * reading
+        setup = 25_000 if is_prepared else 600_000 + 50 * count + 4.5 * reading
         sweep = count * (width / 330 + 0.05 if TILES else width / 80 + 0.3)
         offers = 20 * min(listed * (1 + math.log(count / k)) * (1 + 30 / width), count)
         costs[SCREEN] = setup + rows * (sweep + 1500 + offers + min(listed, count) * 1.2 * rescoring)
@@ -106,7 +106,10 @@ class DenseProduct(PairwiseProduct):
         if method == PAIRS:
             return super().best(cut, run)
         self.prepared.prepare(run)
-        return ScreenedProduct(*operands, [each.allowing(cut.allowed) for each in self.prepared.screens]).best(cut, run)
+        screens = self.prepared.screens
+        if len(cut.allowed):
+            screens = [each.allowing(cut.allowed) for each in screens]
+        return ScreenedProduct(*operands, screens).best(cut, run)
 
     def fill(self, out: Array, run: Run) -> None:
         if min(self.shape) <= FEW_QUERIES or is_small(*self.shape, self.targets.shape[1]):

@@ -72,11 +72,10 @@ class Product(ABC):
     def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
         """Blocks of queries and parts of the targets, for ranking. Few queries split the targets, to use every core."""
         rows, targets = self.shape
-        work = self.work()
-        blocks = run.blocks(rows, work, most=min(run.rows_within(8 * targets), max(16, 2**19 // targets)))
+        work, most = self.work(), run.rows_within(8 * targets)
         if self.splits_targets and not isinstance(work, np.ndarray) and rows <= 16:
-            return slices(rows, run.rows_within(8 * targets)), run.blocks(targets, work * rows / targets)
-        return blocks, [slice(0, targets)]
+            return slices(rows, most), run.blocks(targets, work * rows / targets)
+        return run.blocks(rows, work, most=min(most, max(16, 2**19 // targets))), [slice(0, targets)]
 
     def ranker(self, cut: Cut) -> Rank:
         """A function, for one thread, that ranks a block into arrays that have a line for every query."""

@@ -25,7 +25,7 @@ class PairwiseProduct(Product):
         (rows, targets), width = self.shape, self.targets.shape[1]
         if self.formula.gaps or self.formula.kind in (CORRELATION, DISTANCE):
             return targets * (12 + width * (4 if self.formula.ranked else 0.12))
-        return targets * (2 + width / 40 + (1 + self.targets[0].nbytes / 30) / min(rows, 16))
+        return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
 
     def scorer(self) -> Scorer:
         width = self.targets.shape[1]

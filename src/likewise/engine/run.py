@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -43,6 +43,8 @@ def _card(device: Any) -> Any:
 
 
 def slices(count: int, step: int) -> list[slice]:
+    if 0 < count <= step:
+        return [slice(0, count)]
     return [slice(start, min(start + step, count)) for start in range(0, count, max(step, 1))]
 
 
@@ -100,11 +102,13 @@ class Run:
         if count == 1:
             return [slice(0, 1)]
         total = float(work.sum()) if isinstance(work, np.ndarray) else work * count
+        if total < 2 * SHORTEST_BLOCK:
+            return slices(count, most or count)
         # Each turn costs a thread the interpreter's lock, so short work is dealt out once.
         turns = max(
             min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8), 1, int(total / (LONGEST_BLOCK * self.threads))
         )
-        parts = max(min(turns * self.threads, int(total / SHORTEST_BLOCK)), 1)
+        parts = min(turns * self.threads, int(total / SHORTEST_BLOCK))
         if parts == 1 or not isinstance(work, np.ndarray):
             return slices(count, min(-(-count // parts), most or count))
         each = total / parts
@@ -125,8 +129,11 @@ class Run:
 
     def steps(self, items: Sequence[Task]) -> Iterator[Task]:
         """Iterate on this thread, giving each step an equal portion."""
+        return iter(items) if len(items) <= 1 else self._in_portions(items)
+
+    def _in_portions(self, items: Sequence[Task]) -> Iterator[Task]:
         for at, item in enumerate(items):
-            with self.portion(at / len(items), (at + 1) / len(items)) if len(items) > 1 else nullcontext():
+            with self.portion(at / len(items), (at + 1) / len(items)):
                 yield item
 
     def share(self, tasks: Sequence[Task], worker: Callable[[Iterator[Task]], None]) -> None:

@@ -125,8 +125,6 @@ class ByteScreen:
         )
 
     def allowing(self, allowed: Array) -> "ByteScreen":
-        if not len(allowed):
-            return self
         narrowed = object.__new__(ByteScreen)
         vars(narrowed).update(vars(self), terms=_rule_out(self.terms.copy(), allowed))
         return narrowed
