@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise.data.events import Events, Scale, Tally, merge, rating_scale
 from likewise.data.filtering import Limits
-from likewise.data.labels import Labels, sort_order
+from likewise.data.labels import Labels, require_distinct, sort_order
 from likewise.data.matrices import dense_matrix, is_sparse, result_type, sparse_matrix
 from likewise.data.relation import Relation
 from likewise.data.table import Table, encode_ids
@@ -192,10 +192,7 @@ class Builder:
     def matrix(self, source: Any, rows: Labels | None = None, columns: Labels | None = None) -> Relation:
         entries = self._entries(source, are_ratings := self.are_ratings())
         rows, columns = rows or Labels.counting(csr.height(entries)), columns or Labels.counting(entries.width)
-        if repeated := rows.repeated():
-            raise LikewiseError(
-                f'Several rows have the same label: {listing(repeated)}. For a log, pass layout="edges".'
-            )
+        require_distinct(rows)
         if np.isinf(entries.data).any():
             row = csr.row_numbers(entries.indptr)[np.isinf(entries.data).argmax()]
             raise LikewiseError(f"Row {rows[row]!r} holds infinity. Use a finite number, or NaN for a missing one.")

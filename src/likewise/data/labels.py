@@ -238,3 +238,8 @@ def as_ids(ids: Any) -> Labels:
 
         return _Texts(pa.chunked_array(pa.array(ids, pa.large_string())).combine_chunks()) if len(ids) else Labels([])
     return Labels([ids] if not isinstance(ids, Iterable) else ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
+
+
+def require_distinct(rows: Labels) -> None:
+    if repeated := rows.repeated():
+        raise LikewiseError(f'Several rows have the same label: {listing(repeated)}. For a log, pass layout="edges".')

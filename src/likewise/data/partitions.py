@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from likewise.data import sources
 from likewise.data.compacting import as_frame
-from likewise.data.labels import Labels
+from likewise.data.labels import Labels, require_distinct
 from likewise.data.matrices import dense_matrix
 from likewise.data.table import Table
 from likewise.data.wide import read_wide
 from likewise.engine.cluster import Cluster
 from likewise.engine.shards import Shards, even_spans, row_sizes
-from likewise.errors import LikewiseError, listing
+from likewise.errors import LikewiseError
 
 HEAD = 10_000  # the lines from which the layout and the columns are chosen
 Parse = Callable[[Table], Any]
@@ -38,8 +38,8 @@ class Partitions(NamedTuple):
             raise LikewiseError("The parts of this table differ in which columns hold numbers. Pass columns=.")
         labels = Labels(np.concatenate([each.values for each in rows]))
         is_unlabelled = all(each == Labels.counting(len(each)) for each in rows)
-        if not is_unlabelled and (repeated := labels.repeated()):
-            raise LikewiseError(f"Several rows have the same label: {listing(repeated)}.")
+        if not is_unlabelled:
+            require_distinct(labels)
         shards = Shards(cluster, [cluster.submit(_values, part) for part in parts])
         return shards, Labels.counting(len(labels)) if is_unlabelled else labels, names
 

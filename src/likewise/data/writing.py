@@ -29,6 +29,10 @@ def _beside(target: Path) -> Path:
     return target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.part")
 
 
+def _unwritable(path: str | Path, error: OSError) -> LikewiseError:
+    return LikewiseError(f"Cannot write {path}: {error.strerror or error}.")
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[IO[bytes]]:
     """A new file that takes the path's place on success. Until then, and on failure, the old one is untouched."""
@@ -45,7 +49,7 @@ def replacing(path: str | Path) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        raise LikewiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise _unwritable(path, error) from error
     finally:
         if os.path.lexists(draft):
             draft.unlink()
@@ -92,7 +96,7 @@ def replacing_parts(path: str | Path) -> Iterator[Path]:
         draft.rename(target)
         shutil.rmtree(retired)
     except OSError as error:
-        raise LikewiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise _unwritable(path, error) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
