@@ -243,3 +243,9 @@ def test_bought_together_counts_anonymous_baskets():
 def test_bad_input(call, message):
     with pytest.raises(lw.LikewiseError, match=message):
         call(fitted("EASE"))
+
+
+def test_an_explanation_can_be_edited(shop):
+    reasons = lw.ItemKNN().fit(shop).explain(8, user=0)
+    reasons.loc[0, "because"] = -1
+    assert reasons.because[0] == -1

@@ -7,6 +7,7 @@ import pytest
 import likewise as lw
 from likewise.engine import csr
 from likewise.engine.run import Run
+from likewise.kernels import tiles
 from likewise.kernels.jit import frozen
 from likewise.lowrank import inverse
 from likewise.models.candidates import Panel, affinities_of
@@ -225,3 +226,10 @@ def test_affinities(rank):
         centres = [vectors[item] @ centre / (np.linalg.norm(centre) or 1) for centre in (taste, crowd)]
         expected.append([nearest, mean, weights[row] @ cosines.clip(0) ** 8, *centres])
     close(affinities_of(*map(csr.from_dense, (weights, is_wanted)), frozen(vectors, np.float32), Run()).T, expected)
+
+
+@pytest.mark.skipif(tiles.TILES[0] not in tiles.usable_tiles(), reason="BLAS rounds by the block's shape")
+def test_a_spectral_score_is_the_same_alone_and_in_a_batch(shop):
+    model = lw.Spectral().fit(shop)
+    alone = np.concatenate([model.recommend(user).scores for user in range(20)])
+    np.testing.assert_array_equal(alone, model.recommend(range(20)).scores)

@@ -53,6 +53,31 @@ def test_every_value_of_a_slender_matrix(values, dtype, slack):
     check(with_spectrum(values, 3000, 90).astype(dtype), 90, slack)
 
 
+def with_a_column_of_times(rows, columns, density=1):
+    matrix = RANDOM.standard_normal((rows, columns)) * (RANDOM.random((rows, columns)) < density)
+    matrix[:, 0] = RANDOM.uniform(1.7e9, 1.71e9, rows)
+    return matrix if density == 1 else sparse.csr_array(matrix)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("make", "rank"),
+    [
+        (lambda: with_a_column_of_times(3000, 100), 70),
+        (lambda: with_a_column_of_times(3000, 100), 40),
+        (lambda: with_a_column_of_times(900, 700, 0.05), 12),
+        (lambda: with_a_column_of_times(900, 700, 0.05).T.tocsr(), 12),
+        (lambda: with_spectrum(np.logspace(0, -14, 100), 3000, 100), 70),
+        (lambda: sparse.csr_array(with_spectrum([1e9, 3, 2, 1], 500, 450)), 9),
+    ],
+)
+def test_values_far_below_the_first(make, rank, dtype):
+    matrix = make().astype(dtype)
+    values = np.linalg.svd(sparse.csr_array(matrix).toarray().astype(float), compute_uv=False)[:rank]
+    np.testing.assert_allclose(lw.svd(matrix, rank).s, values, 1e-4 if dtype == np.float32 else 1e-9, 2e-15 * values[0])
+    check(matrix, rank, 1e-4)
+
+
 def test_large_dense_input():
     check(with_spectrum(1 / np.arange(1, 201), 1000, 1100), 4, 1e-7)
 

@@ -75,8 +75,12 @@ def leading_eigenpairs(
     tolerance: float,
     seed: int,
     run: Run,
+    removed: float = 0.0,
 ) -> tuple[Array, Array]:
-    """Eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value."""
+    """Eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value.
+
+    `removed` is the largest eigenvalue that `apply` has projected away. Its rounding remains.
+    """
     capacity, keep = basis_size(rank, block), rank + max(rank // 4, 2 * block)
     basis = _Basis(size, capacity, dtype, seed, run.quiet())
     basis.append(basis.random_block(block))
@@ -99,7 +103,8 @@ def leading_eigenpairs(
         )
         values, mixtures = values[: -keep - 1 : -1], np.ascontiguousarray(mixtures[:, : -keep - 1 : -1])
         residuals = np.linalg.norm(coupling @ mixtures[-block:, :rank], axis=0)
-        converged = residuals <= tolerance * values[:rank] + 8 * basis.precision * values[0]
+        rounding = 8 * basis.precision * max(values[0], abs(values[0] * removed) ** 0.5)
+        converged = residuals <= tolerance * values[:rank] + rounding
         run.meter.report(0.6 + 0.4 * converged.mean())
         if converged.all():
             return values[:rank], basis.home.fetch(basis.home.times(basis.vectors[:, :count], mixtures[:, :rank]))

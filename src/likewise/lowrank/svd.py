@@ -11,9 +11,10 @@ from likewise.engine.memory import require_memory
 from likewise.engine.run import Run
 from likewise.kernels.jit import Array, Csr
 from likewise.lowrank.lanczos import basis_size, leading_eigenpairs
-from likewise.lowrank.tall import Tall, tall_of
+from likewise.lowrank.tall import Remainder, Tall, tall_of
 
 TOLERANCES = {4: 4e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
+CLEAR = 1e-7  # a square under this share of the largest is losing its digits
 
 
 class Factors(NamedTuple):
@@ -58,23 +59,22 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)
 
 
-def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
-    dtype, block = tall.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
+def _eigenpairs(gram: Tall | Remainder, rank: int, tolerance: float, seed: int, run: Run) -> tuple[Array, Array]:
+    """Squared singular values, largest first, and right vectors."""
+    dtype, block = gram.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
     while True:
-        is_dense = not csr.is_sparse(tall.forward)
-        if tall.columns <= (12 if is_dense else 2) * basis_size(rank, block) and (
-            tall.columns <= 2048 or tall.columns <= 2 * basis_size(rank, block)
-        ):
-            top = (tall.columns - rank, tall.columns - 1)
-            with lapack(tall.columns**3, run.threads):
-                squares, right = linalg.eigh(tall.gram(), subset_by_index=top, overwrite_a=True, check_finite=False)
-            squares, right = (
-                squares[::-1],
-                np.ascontiguousarray(right[:, ::-1], dtype if squares[0] > 1e-4 * squares[-1] else np.float64),
-            )
-            break
+        size, basis = gram.columns, basis_size(rank, block)
+        if size <= 2 * basis or (not csr.is_sparse(gram.forward) and size <= min(12 * basis, 2048)):
+            with lapack(size**3, run.threads):
+                squares, right = linalg.eigh(
+                    gram.gram(), subset_by_index=(size - rank, size - 1), overwrite_a=True, check_finite=False
+                )
+            is_mild = squares[0] > 1e-4 * squares[-1]
+            return squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if is_mild else np.float64)
         with serial_blas():
-            squares, right = leading_eigenpairs(tall.gram_times, tall.columns, rank, block, dtype, tolerance, seed, run)
+            squares, right = leading_eigenpairs(
+                gram.gram_times, size, rank, block, dtype, tolerance, seed, run, gram.removed
+            )
         # A block finds no more copies of a repeated value than it has columns.
         is_run = (
             squares[: max(rank - block + 1, 0)] - squares[block - 1 :]
@@ -85,7 +85,27 @@ def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> 
         elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits
             dtype = np.float64
         else:
+            return squares, right
+
+
+def _with_faint_values(tall: Tall, squares: Array, right: Array, tolerance: float, seed: int, run: Run) -> Array:
+    """Even in float64, squaring drowns values far below the first. They are found again without the clear ones."""
+    top, clear = float(squares[0]), 0
+    while squares[-1] < CLEAR * squares[0]:
+        clear += int(np.count_nonzero(squares >= CLEAR * squares[0]))
+        rest = Remainder(tall, right[:, :clear], top)
+        squares, faint = _eigenpairs(rest, right.shape[1] - clear, tolerance, seed, Run(run.threads, run.memory))
+        if squares[0] < 1e-28 * top:  # only rounding is left
             break
+        with serial_blas():
+            right = np.linalg.qr(np.hstack([right[:, :clear], faint]))[0]
+    return right
+
+
+def _from_gram(tall: Tall, rank: int, tolerance: float, seed: int, run: Run) -> Factors:
+    squares, right = _eigenpairs(tall, rank, tolerance, seed, run)
+    if rank < tall.columns and squares[0] > 0:
+        right = _with_faint_values(tall, squares, right, tolerance, seed, run)
     with serial_blas():
         left = tall.times(right)
         if squares[-1] > (1e-4 if right.dtype == np.float32 else 1e-5) * squares[0] > 0:

@@ -44,6 +44,8 @@ def _product(side: Csr | Array, block: Array, run: Run | None = None) -> Array:
 class Tall:
     """The matrix or its transpose, whichever has no more columns than rows."""
 
+    removed = 0.0
+
     def __init__(self, matrix: Any, scale: float, dtype: Any, run: Run) -> None:
         self.scale, self.dtype, self.run, transposed = scale, dtype, run.quiet(), csr.transpose(matrix)
         self.is_flipped = csr.height(matrix) < csr.height(transposed)
@@ -68,6 +70,26 @@ class Tall:
             return gram_of(self.forward)
         blocks = self.run.steps(slices(self.rows, max(256, 2**22 // self.columns)))
         return sum(gram_of(self.forward[rows]) for rows in blocks)  # type: ignore[return-value]
+
+
+class Remainder:
+    """The Gram operator of what a matrix holds beyond some right vectors, whose largest square was `removed`."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, tall: Tall, known: Array, removed: float) -> None:
+        self.tall, self.known, self.removed = tall, known, removed
+        self.forward, self.columns = tall.forward, tall.columns
+
+    def _cleared(self, block: Array) -> Array:
+        return block - self.known @ (self.known.T @ block)
+
+    def gram_times(self, block: Array) -> Array:
+        return self._cleared(self._cleared(self.tall.gram_times(self._cleared(block))))
+
+    def gram(self) -> Array:
+        bands = slices(self.columns, 64)
+        return np.hstack([self.gram_times(np.eye(self.columns, at.stop - at.start, -at.start)) for at in bands])
 
 
 class _TallOnCard(Tall):

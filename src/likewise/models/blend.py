@@ -170,6 +170,8 @@ class Blend(Model):
         with training.run.portion(0.9, 1):
             panel = self._panel(training.data, training.run)[0]
         if trees is None:
-            training.notes["blending"] = "none: too little data to learn from, so the first model stands alone"
+            training.notes["blending"] = (
+                "none: too little data or memory= to learn from, so the first model stands alone"
+            )
             return panel.forms[0]
         return Reranked(panel.forms, panel.item_features, panel.typical_size, panel.count, trees, with_affinities=True)

@@ -86,7 +86,7 @@ def explain(fitted: Fitted, subject: Any, user: Any, history: Any, top: int | No
     table = {"because": Labels(because).values, "contribution": amounts}
     if tiers is not None or len(rows) > 1:
         table = {"user": batch.users.values[rows[pairs]], "item": fitted.history.items.values[items[pairs]]} | table
-    return pd.DataFrame(table, copy=False)
+    return pd.DataFrame(table)
 
 
 def named_causes(

@@ -291,8 +291,8 @@ class Factored(Operator):
         return Dense(self.sources).apply(block) @ self.targets.T
 
     def write(self, rows: Csr, out: Array) -> None:
-        multiplier = self._multiplier if len(out) > 1 else Multiplier(self.targets, SERIAL, reused=False)
-        multiplier.write(csr.multiply(rows, self.sources, SERIAL), out, slice(0, len(out)), slice(0, len(self.targets)))
+        vectors = csr.multiply(rows, self.sources, SERIAL)
+        self._multiplier.write(vectors, out, slice(0, len(out)), slice(0, len(self.targets)))
 
     def product(self, rows: Csr, run: Run) -> Product:
         return self.against(csr.multiply(rows, self.sources, run))
