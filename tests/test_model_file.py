@@ -26,7 +26,7 @@ def saved(club, tmp_path):
 
 @pytest.mark.parametrize(("name", "expected"), json.loads((FIXTURES / "version_1.json").read_text()).items())
 def test_version_1_files_still_open(name, expected):
-    """These files were written by the first release. Never write them again."""
+    """These files were written by released versions. Never write them again."""
     model = lw.load(FIXTURES / f"{name}.likewise")
     if isinstance(model, lw.RatingPredictor):
         np.testing.assert_allclose(model.predict("u1", expected["item"]), expected["score"], rtol=1e-4)
