@@ -24,6 +24,10 @@ class Events(NamedTuple):
         return Events(self.rows[chosen], self.columns[chosen], self.values[chosen], times)
 
 
+def concatenate(*pieces: Events) -> Events:
+    return Events(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))  # type: ignore[arg-type]
+
+
 class Scale(NamedTuple):
     """The range of a rating, and the least rating that is a liking."""
 
@@ -94,7 +98,7 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
         pairs, csr.stable_order(pairs), *lines, shape[1], are_ratings, indptr, indices, values, times
     )
     values = values[: (kept := int(indptr[-1]))]
-    if (peak := max(values.max(initial=0), -values.min(initial=0))) > np.finfo(dtype).max:
+    if (peak := csr.peak_of(values)) > float(np.finfo(dtype).max):
         raise LikewiseError(f"A pair's value of {peak:g} is too large to store. Rescale the column.")
     entries = csr.csr(indptr, indices[:kept].copy(), values.astype(dtype), shape[1])
     return Merged(entries, None if events.times is None else times[:kept].copy(), count - distinct, distinct - kept)

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from likewise.data.building import Builder, Log, has_values
-from likewise.data.events import Events, Merged, Tally, merge
+from likewise.data.events import Events, Merged, Tally, concatenate, merge
 from likewise.data.labels import Labels
 from likewise.data.partitions import Partitions
 from likewise.data.relation import Relation
@@ -74,10 +74,6 @@ def _dealt(events: Events, starts: Array) -> list[Events]:
     return [events.take(chosen) for chosen in np.split(csr.stable_order(hands), edges[1:-1])]
 
 
-def _joined(*pieces: Events) -> Events:
-    return Events(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)))  # type: ignore[arg-type]
-
-
 def _merged(events: Events, rows: slice, width: int, are_ratings: bool) -> Merged:
     return merge(
         events._replace(rows=events.rows - rows.start), (rows.stop - rows.start, width), are_ratings, threads=1
@@ -131,7 +127,7 @@ def read_log(partitions: Partitions, builder: Builder, roles: dict[str, int], **
     counts: Any = sum(cluster.in_order(cluster.submit(_row_counts, part, count=len(users)) for part in parts))
     spans = even_spans(cluster, 12 * counts.astype(np.int64))
     dealt = [cluster.submit(_dealt, part, starts=np.array([span.start for span in spans])) for part in parts]
-    parts = cluster.regroup(dealt, len(spans), _joined)
+    parts = cluster.regroup(dealt, len(spans), concatenate)
     merged = [
         cluster.submit(_merged, part, rows=span, width=len(items), are_ratings=are_ratings)
         for part, span in zip(parts, spans, strict=True)

@@ -138,6 +138,10 @@ def values(rows: Csr | Array) -> Array:
     return rows.data if isinstance(rows, Csr) else rows
 
 
+def peak_of(rows: Csr | Array) -> float:
+    return float(max(values(rows).max(initial=0), -values(rows).min(initial=0)))
+
+
 def is_sparse(rows: Any) -> bool:
     """Here or on a cluster."""
     return hasattr(rows, "indptr")

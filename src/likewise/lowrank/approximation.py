@@ -17,7 +17,6 @@ from likewise.engine.shards import Shards
 from likewise.errors import LikewiseError, real_number, whole_number
 from likewise.kernels.jit import Array, Csr
 from likewise.lowrank.svd import decompose
-from likewise.lowrank.tall import peak_of
 from likewise.measures.survey import survey
 
 
@@ -151,7 +150,7 @@ def _in_floats(rows: Csr | Array) -> Csr | Array:
 
 
 def _norm(rows: Csr | Array) -> float:
-    values, peak = np.atleast_2d(csr.values(rows)), peak_of(rows) or 1.0
+    values, peak = np.atleast_2d(csr.values(rows)), csr.peak_of(rows) or 1.0
     values, peak = (values, 1.0) if 1e-100 < peak < 1e100 else (values / peak, peak)
     return peak * float(np.einsum("ij,ij->", values, values, dtype=np.float64)) ** 0.5
 

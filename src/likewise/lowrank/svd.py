@@ -59,7 +59,9 @@ def decompose(matrix: Csr | Array, rank: int, run: Run, tolerance: float | None 
     return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)
 
 
-def _eigenpairs(gram: Tall | Remainder, rank: int, tolerance: float, seed: int, run: Run) -> tuple[Array, Array]:
+def _eigenpairs(
+    gram: Tall | Remainder, rank: int, tolerance: float, seed: int, run: Run, removed: float = 0.0
+) -> tuple[Array, Array]:
     """Squared singular values, largest first, and right vectors."""
     dtype, block = gram.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
     while True:
@@ -73,7 +75,7 @@ def _eigenpairs(gram: Tall | Remainder, rank: int, tolerance: float, seed: int, 
             return squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if is_mild else np.float64)
         with serial_blas():
             squares, right = leading_eigenpairs(
-                gram.gram_times, size, rank, block, dtype, tolerance, seed, run, gram.removed
+                gram.gram_times, size, rank, block, dtype, tolerance, seed, run, removed
             )
         # A block finds no more copies of a repeated value than it has columns.
         is_run = (
@@ -93,8 +95,8 @@ def _with_faint_values(tall: Tall, squares: Array, right: Array, tolerance: floa
     top, clear = float(squares[0]), 0
     while squares[-1] < CLEAR * squares[0]:
         clear += int(np.count_nonzero(squares >= CLEAR * squares[0]))
-        rest = Remainder(tall, right[:, :clear], top)
-        squares, faint = _eigenpairs(rest, right.shape[1] - clear, tolerance, seed, Run(run.threads, run.memory))
+        rest = Remainder(tall, right[:, :clear])
+        squares, faint = _eigenpairs(rest, right.shape[1] - clear, tolerance, seed, Run(run.threads, run.memory), top)
         if squares[0] < 1e-28 * top:  # only rounding is left
             break
         with serial_blas():

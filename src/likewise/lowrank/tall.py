@@ -10,11 +10,6 @@ from likewise.engine.shards import Shards, joined
 from likewise.kernels.jit import Array, Csr
 
 
-def peak_of(rows: Csr | Array) -> float:
-    values = csr.values(rows)
-    return float(max(values.max(initial=0), -values.min(initial=0)))
-
-
 def safe_scale(peak: float) -> float:
     """A power of two to divide by, so that squares stay in range."""
     return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
@@ -44,8 +39,6 @@ def _product(side: Csr | Array, block: Array, run: Run | None = None) -> Array:
 class Tall:
     """The matrix or its transpose, whichever has no more columns than rows."""
 
-    removed = 0.0
-
     def __init__(self, matrix: Any, scale: float, dtype: Any, run: Run) -> None:
         self.scale, self.dtype, self.run, transposed = scale, dtype, run.quiet(), csr.transpose(matrix)
         self.is_flipped = csr.height(matrix) < csr.height(transposed)
@@ -73,12 +66,12 @@ class Tall:
 
 
 class Remainder:
-    """The Gram operator of what a matrix holds beyond some right vectors, whose largest square was `removed`."""
+    """The Gram operator of what a matrix holds beyond some right vectors."""
 
     dtype = np.dtype(np.float64)
 
-    def __init__(self, tall: Tall, known: Array, removed: float) -> None:
-        self.tall, self.known, self.removed = tall, known, removed
+    def __init__(self, tall: Tall, known: Array) -> None:
+        self.tall, self.known = tall, known
         self.forward, self.columns = tall.forward, tall.columns
 
     def _cleared(self, block: Array) -> Array:
@@ -148,7 +141,7 @@ class _TallOnCluster(Tall):
 def tall_of(matrix: Any, run: Run) -> Tall:
     if run.cluster:
         matrix = Shards.of(matrix, run.cluster)
-        scale = safe_scale(max(matrix.each(peak_of)))
+        scale = safe_scale(max(matrix.each(csr.peak_of)))
         return _TallOnCluster(matrix if scale == 1 else matrix.map(divided, scale=scale), scale, matrix.dtype, run)
-    matrix = divided(matrix, scale := safe_scale(peak_of(matrix)))
+    matrix = divided(matrix, scale := safe_scale(csr.peak_of(matrix)))
     return (_TallOnCard if run.card else Tall)(matrix, scale, csr.values(matrix).dtype, run)

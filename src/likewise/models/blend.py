@@ -87,15 +87,15 @@ class Blend(Model):
         if not all(isinstance(each, Model) and not isinstance(each, Blend) for each in self.models or ()):
             raise LikewiseError("A Blend takes single recommenders.")
 
-    def _panel(self, data: Relation, run: Run) -> tuple[Panel, History]:
+    def _forms(self, data: Relation, run: Run) -> tuple[list[Form], History]:
         models, shared = self.models or [Spectral(), ItemKNN(measure="rp3beta"), UserKNN(), ALS()], dict[Any, Any]()
         weighted = [each.changed(weighting=self.weighting, half_life=self.half_life) for each in models]
-        forms = [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)]
-        return Panel.of(forms, shared["history"], self.candidates, run), shared["history"]
+        return [each.fitted_to(data, run, shared)._fitted.form for each in run.steps(weighted)], shared["history"]
 
     def _lists(self, train: Relation, questions: Questions, run: Run) -> Iterator[tuple[slice, Lists]]:
         with run.portion(0, 0.4):
-            panel, history = self._panel(train, run)
+            forms, history = self._forms(train, run)
+        panel = Panel.of(forms, history, self.candidates, run)
         histories = history.weigh(history.batch(questions.users, None))
         with run.portion(0.4, 1):
             for rows in run.steps(slices(len(questions.users), run.rows_within(Reranked.row_size / run.threads))):
@@ -168,10 +168,11 @@ class Blend(Model):
         with training.run.portion(0, 0.9):
             trees = self._trees(training)
         with training.run.portion(0.9, 1):
-            panel = self._panel(training.data, training.run)[0]
+            forms, history = self._forms(training.data, training.run)
         if trees is None:
             training.notes["blending"] = (
                 "none: too little data or memory= to learn from, so the first model stands alone"
             )
-            return panel.forms[0]
-        return Reranked(panel.forms, panel.item_features, panel.typical_size, panel.count, trees, with_affinities=True)
+            return forms[0]
+        panel = Panel.of(forms, history, self.candidates, training.run)
+        return Reranked(forms, panel.item_features, panel.typical_size, panel.count, trees, with_affinities=True)

@@ -1,6 +1,7 @@
 """A blend's candidates, and the features by which its trees tell them apart.
 
-Saved trees name features by position, so a new one goes last, behind a field that older files leave off.
+Saved trees name features by position. Those of items are saved beside them, and may change. Any other new one goes
+last, behind a field that older files leave off.
 """
 
 from collections.abc import Iterator
@@ -56,10 +57,8 @@ def affinities_of(likings: Csr, pairs: Csr, vectors: Array, run: Run) -> Array:
     return out
 
 
-def _of_history(history: History, typical_size: float) -> Iterator[Array]:
+def _of_history(history: History, likings: Csr, fans: Array, typical_size: float) -> Iterator[Array]:
     """How popular each item is, how active its fans are, and with times how much of its popularity is recent."""
-    plain = history.counted()
-    fans, likings = plain.popularity(), plain.everyone().likings
     sizes = np.diff(likings.indptr)
     activity = np.repeat(np.log(np.maximum(sizes, 1) / typical_size), sizes)
     yield np.log(fans / fans.mean() + 0.01)
@@ -69,9 +68,8 @@ def _of_history(history: History, typical_size: float) -> Iterator[Array]:
         yield from (history.counted(days / parts).popularity() / (fans + 2) for parts in (8, 40))
 
 
-def _of_form(form: Form, likings: Csr, run: Run) -> Iterator[Array]:
+def _of_form(form: Form, likings: Csr, fans: Array, run: Run) -> Iterator[Array]:
     """How much of each item a form has grasped, in all and for each fan, and how alike the item's fans are."""
-    fans = np.maximum(csr.column_sums(likings), 1)
     if (factors := _factors(form)) is not None:
         vectors, squares = _directions(factors), _lengths(factors) ** 2
         blocks = (csr.take(likings, rows) for rows in csr.spans(likings))
@@ -86,8 +84,10 @@ def _of_form(form: Form, likings: Csr, run: Run) -> Iterator[Array]:
 def item_features(history: History, forms: list[Form], typical_size: float, run: Run) -> Array:
     """Amounts are taken against their mean, so that what is learned on part of the data holds on the whole."""
     likings = history.counted().everyone().likings
-    learned = (column / (np.abs(column).mean() + 1e-30) for form in forms for column in _of_form(form, likings, run))
-    return frozen(np.column_stack([*_of_history(history, typical_size), *learned]), np.float32)
+    fans = csr.column_sums(likings)
+    known = _of_history(history, likings, fans.astype(np.float32), typical_size)
+    learned = (column for form in forms for column in _of_form(form, likings, np.maximum(fans, 1), run))
+    return frozen(np.column_stack([*known, *(each / (np.abs(each).mean() + 1e-30) for each in learned)]), np.float32)
 
 
 class Candidates(NamedTuple):

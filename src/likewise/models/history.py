@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.data.events import Events, Scale, Tally, are_likings, merge
+from likewise.data.events import Events, Scale, Tally, are_likings, concatenate, merge
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation, as_relation
 from likewise.engine import csr
@@ -189,10 +189,8 @@ class History:
         return merge(events, (count, len(self.items)), self.scale is not None, events.values.dtype.type)[:2]
 
     def joined(self, stored: Batch, fresh: Events) -> Batch:
-        old = (csr.row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
-        parts = zip(old, self._as_stored(fresh), strict=True)
-        events = Events(*(None if first is None else np.append(first, second) for first, second in parts))  # type: ignore[arg-type]
-        entries, times = self._merged(events, len(stored.own))
+        old = Events(csr.row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
+        entries, times = self._merged(concatenate(old, self._as_stored(fresh)), len(stored.own))
         return stored._replace(entries=entries, times=times)
 
     def events_of(self, data: Any) -> tuple[Relation, Events]:
