@@ -17,6 +17,8 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# implicit is built from source, and its GPU half needs more than nvcc.
+bench: export IMPLICIT_DISABLE_CUDA = 1
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed $(DATA)
 

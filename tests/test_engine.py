@@ -96,7 +96,7 @@ def test_an_index_is_its_own_copy_and_serves_many_threads(every_screen, form):
     rows *= 0
     before = threadpool_info()
     with ThreadPoolExecutor(8) as pool:
-        assert all(map(naive.same, pool.map(index.neighbors, queries), expected))
+        assert all(map(naive.same, pool.map(index.neighbors, queries), expected, strict=True))
     assert threadpool_info() == before
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
@@ -191,14 +191,14 @@ def test_replacing_the_file_fails_no_request(club, tmp_path, workers):
     with serving(tmp_path, path, "--workers", workers) as url, ThreadPoolExecutor(4) as pool:
 
         def keep_asking(user):
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+            with httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
                 while not done.wait(0.005):
                     versions.add(expected[user].index(client.post("/recommend", json={"user": user}).json()["items"]))
 
         askers = [pool.submit(keep_asking, user) for user in "ABCD"]
         try:
             path.write_bytes(better.read_bytes()[:-9])  # in place, as cp would
-            eventually(lambda: 'outcome="refused"} 1' in httpx.get(url + "/metrics", trust_env=False).text)
+            eventually(lambda: 'outcome="refused"} 1' in httpx2.get(url + "/metrics", trust_env=False).text)
             assert versions == {0}
             shutil.copyfile(better, path)
             eventually(lambda: 1 in versions)

@@ -175,7 +175,8 @@ class Delimited:
     def is_ragged(self) -> bool:
         """Whether lines are lists of any length, rather than a table with a few faulty lines."""
         _, counts = np.unique([len(fields) for _, fields in self.head[self._first :]], return_counts=True)
-        return counts.sum() - counts.max() > max(1, counts.sum() // 10) and count_known(self.head[self._first][1]) < 2
+        total = int(counts.sum())
+        return total - int(counts.max()) > max(1, total // 10) and count_known(self.head[self._first][1]) < 2
 
     def _parse(self, block: bytes, width: int, skipped_lines: int, skipped_rows: int) -> Any:
         names = [str(at) for at in range(width)]

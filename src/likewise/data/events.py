@@ -17,7 +17,7 @@ class Events(NamedTuple):
     values: Array
     times: Array | None = None  # seconds since 1970
 
-    def take(self, chosen: Array) -> "Events":
+    def take(self, chosen: Array) -> Events:
         if chosen.dtype == bool and chosen.all():
             return self
         times = None if self.times is None else self.times[chosen]
@@ -47,10 +47,10 @@ class Tally(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Tally":
+    def of(cls, values: Array) -> Tally:
         return cls(*np.unique(values, return_counts=True))
 
-    def joined(self, other: "Tally") -> "Tally":
+    def joined(self, other: Tally) -> Tally:
         values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
         return Tally(values, np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64))
 

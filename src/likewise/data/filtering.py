@@ -16,7 +16,7 @@ class Limits(NamedTuple):
     min_item_users: int | None = None
     max_user_items: int | None = None
 
-    def checked(self) -> "Limits":
+    def checked(self) -> Limits:
         return Limits(
             *(value if value is None else whole_number(name, value) for name, value in self._asdict().items())
         )

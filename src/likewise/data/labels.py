@@ -64,11 +64,11 @@ class Labels:
         self.values.setflags(write=False)
 
     @staticmethod
-    def counting(count: int) -> "Labels":
+    def counting(count: int) -> Labels:
         return _Counting(count)
 
     @staticmethod
-    def of_text(texts: Any) -> "Labels":
+    def of_text(texts: Any) -> Labels:
         """From an Arrow array."""
         return _Texts(texts)
 
@@ -102,7 +102,7 @@ class Labels:
     def __sizeof__(self) -> int:
         return self.values.nbytes
 
-    def part(self, start: int, stop: int) -> "Labels":
+    def part(self, start: int, stop: int) -> Labels:
         """A slice that has the whole's Arrow type, so that tables of several parts can be joined."""
         part = self[start:stop]
         part.arrow = self.arrow.take(np.arange(start, stop))
@@ -143,7 +143,7 @@ class Labels:
             raise LikewiseError(f"There is no label {label!r}.")
         return position
 
-    def extended(self, other: "Labels") -> tuple["Labels", Array]:
+    def extended(self, other: Labels) -> tuple[Labels, Array]:
         """These labels followed by the other's new ones, and where each of the other's now lies."""
         found = self.find(other)
         if other.values.dtype == object:  # where the other holds both 7 and "7", only the true match counts

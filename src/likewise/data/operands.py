@@ -35,7 +35,7 @@ class Operand(NamedTuple):
     def row_labels(self) -> Labels:
         return self.rows or Labels.counting(self.shape[0])
 
-    def mapped(self, change: Callable[..., Any], **constants: Any) -> "Operand":
+    def mapped(self, change: Callable[..., Any], **constants: Any) -> Operand:
         values = self.values
         return self._replace(
             values=values.map(change, **constants) if isinstance(values, Shards) else change(values, **constants)

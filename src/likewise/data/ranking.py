@@ -52,7 +52,7 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.hits.ids)
 
-    def with_titles(self, titles_of: Callable[[Labels], Array], of_rows: bool = False) -> "Ranking":
+    def with_titles(self, titles_of: Callable[[Labels], Array], of_rows: bool = False) -> Ranking:
         def coded(labels: Labels, places: Array) -> Coded:
             distinct, codes = np.unique(places, return_inverse=True) if len(places) < len(labels) else (None, places)
             texts = titles_of(labels if distinct is None else labels[distinct])

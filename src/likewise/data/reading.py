@@ -124,7 +124,7 @@ def read(
     ):
         headers = [text.lists_have_header() if header is None else header for text in texts]
         reading.notes["header"] = "the first line" if any(headers) else "none"
-        counts, cells = zip(*map(Delimited.lists, texts, headers), strict=True)
+        counts, cells = zip(*map(Delimited.lists, texts, headers, strict=True), strict=True)
         return reading.lists(np.concatenate(counts), pd.concat(cells, ignore_index=True), layout, is_written=True)
     opened = as_table(opened, header, [*named, *(columns or ())])
     if is_ragged:

@@ -50,7 +50,7 @@ class Relation:
     notes: dict[str, Any] = field(default_factory=dict)
     shards: Any = field(default=None, init=False)  # the entries on a cluster; a changed copy has none
 
-    def on_cluster(self, shards: Shards) -> "Relation":
+    def on_cluster(self, shards: Shards) -> Relation:
         object.__setattr__(self, "shards", shards)
         return self
 
@@ -71,7 +71,7 @@ class Relation:
         return csr.to_scipy(self.entries).copy()
 
     @property
-    def T(self) -> "Relation":
+    def T(self) -> Relation:
         """Columns by rows."""
         times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
         events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
@@ -94,19 +94,19 @@ class Relation:
         """For each entry. The rest, but for missing values, count as seen only."""
         return are_likings(self.entries.data, self.scale)
 
-    def likings(self) -> "Relation":
+    def likings(self) -> Relation:
         """1 for each liking, and nothing else."""
         shards = self.shards and self.shards.map(_likings, scale=self.scale)
         entries = spooled_rows(shards) if shards else _likings(self.entries, self.scale)
         return replace(self._with(entries), is_valued=False).on_cluster(shards)
 
-    def normalize(self, norm: str = "l2") -> "Relation":
+    def normalize(self, norm: str = "l2") -> Relation:
         """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
         one_of("norm", norm, NORMS)
         rows = csr.unit_rows(self.entries, NORMS[norm], self.entries.data.dtype)
         return self._with(rows if rows.data.all() else csr.keep(rows, rows.data != 0))
 
-    def where(self, kept: Array) -> "Relation":
+    def where(self, kept: Array) -> Relation:
         """The entries that a mask marks, under the same labels."""
         events = self.events and self.events.take(np.append(kept, False)[csr.find(self.entries, *self.events[:2])])
         times = None if self.times is None else self.times[kept]
@@ -120,7 +120,7 @@ class Relation:
             notes={},
         )
 
-    def restricted(self, has_row: Array, has_column: Array) -> "Relation":
+    def restricted(self, has_row: Array, has_column: Array) -> Relation:
         """Only the rows and columns that two masks mark, without baskets."""
         new_rows, new_columns = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (has_row, has_column))
         kept = np.repeat(has_row, np.diff(self.entries.indptr)) & has_column[self.entries.indices]
@@ -138,7 +138,7 @@ class Relation:
             baskets=None,
         )
 
-    def _with(self, entries: Csr) -> "Relation":
+    def _with(self, entries: Csr) -> Relation:
         return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
 
     def to_wide(self) -> Any:

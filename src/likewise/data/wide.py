@@ -27,7 +27,7 @@ def _vectors(table: Table, at: int) -> Array:
         numbers = cells.flatten()
         kind = pa.float32() if numbers.type in (pa.float16(), pa.float32()) else pa.float64()
         return numbers.cast(kind, safe=False).to_numpy(zero_copy_only=False).reshape(len(cells), width)
-    except (TypeError, ValueError, pa.ArrowException):
+    except TypeError, ValueError, pa.ArrowException:
         raise LikewiseError(f"Every cell of {table.title(at)} must hold equally many numbers.") from None
 
 

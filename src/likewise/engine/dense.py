@@ -77,7 +77,7 @@ class DenseTargets:
                 self._on_cards[card.name] = CardTargets(self.rows, self.formula, card)
             return self._on_cards[card.name]
 
-    def against(self, queries: Array, formula: Formula, dtype: Any) -> "DenseProduct":
+    def against(self, queries: Array, formula: Formula, dtype: Any) -> DenseProduct:
         return DenseProduct(queries, self, formula, dtype)
 
 

@@ -35,7 +35,7 @@ class Hits(NamedTuple):
     ids: Array
     scores: Array
 
-    def take(self, rows: Array) -> "Hits":
+    def take(self, rows: Array) -> Hits:
         indptr, where = csr.positions(self.indptr, rows)
         return Hits(indptr, self.ids[where], self.scores[where])
 

@@ -75,19 +75,19 @@ class Run:
     def __exit__(self, failure: Any, *_: Any) -> None:
         self.meter.close(finished=failure is None)
 
-    def quiet(self, threads: int | None = None) -> "Run":
+    def quiet(self, threads: int | None = None) -> Run:
         """For inner loops, whose many short passes say nothing of the whole."""
         inner = Run(threads or self.threads, self.stated_memory)
         inner.device, inner.card, inner.cluster = self.device, self.card, self.cluster
         return inner
 
-    def at_most(self, threads: int) -> "Run":
+    def at_most(self, threads: int) -> Run:
         """The same run on fewer threads, for tasks that each need much memory."""
         fewer = self.quiet(max(min(self.threads, threads), 1))
         fewer.meter = self.meter
         return fewer
 
-    def local(self) -> "Run":
+    def local(self) -> Run:
         """The same run without its cluster."""
         here = self.at_most(self.threads)
         here.cluster = None

@@ -73,7 +73,7 @@ class FloatScreen:
         self.targets, self.formula, self.space, self.dtype, self.allowed = targets, formula, space, dtype, allowed
         self.pair_work = targets.shape[1] * np.dtype(dtype).itemsize / 400 + 0.3
 
-    def allowing(self, allowed: Array) -> "FloatScreen":
+    def allowing(self, allowed: Array) -> FloatScreen:
         return FloatScreen(self.targets, self.formula, self.space, self.dtype, allowed)
 
     def describe(self, queries: Array) -> tuple[Array, Array, Array]:
@@ -124,7 +124,7 @@ class ByteScreen:
             rows, self.formula, self.space, weight, levels, bias, vector, codes, codes.view(np.int32), *outputs
         )
 
-    def allowing(self, allowed: Array) -> "ByteScreen":
+    def allowing(self, allowed: Array) -> ByteScreen:
         narrowed = object.__new__(ByteScreen)
         vars(narrowed).update(vars(self), terms=_rule_out(self.terms.copy(), allowed))
         return narrowed

@@ -48,7 +48,7 @@ class Shards:
         self.shape = (self.spans[-1].stop, self.width)
 
     @classmethod
-    def of(cls, rows: Any, cluster: Cluster) -> "Shards":
+    def of(cls, rows: Any, cluster: Cluster) -> Shards:
         if isinstance(rows, cls) and rows.cluster.client is cluster.client:
             return rows
         return cls(cluster, [cluster.hold(csr.take(rows, span)) for span in even_spans(cluster, row_sizes(rows))])
@@ -69,7 +69,7 @@ class Shards:
         """Fetch what a function makes of each block."""
         return self.cluster.in_order(self.cluster.submit(function, part, *futures, **constants) for part in self.parts)
 
-    def map(self, function: Callable[..., Any], *futures: Any, **constants: Any) -> "Shards":
+    def map(self, function: Callable[..., Any], *futures: Any, **constants: Any) -> Shards:
         return Shards(self.cluster, [self.cluster.submit(function, part, *futures, **constants) for part in self.parts])
 
 

@@ -43,7 +43,7 @@ class Verdict:
     held_out: str
 
     @classmethod
-    def of(cls, model: Model, test: Relation, k: int, repeats: bool = False, **resources: Any) -> "Verdict":
+    def of(cls, model: Model, test: Relation, k: int, repeats: bool = False, **resources: Any) -> Verdict:
         counts, popular = model._fitted.history.counted(), Popular()
         popular._state = Fitted(counts, Constant(counts.popularity()), counts.popularity() > 0)
         result, baseline = (evaluate(each, test, k, repeats=repeats, **resources) for each in (model, popular))

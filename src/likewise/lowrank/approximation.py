@@ -55,7 +55,7 @@ class LowRank:
         """The square root of `error`."""
         return self.error**0.5
 
-    def truncate(self, rank: int) -> "LowRank":
+    def truncate(self, rank: int) -> LowRank:
         """The same at a lower rank, without a new factorisation."""
         rank = whole_number("rank", rank, least=0)
         if rank > self.rank and self.error > 0:

@@ -22,7 +22,7 @@ class Factors(NamedTuple):
     values: Array
     right: Array  # a row for each column
 
-    def flipped(self) -> "Factors":
+    def flipped(self) -> Factors:
         return Factors(self.right, self.values, self.left)
 
 

@@ -51,13 +51,13 @@ class Searcher:
         """For Dask, which spills by it. Preparing about doubles the targets."""
         return 2 * int(row_sizes(self.targets).sum())
 
-    def settled(self, queries: Rows, run: Run) -> "Searcher":
+    def settled(self, queries: Rows, run: Run) -> Searcher:
         """All that the whole of both sides decides, without the targets: see `of_part`."""
         bare = Searcher(np.zeros((1, 1)), self.comparison, self.corated)
         bare._plan, bare._fitted = self.plan(queries, run), self._steps()
         return bare
 
-    def of_part(self, targets: Rows) -> "Searcher":
+    def of_part(self, targets: Rows) -> Searcher:
         part = Searcher(targets, self.comparison, self.corated, keep=True)
         part._plan, part._fitted = self._plan, self._fitted
         return part

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from likewise.measures.searcher import Searcher
 
 
-def _panel(model: "Searcher", *parts: Any) -> "Searcher":
+def _panel(model: Searcher, *parts: Any) -> Searcher:
     return model.of_part(joined(*parts))
 
 
-def _panels(search: "Searcher", queries: Any, cluster: Cluster, run: Run) -> list[tuple[slice, Any]]:
+def _panels(search: Searcher, queries: Any, cluster: Cluster, run: Run) -> list[tuple[slice, Any]]:
     """As few as memory allows, since each makes a list for every query."""
     targets, settled = Shards.of(search.targets, cluster), cluster.hold(search.settled(queries, run))
     together = int(len(targets.parts) * cluster.room / (2 * row_sizes(targets).sum() + 1))
@@ -44,7 +44,7 @@ def _blocks(queries: Any, most: int, cluster: Cluster) -> list[tuple[slice, Any,
     ]
 
 
-def _ranked(search: "Searcher", queries: Any, rows: slice, first: int, resources: Any, **question: Any) -> Hits:
+def _ranked(search: Searcher, queries: Any, rows: slice, first: int, resources: Any, **question: Any) -> Hits:
     chunks = search.rank(csr.take(queries, rows), run=Run(*resources), **question)
     hits = driver.concatenate(list(chunks))
     return hits._replace(ids=hits.ids + np.int32(first))
@@ -64,7 +64,7 @@ def _merged(*parts: Hits, k: int, sign: int) -> Hits:
 
 
 def rank(
-    search: "Searcher",
+    search: Searcher,
     queries: Any,
     k: int,
     own: Array | None,
@@ -99,14 +99,14 @@ def rank(
     return (next(results) for _ in run.steps(blocks))
 
 
-def _scores(search: "Searcher", queries: Any, rows: slice, dtype: Any, resources: Any) -> Array:
+def _scores(search: Searcher, queries: Any, rows: slice, dtype: Any, resources: Any) -> Array:
     search.fill(
         csr.take(queries, rows), out := np.empty((rows.stop - rows.start, search.count), dtype), Run(*resources)
     )
     return out
 
 
-def fill(search: "Searcher", queries: Any, out: Array, cluster: Cluster, run: Run) -> None:
+def fill(search: Searcher, queries: Any, out: Array, cluster: Cluster, run: Run) -> None:
     panels, resources = _panels(search, queries, cluster, run), (cluster.threads, cluster.memory)
     blocks = _blocks(queries, cluster.memory * len(panels) // (32 * search.count), cluster)
     tiles = [(*block, *panel) for block in blocks for panel in panels]

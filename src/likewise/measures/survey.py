@@ -22,7 +22,7 @@ class Survey(NamedTuple):
     def is_extreme(self) -> bool:
         return self.largest > pairs.LARGEST or self.smallest < pairs.SMALLEST
 
-    def joined(self, other: "Survey") -> "Survey":
+    def joined(self, other: Survey) -> Survey:
         return Survey(
             self.has_gaps or other.has_gaps, max(self.largest, other.largest), min(self.smallest, other.smallest)
         )

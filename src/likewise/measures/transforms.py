@@ -73,7 +73,7 @@ class Weighting(NamedTuple):
     mean_length: float
 
     @classmethod
-    def fit(cls, name: str, blocks: Iterable[Any]) -> "Weighting":
+    def fit(cls, name: str, blocks: Iterable[Any]) -> Weighting:
         if name not in ("tfidf", "bm25"):
             return cls(name, np.empty(0), 0.0)
         count, total, frequency = 0, 0.0, np.zeros(1)
@@ -106,7 +106,7 @@ class Standardizing(NamedTuple):
     deviations: Array
 
     @classmethod
-    def fit(cls, blocks: Iterable[Any]) -> "Standardizing":
+    def fit(cls, blocks: Iterable[Any]) -> Standardizing:
         """Sparse blocks must be ones in which an absent entry is missing."""
         count: Any = 0
         means: Any = 0.0

@@ -46,11 +46,11 @@ class Lists(NamedTuple):
             Listed(rows[ranks <= K], self.pairs.indices[order][ranks <= K], ranks[ranks <= K]), self.relevant, K
         )
 
-    def thinned(self, share: float, random: np.random.Generator) -> "Lists":
+    def thinned(self, share: float, random: np.random.Generator) -> Lists:
         is_kept = self.hits | (random.random(len(self.table)) < share)
         return Lists(self.table[is_kept], csr.keep(self.pairs, is_kept), self.relevant)
 
-    def take(self, rows: Array) -> "Lists":
+    def take(self, rows: Array) -> Lists:
         return Lists(
             self.table[csr.positions(self.pairs.indptr, rows)[1]],
             csr.take(self.pairs, rows),

@@ -114,7 +114,7 @@ class Panel:
         require(self.item_features.shape[1], "no features")
 
     @classmethod
-    def of(cls, forms: list[Form], history: History, count: int, run: Run) -> "Panel":
+    def of(cls, forms: list[Form], history: History, count: int, run: Run) -> Panel:
         typical_size = len(history.entries.data) / len(history.users)
         return cls(forms, item_features(history, forms, typical_size, run.quiet()), typical_size, count)
 

@@ -49,7 +49,7 @@ class Catalogue:
     frame: Any  # a pandas DataFrame of the other columns, a line for each id
 
     @classmethod
-    def read(cls, source: Any, id_col: Any = None) -> "Catalogue":
+    def read(cls, source: Any, id_col: Any = None) -> Catalogue:
         """The id is `id_col`, else a labelled index, else a column named like an id, else the first column.
 
         Of an id that comes again the first line stands, so a sales log can supply its own descriptions.
@@ -87,7 +87,7 @@ class Catalogue:
         return np.frombuffer(sink.getvalue(), np.uint8)
 
     @classmethod
-    def from_bytes(cls, ids: Labels, raw: Array) -> "Catalogue":
+    def from_bytes(cls, ids: Labels, raw: Array) -> Catalogue:
         try:
             table = pa.ipc.open_stream(pa.py_buffer(raw)).read_all()
             table.validate(full=True)
@@ -188,7 +188,7 @@ class Catalogue:
             return np.isin(np.arange(len(column)), tags.index[tags.isin([str(each).casefold() for each in values])])
         try:
             ends = pd.to_datetime(pd.Series(values)) if kind == "M" else pd.Series(values, dtype=object).astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise LikewiseError(f"{wanted!r} cannot be compared with the items' column {name!r}.") from None
         return (
             column.notna() & ~(column < ends[0]) & ~(column > ends[1]) if is_range else column.isin(ends)

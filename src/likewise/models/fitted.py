@@ -27,7 +27,7 @@ COSINE = Comparison("cosine")
 CONTENT_NEIGHBOURS = 50
 
 
-def required(catalogue: "Catalogue | None", option: str) -> "Catalogue":
+def required(catalogue: Catalogue | None, option: str) -> Catalogue:
     if catalogue is None:
         raise LikewiseError(f"{option} needs an items table. Pass one as items=.")
     return catalogue
@@ -60,7 +60,7 @@ class Fitted:
         return os.urandom(8)
 
     @cached_property
-    def catalogue(self) -> "Catalogue | None":
+    def catalogue(self) -> Catalogue | None:
         if self.item_ids is None or self.item_table is None:
             return None
         from likewise.models.catalogue import Catalogue

@@ -28,10 +28,10 @@ class Histories(NamedTuple):
     likings: Csr  # weighted as in training
     own: Array  # each one's position among the model's users, or -1
 
-    def take(self, rows: slice | Array) -> "Histories":
+    def take(self, rows: slice | Array) -> Histories:
         return Histories(csr.take(self.likings, rows), self.own[rows])
 
-    def narrowed(self, width: int) -> "Histories":
+    def narrowed(self, width: int) -> Histories:
         return self if width == self.likings.width else Histories(csr.narrowed(self.likings, width), self.own)
 
 
@@ -76,7 +76,7 @@ class Form(ABC):
         return None
 
     @property
-    def lead(self) -> "Form":
+    def lead(self) -> Form:
         """The form that says which items are alike."""
         return self
 

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     own: Array
     unknown: list[Any]
 
-    def take(self, rows: slice) -> "Batch":
+    def take(self, rows: slice) -> Batch:
         times = (
             None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
         )
@@ -69,7 +69,7 @@ class History:
             require_floats(self.times, len(self.entries.data), dtype=np.float64)
 
     @classmethod
-    def of(cls, data: Relation, weighting: str | None, half_life: float | None) -> "History":
+    def of(cls, data: Relation, weighting: str | None, half_life: float | None) -> History:
         if half_life and data.times is None:
             raise LikewiseError("half_life needs times, and the data has none. Name their column with time_col=.")
         entries, liked = data.entries, Tally.of(np.empty(0, data.entries.data.dtype))
@@ -99,7 +99,7 @@ class History:
         fitted = Weighting.fit(weighting, history._likings_in_blocks()) if weighting else None
         return replace(history, weighting=fitted, half_life=half_life)
 
-    def widened(self, items: Labels) -> "History":
+    def widened(self, items: Labels) -> History:
         """With more items after the present ones."""
         return replace(self, items=items, entries=self.entries._replace(width=len(items)))
 
@@ -133,7 +133,7 @@ class History:
         everyone = self.batch(None, None)._replace(users=Labels.counting(len(self.users)))
         return (self.weigh(everyone.take(rows)).likings for rows in csr.spans(self.entries))
 
-    def counted(self, half_life: float | None = None) -> "History":
+    def counted(self, half_life: float | None = None) -> History:
         """The same, with each liking worth 1, or less with age."""
         return replace(self, weighting=Weighting.fit("binary", []), half_life=half_life)
 
@@ -282,7 +282,7 @@ class History:
         if len(outside := values[(values < low - 1e-5) | (values > high + 1e-5)]):
             raise LikewiseError(f"The rating {outside[0]:g} lies outside the model's scale, {low:g} to {high:g}.")
 
-    def updated(self, data: Any) -> "History":
+    def updated(self, data: Any) -> History:
         """With new events, users and items. Only the rows that they touch are merged again."""
         relation, events = self.events_of(data)
         (users, rows), (items, columns) = self.users.extended(relation.rows), self.items.extended(relation.columns)

@@ -27,7 +27,7 @@ class Listed(NamedTuple):
     ranks: Array  # from 1
 
     @classmethod
-    def of(cls, ranking: Ranking) -> "Listed":
+    def of(cls, ranking: Ranking) -> Listed:
         rows = csr.row_numbers(ranking.indptr)
         return cls(rows, ranking.ids, np.arange(1, len(rows) + 1) - ranking.indptr[rows])
 
@@ -69,7 +69,7 @@ class Questions(NamedTuple):
     activity: Array | None  # the size of each one's history
 
     @classmethod
-    def of(cls, test: Relation, past: History | None, repeats: bool = False) -> "Questions":
+    def of(cls, test: Relation, past: History | None, repeats: bool = False) -> Questions:
         revealed = None if test.revealed is None else test.where(test.revealed)
         asked = test.is_liked() if test.revealed is None else test.is_liked() & ~test.revealed
         items, places = past.items.extended(test.columns) if past else (test.columns, np.arange(test.shape[1]))
@@ -81,11 +81,11 @@ class Questions(NamedTuple):
                 relevant = csr.keep(relevant, csr.find(seen, csr.row_numbers(relevant.indptr), relevant.indices) < 0)
         return cls(test.rows, items, relevant, revealed, activity).take(np.flatnonzero(np.diff(relevant.indptr)))
 
-    def take(self, rows: Array) -> "Questions":
+    def take(self, rows: Array) -> Questions:
         activity = None if self.activity is None else self.activity[rows]
         return self._replace(users=self.users[rows], relevant=csr.take(self.relevant, rows), activity=activity)
 
-    def required(self) -> "Questions":
+    def required(self) -> Questions:
         if not len(self.users):
             raise LikewiseError(
                 "No user has a relevant item in the test part: it holds no likings, or only ones seen in training."

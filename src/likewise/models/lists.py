@@ -33,15 +33,15 @@ class Lists(NamedTuple):
     ids: Array
     tiers: Array
 
-    def picked(self, picks: Array) -> "Lists":
+    def picked(self, picks: Array) -> Lists:
         scores, ids, tiers = (np.take_along_axis(part, picks, 1) for part in self)
         return Lists(scores, np.where(picks >= 0, ids, np.int32(-1)), tiers)
 
-    def without(self, dropped: Array) -> "Lists":
+    def without(self, dropped: Array) -> Lists:
         order = np.argsort(dropped, axis=1, kind="stable")
         return self.picked(np.where(np.take_along_axis(dropped, order, 1), -1, order))
 
-    def put(self, rows: Array | slice, other: "Lists") -> None:
+    def put(self, rows: Array | slice, other: Lists) -> None:
         for own, new in zip(self, other, strict=True):
             own[rows] = new
 
@@ -181,7 +181,7 @@ class Request:
                 counts = (ids[short] >= 0).sum(axis=1)
                 listed = csr.union(csr.take(excluded, short), csr.starts(counts), ids[short][ids[short] >= 0])
                 more_scores, more_ids = best_of(
-                    form, histories.take(short), listed, allowed, k - counts.min(), run.quiet()
+                    form, histories.take(short), listed, allowed, k - int(counts.min()), run.quiet()
                 )
                 row, place = np.nonzero((more_ids >= 0) & (counts[:, None] + np.arange(more_ids.shape[1]) < k))
                 slots = (short[row], counts[row] + place)

@@ -49,7 +49,7 @@ class Operator(ABC):
 
     @property
     @abstractmethod
-    def T(self) -> "Operator": ...
+    def T(self) -> Operator: ...
 
     @property
     @abstractmethod
@@ -152,7 +152,7 @@ class Sparse(Operator):
         return csr.height(self.matrix), self.matrix.width
 
     @cached_property
-    def T(self) -> "Sparse":
+    def T(self) -> Sparse:
         return Sparse(csr.transpose(self.matrix))
 
     @property
@@ -207,7 +207,7 @@ class Dense(Operator):
         return self.matrix.shape
 
     @property
-    def T(self) -> "Dense":
+    def T(self) -> Dense:
         return Dense(self.matrix.T)
 
     @property
@@ -239,7 +239,7 @@ class Diagonal(Operator):
         return len(self.values), len(self.values)
 
     @property
-    def T(self) -> "Diagonal":
+    def T(self) -> Diagonal:
         return self
 
     @property
@@ -264,7 +264,7 @@ class Factored(Operator):
         require(self.sources.shape[1], "factors of rank 0")
 
     @classmethod
-    def of(cls, sources: Array, targets: Array) -> "Factored":
+    def of(cls, sources: Array, targets: Array) -> Factored:
         return cls(frozen(aligned_copy(sources, np.float32)), frozen(targets, np.float32))
 
     @property
@@ -272,7 +272,7 @@ class Factored(Operator):
         return len(self.sources), len(self.targets)
 
     @property
-    def T(self) -> "Factored":
+    def T(self) -> Factored:
         return Factored(self.targets, self.sources)
 
     @property
@@ -345,7 +345,7 @@ class Chain(Operator):
         return self.steps[0].shape[0], self.steps[-1].shape[1]
 
     @property
-    def T(self) -> "Chain":
+    def T(self) -> Chain:
         return Chain([step.T for step in reversed(self.steps)])
 
     @property
@@ -371,7 +371,7 @@ class Sum(Operator):
         return self.terms[0].shape
 
     @property
-    def T(self) -> "Sum":
+    def T(self) -> Sum:
         return Sum([term.T for term in self.terms])
 
     @property

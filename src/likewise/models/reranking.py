@@ -46,7 +46,7 @@ class Trees:
         )
 
     @classmethod
-    def from_lightgbm(cls, booster: Any) -> "Trees":
+    def from_lightgbm(cls, booster: Any) -> Trees:
         roots, depths, rows = [], [], list[tuple[Any, ...]]()
         for tree in booster.dump_model()["tree_info"]:
             roots.append(len(rows))

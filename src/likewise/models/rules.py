@@ -91,7 +91,7 @@ class Mixture:
     diversity: float
 
     @classmethod
-    def of(cls, fitted: Fitted, max_per: Any, diversity: float) -> "Mixture":
+    def of(cls, fitted: Fitted, max_per: Any, diversity: float) -> Mixture:
         real_number("diversity", diversity, 0, 1)
         if not isinstance(max_per or {}, Mapping):
             raise LikewiseError(f'max_per must look like {{"artist": 2}}, not {max_per!r}.')

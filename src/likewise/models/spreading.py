@@ -58,17 +58,17 @@ class _Portable(Fitted):
     content: ItemWeights | None = None
 
 
-def _listed(shared: "Request", batch: Batch, own_rules: dict[str, Any], resources: Any) -> tuple[driver.Hits, Array]:
+def _listed(shared: Request, batch: Batch, own_rules: dict[str, Any], resources: Any) -> tuple[driver.Hits, Array]:
     return replace(shared, allowed=frozen(shared.allowed), **own_rules).all_lists(batch, Run(*resources))
 
 
-def _written(shared: "Request", batch: Batch, path: Path, dress: Dress, **options: Any) -> None:
+def _written(shared: Request, batch: Batch, path: Path, dress: Dress, **options: Any) -> None:
     if not path.parent.is_dir():
         raise LikewiseError(f"A worker cannot see {path.parent.parent}. Name a folder that every worker shares.")
     writing.write_tables([dress(shared.ranking(batch, *_listed(shared, batch, **options)))], path)
 
 
-def _tasks(request: "Request", batch: Batch, cluster: Cluster) -> tuple[list[slice], Callable[..., Any]]:
+def _tasks(request: Request, batch: Batch, cluster: Cluster) -> tuple[list[slice], Callable[..., Any]]:
     """Blocks of users, and a function that submits one."""
     fitted = request.fitted
     users = fitted.form.rows.shape[0] if isinstance(fitted.form, UserNeighbours) else 0
@@ -92,7 +92,7 @@ def _tasks(request: "Request", batch: Batch, cluster: Cluster) -> tuple[list[sli
     return even_spans(cluster, sizes) if len(sizes) else [slice(0, 0)], submit
 
 
-def chunks(request: "Request", batch: Batch, cluster: Cluster, run: Run) -> Iterator[tuple[Batch, driver.Hits, Array]]:
+def chunks(request: Request, batch: Batch, cluster: Cluster, run: Run) -> Iterator[tuple[Batch, driver.Hits, Array]]:
     blocks, submit = _tasks(request, batch, cluster)
     results = cluster.in_order(submit(_listed, rows) for rows in blocks)
     for rows in run.steps(blocks):
@@ -100,7 +100,7 @@ def chunks(request: "Request", batch: Batch, cluster: Cluster, run: Run) -> Iter
         yield batch.take(rows), hits, tiers
 
 
-def write_parts(request: "Request", batch: Batch, out: str | Path, dress: Dress, cluster: Cluster, run: Run) -> None:
+def write_parts(request: Request, batch: Batch, out: str | Path, dress: Dress, cluster: Cluster, run: Run) -> None:
     """A part's name is its block's number, so a task that runs twice writes the same file twice."""
     blocks, submit = _tasks(request, batch, cluster)
     with writing.replacing_parts(out) as folder:

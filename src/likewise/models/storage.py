@@ -42,7 +42,7 @@ _TEXTUAL: dict[str, tuple[type, Any, Any]] = {
 }
 
 
-def saved(kind: Class) -> Class:
+def saved[Class: type](kind: Class) -> Class:
     """Let a dataclass appear in a model file. Its name and its fields' names are then part of the format."""
     _RECORDS[kind.__name__] = kind
     kind.__getstate__ = _fields_alone  # type: ignore[method-assign, assignment]

@@ -62,7 +62,7 @@ class Answers:
             "loaded": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         }
 
-    def warmed(self) -> "Answers":
+    def warmed(self) -> Answers:
         """With its kernels loaded and its indexes built, so that no request waits for them."""
         users, item = list(map(_outward, self.model.users[:64])), self.search("", 1)["items"][0]["item"]
         for count in (1, 8, 64):

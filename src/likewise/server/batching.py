@@ -33,7 +33,7 @@ class Queue:
         self._waiting: dict[int, list[tuple[Any, asyncio.Future[Any]]]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    def ask(self, user: Any, k: int) -> "asyncio.Future[Any]":
+    def ask(self, user: Any, k: int) -> asyncio.Future[Any]:
         loop = asyncio.get_running_loop()
         self._waiting.setdefault(k, []).append((user, future := loop.create_future()))
         if self._task is None or self._task.done():

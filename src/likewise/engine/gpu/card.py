@@ -57,7 +57,7 @@ class Card:
             return (a.double() @ b.double()).float()
         return a @ b
 
-    def panels(self, count: int, row_size: float, make: Callable[[slice], Any], unit: int = 1) -> "Panels":
+    def panels(self, count: int, row_size: float, make: Callable[[slice], Any], unit: int = 1) -> Panels:
         room = self.room()
         step = unit * max(int(min(room / 16, 2**28) / (row_size * unit)), 1)
         return Panels(slices(count, step), make, is_kept=count * row_size < room / 3)
