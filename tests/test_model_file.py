@@ -1,5 +1,4 @@
 import datetime
-import json
 import os
 import signal
 import subprocess
@@ -8,32 +7,19 @@ import uuid
 import zlib
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import likewise as lw
 from likewise.models import storage
 
-FIXTURES = Path(__file__).parent / "models"
+FIXTURES = Path(__file__).parent / "compat/version_1"
 
 
 @pytest.fixture
 def saved(club, tmp_path):
     lw.ItemKNN().fit(club).save(tmp_path / "club.likewise")
     return tmp_path / "club.likewise"
-
-
-@pytest.mark.parametrize(("name", "expected"), json.loads((FIXTURES / "version_1.json").read_text()).items())
-def test_version_1_files_still_open(name, expected):
-    """These files were written by released versions. Never write them again."""
-    model = lw.load(FIXTURES / f"{name}.likewise")
-    if isinstance(model, lw.RatingPredictor):
-        np.testing.assert_allclose(model.predict("u1", expected["item"]), expected["score"], rtol=1e-4)
-    else:
-        found = model.recommend("u1", k=3, history=["i2"], where={"genre": "odd"}).to_pandas()
-        assert found.item.tolist() == expected["item"]
-        np.testing.assert_allclose(found.score, expected["score"], rtol=1e-4)
 
 
 def test_every_truncation_and_alteration_is_refused(saved):

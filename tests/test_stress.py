@@ -19,7 +19,7 @@ import likewise as lw
 from likewise.models import storage
 
 pytestmark = pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning", "ignore:.*fork")
-FIXTURES = sorted((Path(__file__).parent / "models").glob("*.likewise"))
+FIXTURES = sorted((Path(__file__).parent / "compat/version_1").glob("*.likewise"))
 ROUNDS = int(os.environ.get("LIKEWISE_FUZZ_ROUNDS", "150"))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e300, "", "binary", [], [0], {"tuple": []}, {"dict": []}]
 
@@ -37,7 +37,7 @@ def test_threads_and_forks_agree_with_a_lone_call(shop):
         found = list(pool.map(lambda job: whole_job(*job), 3 * jobs))
     with multiprocessing.get_context("fork").Pool(2) as pool:
         found += pool.starmap_async(whole_job, jobs).get(120)
-    assert all(all(map(naive.same, ours, lone)) for ours, lone in zip(found, 4 * expected, strict=True))
+    assert all(all(map(naive.same, ours, lone, strict=True)) for ours, lone in zip(found, 4 * expected, strict=True))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
