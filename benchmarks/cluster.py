@@ -11,7 +11,7 @@ from benchmarks import listeners
 from benchmarks.datasets import synthetic
 from benchmarks.harness import status
 from benchmarks.songs import Laps
-from likewise.data.writing import write_tables
+from likewise.writing.tables import write_tables
 
 STEPS = ("Read", "Fit ItemKNN", "List for everyone", "Fit SVD", "Neighbours of 100,000 x 384")
 

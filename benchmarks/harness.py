@@ -100,11 +100,12 @@ def run(race):
 def describe_machine():
     from llvmlite.binding import get_host_cpu_name
 
-    from likewise.engine import dense, run
+    from likewise.engine import dense
+    from likewise.runtime import context
 
     screen = dense.TILES[0].name if dense.TILES else "BLAS"
     print(
-        f"{platform.machine()} {get_host_cpu_name()}, {run.CORES} cores, screen: {screen}, "
+        f"{platform.machine()} {get_host_cpu_name()}, {context.CORES} cores, screen: {screen}, "
         f"Python {platform.python_version()}"
     )
     for pool in threadpool_info():

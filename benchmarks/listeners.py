@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from likewise.data.writing import write_tables
+from likewise.writing.tables import write_tables
 
 LISTENERS, SONGS, PLAYS = 1_019_318, 384_546, 48_373_586
 GROUPS, LOYALTY = 400, 0.7  # the share of a listener's songs that come from their two groups

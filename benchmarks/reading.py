@@ -50,7 +50,7 @@ def main():
     import pyarrow as pa
 
     from benchmarks import listeners
-    from likewise.data.writing import write_tables
+    from likewise.writing.tables import write_tables
 
     log = pa.concat_tables(listeners.tables(10.2e6 / listeners.PLAYS))[: 10**7]
     print("| Lines | Reader | Time | Peak MB |\n|---|---|---|---|")

@@ -16,7 +16,7 @@ import likewise as lw
 from benchmarks import datasets
 from benchmarks.datasets import synthetic
 from benchmarks.harness import Race, close
-from likewise.engine.run import CORES
+from likewise.runtime.context import CORES
 
 
 def faiss_cosine(A, B, k):

@@ -14,7 +14,7 @@ import pandas as pd
 import likewise as lw
 from benchmarks import listeners
 from benchmarks.harness import in_new_process
-from likewise.data.writing import write_tables
+from likewise.writing.tables import write_tables
 
 MEMORY, RANK, ALPHA, L2 = "6GB", 64, 10.0, 50.0
 OURS = {

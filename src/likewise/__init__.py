@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from likewise.data.labels import Labels as Labels
     from likewise.data.ranking import Ranking as Ranking
-    from likewise.data.reading import read as read
     from likewise.data.relation import Relation as Relation
-    from likewise.data.splitting import split as split
     from likewise.errors import LikewiseError as LikewiseError
     from likewise.errors import LikewiseWarning as LikewiseWarning
     from likewise.evaluation.choosing import fit as fit
@@ -19,8 +17,7 @@ if TYPE_CHECKING:
     from likewise.evaluation.comparing import tune as tune
     from likewise.evaluation.metrics import Evaluation as Evaluation
     from likewise.evaluation.metrics import evaluate as evaluate
-    from likewise.lowrank.approximation import LowRank as LowRank
-    from likewise.lowrank.approximation import svd as svd
+    from likewise.evaluation.splitting import split as split
     from likewise.models.als import ALS as ALS
     from likewise.models.base import Model as Model
     from likewise.models.blend import Blend as Blend
@@ -32,11 +29,14 @@ if TYPE_CHECKING:
     from likewise.models.registry import load as load
     from likewise.models.spectral import SVD as SVD
     from likewise.models.spectral import Spectral as Spectral
-    from likewise.search import Index as Index
-    from likewise.search import neighbors as neighbors
-    from likewise.search import overlap as overlap
-    from likewise.search import pvalues as pvalues
-    from likewise.search import similarity as similarity
+    from likewise.reading.read import read as read
+    from likewise.search.api import Index as Index
+    from likewise.search.api import neighbors as neighbors
+    from likewise.search.api import overlap as overlap
+    from likewise.search.api import pvalues as pvalues
+    from likewise.search.api import similarity as similarity
+    from likewise.search.lowrank import LowRank as LowRank
+    from likewise.search.lowrank import svd as svd
     from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
 __version__ = "0.1.0"
@@ -46,10 +46,10 @@ _HOMES = {
     "errors": ["LikewiseError", "LikewiseWarning"],
     "data.labels": ["Labels"],
     "data.ranking": ["Ranking"],
-    "data.reading": ["read"],
+    "reading.read": ["read"],
     "data.relation": ["Relation"],
-    "search": ["Index", "neighbors", "overlap", "pvalues", "similarity"],
-    "lowrank.approximation": ["LowRank", "svd"],
+    "search.api": ["Index", "neighbors", "overlap", "pvalues", "similarity"],
+    "search.lowrank": ["LowRank", "svd"],
     "models.als": ["ALS"],
     "models.base": ["Model"],
     "models.ease": ["EASE"],
@@ -57,7 +57,7 @@ _HOMES = {
     "models.ratings": ["RatingPredictor"],
     "models.registry": ["load"],
     "models.spectral": ["SVD", "Spectral"],
-    "data.splitting": ["split"],
+    "evaluation.splitting": ["split"],
     "evaluation.metrics": ["Evaluation", "evaluate"],
     "evaluation.choosing": ["fit"],
     "evaluation.comparing": ["compare", "tune"],

@@ -1,62 +1,93 @@
-"""The one exception and the one warning that likewise raises, and checks for arguments."""
+"""What likewise raises and warns of.
 
-import importlib
-import math
-import numbers
+A message is a template string in which each argument that it names is an `Option`. So every interface can spell the
+argument in its own way, and none has to search the text.
+"""
+
 import os
 import warnings
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from string.templatelib import Template, convert
+from typing import NamedTuple
+
+type Text = str | Template
 
 
-class LikewiseError(ValueError):
+class Option(NamedTuple):
+    """An argument in a message: `encoding=`, with a value `layout="lists"`, or if it is bare just `layout`."""
+
+    name: str
+    value: object = ...
+    bare: bool = False
+
+    def __str__(self) -> str:
+        if self.bare:
+            return self.name
+        if self.value is ...:
+            return f"{self.name}="
+        text = repr(self.value)
+        if isinstance(self.value, str) and '"' not in text and "'" not in self.value:
+            text = f'"{text[1:-1]}"'
+        return f"{self.name}={text}"
+
+
+class Placeholder(str):
+    """A value that the user has to fill in, such as (low, high). It is shown without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _flatten(text: Text) -> Iterator[str | Option]:
+    for part in [text] if isinstance(text, str) else text:
+        if isinstance(part, str):
+            yield part
+        elif isinstance(part.value, Option):
+            yield part.value
+        elif isinstance(part.value, Template):
+            yield from _flatten(part.value)
+        elif isinstance(part.value, Message):
+            yield from part.value.parts
+        else:
+            yield format(convert(part.value, part.conversion), part.format_spec)
+
+
+class Message(Exception):
+    """Words and options. `str` spells the options as Python's keywords."""
+
+    def __init__(self, text: Text = "") -> None:
+        self.parts = tuple(_flatten(text))
+        super().__init__(self.spelled(str))
+
+    @property
+    def options(self) -> list[Option]:
+        """The arguments that the message names, in order."""
+        return [part for part in self.parts if isinstance(part, Option)]
+
+    def spelled(self, spell: Callable[[Option], str]) -> str:
+        """Return the message with each option as `spell` writes it."""
+        return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
+
+
+class LikewiseError(Message, ValueError):
     """Bad input. The message names the cause and the remedy."""
 
 
-class LikewiseWarning(UserWarning):
+class LikewiseWarning(Message, UserWarning):
     """Something was skipped or approximated, and the caller should know."""
 
 
-def notice(message: str) -> None:
+class UnknownItemsWarning(LikewiseWarning):
+    """A history names items that the model has never met. `Ranking.unknown` lists them too."""
+
+
+def notice(text: Text, category: type[LikewiseWarning] = LikewiseWarning) -> None:
     """Warn, pointing at the caller's line rather than ours."""
-    import inspect
-
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, LikewiseWarning, stacklevel=level)
+    warnings.warn(category(text), skip_file_prefixes=(os.path.dirname(__file__) + os.sep,))
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    """The first few values, quoted, for a message."""
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Return the first few values, quoted, for a message."""
     values = list(values)
     shown = ", ".join(repr(value) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    is_whole = type(value) is int or (isinstance(value, numbers.Integral) and not isinstance(value, bool))
-    if not is_whole or value < least:
-        raise LikewiseError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def real_number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise LikewiseError(f"{name} must be a finite number, not {value!r}.")
-    if not least <= float(value) <= most:
-        limits = f"at least {least:g}" if most == math.inf else f"between {least:g} and {most:g}"
-        raise LikewiseError(f"{name} must be {limits}, not {value!r}.")
-    return float(value)
-
-
-def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not isinstance(value, str | None) or value not in choices:
-        raise LikewiseError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.")
-
-
-def optional_import(module: str, command: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise LikewiseError(f"This needs {module.partition('.')[0]}. Install it with: {command}") from None

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 import likewise as lw
-from likewise.errors import LikewiseError, optional_import, whole_number
-from likewise.kernels.jit import Array
+from likewise.aliases import Array
+from likewise.arrays.matrix import take_rows
+from likewise.checks import optional_import, whole_number
+from likewise.errors import LikewiseError
 
 _figure = optional_import("matplotlib.figure", 'pip install ".[plot]"')
 BLUE, ORANGE, GREY = "#2f6fad", "#d9742b", "#8a8f98"
@@ -148,14 +150,14 @@ def accuracy_by_rank(
     seed: int = 0,
 ) -> Any:
     """NDCG on held-out data at each rank of a model (by default `SVD`), with its interval, against best sellers."""
-    from likewise.engine.run import Run
     from likewise.evaluation.choosing import validation
     from likewise.evaluation.trials import Trials
+    from likewise.runtime.context import ExecutionContext
 
     relation, model = lw.read(data), model or lw.SVD()
     if not (folds := validation(relation, by, 4000, seed)):
         raise LikewiseError("The data is too small to hold any out, so accuracy cannot be measured.")
-    trials = Trials([folds[0][:2]], k, Run())
+    trials = Trials([folds[0][:2]], k, ExecutionContext())
     ranks = sorted(
         ranks or [2**power for power in range(9) if 2**power <= min(relation.shape) / 2] or [1], reverse=True
     )
@@ -192,11 +194,10 @@ def _layout(likeness: Array) -> Array:
 
 def item_map(model: Any, count: int = 250) -> Any:
     """A fitted model's most liked items, placed so that those with the same fans lie together."""
-    from likewise.engine import csr
 
     fans = model._fitted.popular.values
     chosen = np.argsort(-fans, kind="stable")[: min(whole_number("count", count), 1000, np.count_nonzero(fans))]
-    points = _layout(lw.similarity(csr.to_scipy(csr.take(model._fitted.by_company.targets, chosen))))
+    points = _layout(lw.similarity(take_rows(model._fitted.by_company.targets, chosen).to_scipy()))
     points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     items, (picture, axes) = model.items[chosen], _canvas(9, 6)
     axes.scatter(*points.T, s=12 + 130 * fans[chosen] / fans.max(), color=BLUE, alpha=0.35, linewidths=0)

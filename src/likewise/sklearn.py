@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from likewise.engine import csr
-from likewise.errors import one_of, optional_import, real_number, whole_number
+from likewise.arrays.ragged import row_numbers
+from likewise.checks import one_of, optional_import, real_number, whole_number
 from likewise.kernels.formulas import DISTANCE
-from likewise.measures.table import MEASURES
-from likewise.search import Index
+from likewise.search.api import Index
+from likewise.search.measures import MEASURES
 
 base = optional_import("sklearn.base", 'pip install ".[sklearn]"')
 validation = optional_import("sklearn.utils.validation", 'pip install ".[sklearn]"')
@@ -66,7 +66,7 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         """Estimators need k entries a row, so here rows with nothing in common are neighbours, with a score of 0."""
         indptr, ids, scores = self.index_.neighbors(X, k).hits
         all_ids, all_scores = np.empty((X.shape[0], k), np.int32), np.full((X.shape[0], k), -np.inf, scores.dtype)
-        slots = csr.row_numbers(indptr), np.arange(len(ids)) - np.repeat(indptr[:-1], np.diff(indptr))
+        slots = row_numbers(indptr), np.arange(len(ids)) - np.repeat(indptr[:-1], np.diff(indptr))
         all_ids[slots], all_scores[slots] = ids, scores
         for row in np.flatnonzero(all_scores[:, -1] < 0):
             line = np.nan_to_num(self.index_.similarity(X[[row]])[0])

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import likewise as lw
+from likewise.checks import one_of, whole_number
 from likewise.cli import evidence, serving
 from likewise.cli.options import (
     Choice,
@@ -27,7 +28,7 @@ from likewise.cli.options import (
     stated,
 )
 from likewise.cli.output import check_output, emit, printable, say
-from likewise.errors import LikewiseError, listing, notice, one_of, whole_number
+from likewise.errors import LikewiseError, listing, notice
 
 Users = Annotated[list[str] | None, flag("For this user; repeatable.", metavar="ID")]
 Likes = Annotated[list[str] | None, flag("An item's id, or with --items its title; repeatable.", metavar="ITEM")]
@@ -52,10 +53,10 @@ def recommend(
 ) -> None:
     """Recommend items: for a user, for someone who likes some items, or for everyone."""
     from likewise.cli import steps
-    from likewise.data.writing import names_parts
-    from likewise.engine.run import Run
     from likewise.models.explaining import in_words
     from likewise.models.naming import resolve
+    from likewise.runtime.context import open_context
+    from likewise.writing.files import names_parts
 
     whole_number("-k", k)
     is_folder = bool(resources.client and output and output != "-" and names_parts(output))
@@ -83,7 +84,7 @@ def recommend(
         table = steps.titled(ranking, catalogue)
         return table.append_column("because", in_words(model, ranking, resources.threads)) if explain else table
 
-    with Run(**asdict(resources), label="Recommending") as run:
+    with open_context(**asdict(resources), label="Recommending") as run:
         batch = model.batch(who or None, reading.read(history) if history else liked)
         request = model.request(batch, k, **rules)
         if is_folder:

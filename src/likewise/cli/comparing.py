@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.arrays.matrix import take_rows
 from likewise.cli import steps
 from likewise.cli.options import Filters, Measuring, Reading, Resources, stated
 from likewise.cli.output import emit
-from likewise.data.operands import Operand, from_file, operand
-from likewise.engine import csr
-from likewise.engine.run import Run
+from likewise.data.operands import Operand
 from likewise.errors import LikewiseError, listing
-from likewise.measures.labelled import DEFAULT_K, Search, compare_by
 from likewise.models.naming import resolve
+from likewise.runtime.context import open_context
+from likewise.search.labeled import DEFAULT_K, Search, compare_by
+from likewise.search.operands import from_file, operand
 
 
 class Question(NamedTuple):
@@ -44,12 +45,10 @@ def in_model(model: Any, question: Question, filters: Filters, resources: Resour
 def _rows(path: str, of_items: bool, measuring: Measuring, reading: Reading, cluster: Any) -> Operand:
     if path.lower().endswith(".npy") and not stated(reading):
         rows = operand(path, path, None, cluster)
-        return rows._replace(values=csr.transpose(rows.values)) if of_items else rows
+        return rows._replace(values=rows.values.T) if of_items else rows
     relation = reading.read(path, cluster)
     if of_items and relation.baskets is not None:
-        return Operand(
-            csr.transpose(csr.with_values(relation.baskets, np.ones_like(relation.baskets.data))), relation.columns
-        )
+        return Operand(relation.baskets.with_data(np.ones_like(relation.baskets.data)).T, relation.columns)
     # Raw counts would let one heavy user decide. A correlation of ratings, though, is about their values.
     needs_values = measuring.corated or (relation.scale and measuring.measure in ("pearson", "spearman"))
     if relation.is_log and measuring.weighting in (None, "binary") and not needs_values:
@@ -69,7 +68,7 @@ def in_data(
 ) -> None:
     options: dict[str, Any] = asdict(measuring) | ({"weighting": None} if measuring.weighting == "none" else {})
     comparison, catalogue = compare_by(options.pop("measure"), options), catalogue if question.of_items else None
-    run = Run(**asdict(resources), label="Searching")
+    run = open_context(**asdict(resources), label="Searching")
     queries = _rows(source, question.of_items, measuring, reading, run.cluster)
     search = Search(_rows(other, question.of_items, measuring, reading, run.cluster) if other else queries, comparison)
     own, labels = None, queries.row_labels()
@@ -78,7 +77,7 @@ def in_data(
         if (places < 0).any():
             raise LikewiseError(f"{source} has no row {listing(np.array(question.chosen)[places < 0].tolist())}.")
         queries, own = (
-            queries._replace(values=csr.take(queries.values, places), rows=labels[places]),
+            queries._replace(values=take_rows(queries.values, places), rows=labels[places]),
             None if other else places,
         )
     side = queries if other or question.chosen else None

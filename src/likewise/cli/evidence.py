@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import likewise as lw
+from likewise.checks import whole_number
 from likewise.cli.options import Choice, Data, Items, Output, Reading, Resources, Source, flag
 from likewise.cli.output import check_output, emit, say
-from likewise.errors import LikewiseError, whole_number
+from likewise.errors import LikewiseError
 
 
 @dataclass
@@ -77,9 +78,9 @@ def report(
 ) -> None:
     """Write one HTML page: the data, the verdict, pictures and sample lists."""
     from likewise.cli import steps
-    from likewise.data.writing import replacing
     from likewise.evaluation.verdict import Verdict
     from likewise.report import page
+    from likewise.writing.files import replacing
 
     check_output(output, source, items.items, testing.test, formats=())
     if steps.open_model(source):

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from likewise.errors import LikewiseError, listing, one_of
+from likewise.checks import one_of
+from likewise.errors import LikewiseError, listing
 
 
 def flag(help: str, *names: str, panel: str | None = None, metavar: str | None = None) -> Any:

@@ -23,7 +23,7 @@ def say(message: str) -> None:
 
 def check_output(output: str | None, *sources: str | None, formats: Any = None) -> None:
     """Before the heavy work."""
-    from likewise.data import writing
+    from likewise.writing import tables as writing
 
     if formats == () and output and (output == "-" or output.lower().endswith(writing.FORMATS)):
         raise LikewiseError(f"This writes no table, so {output} is the wrong place for it. Name another file.")
@@ -38,7 +38,7 @@ def check_output(output: str | None, *sources: str | None, formats: Any = None) 
 
 
 def emit(tables: Iterable[Any], path: str | None) -> None:
-    from likewise.data import writing
+    from likewise.writing import tables as writing
 
     if path and path != "-":
         writing.write_tables(tables, path)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from likewise.checks import optional_import, whole_number
 from likewise.cli.options import Choice, Items, Reading, Resources, Source, flag
-from likewise.errors import optional_import, whole_number
 
 
 def serve(

@@ -53,10 +53,10 @@ def recommender(model: Any, catalogue: Any = None) -> Any:
 
 def _listed(path: str, known: Labels, catalogue: Any) -> Any:
     """The items in a table, for all users or for each, or in a file with an id or a title on each line."""
-    from likewise.data.delimited import Delimited
-    from likewise.data.names import count_known
-    from likewise.data.sources import as_table, open_source
     from likewise.models.rules import tidied
+    from likewise.reading.formats.delimited import Delimited
+    from likewise.reading.infer.names import count_known
+    from likewise.reading.sources import as_table, open_source
 
     if os.path.isfile(path) and not os.path.getsize(path):
         return []

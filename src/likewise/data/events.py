@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.engine import csr
-from likewise.engine.run import Run
-from likewise.errors import LikewiseError, real_number
-from likewise.kernels import merging, products
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix, vstack
+from likewise.arrays.matrix import max_abs
+from likewise.arrays.ragged import stable_order
+from likewise.checks import real_number
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import frozen
+from likewise.kernels.sparse import merging, products
+from likewise.runtime.context import ExecutionContext
 
 
 class Events(NamedTuple):
@@ -40,19 +44,19 @@ def are_likings(values: Array, scale: Scale | None) -> Array:
     return values >= values.dtype.type(scale.liked) if scale else values > 0
 
 
-class Tally(NamedTuple):
+class ValueCounts(NamedTuple):
     """Distinct values, ascending, and how often each comes. It can be gathered a block at a time."""
 
     values: Array
     counts: Array
 
     @classmethod
-    def of(cls, values: Array) -> Tally:
+    def of(cls, values: Array) -> ValueCounts:
         return cls(*np.unique(values, return_counts=True))
 
-    def joined(self, other: Tally) -> Tally:
+    def joined(self, other: ValueCounts) -> ValueCounts:
         values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
-        return Tally(values, np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64))
+        return ValueCounts(values, np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64))
 
     def median(self) -> float:
         ends = np.cumsum(self.counts)
@@ -60,7 +64,7 @@ class Tally(NamedTuple):
 
 
 class Merged(NamedTuple):
-    entries: Csr
+    entries: CsrMatrix
     times: Array | None  # of each entry's last event
     repeats: int
     cancelled: int
@@ -76,17 +80,17 @@ def merge(
     shift = max((shape[0] - 1).bit_length() - min(len(events.rows).bit_length() - 14, 8), 0)
     hands = (events.rows >> shift).astype(np.uint8)
     order, edges, parts = np.empty(len(hands), np.uint32), np.zeros(257, np.int64), {}
-    products.deal(hands, edges, order)
+    products.counting_sort(hands, edges, order)
 
     def merge_hand(hand: int) -> None:
         own, first = events.take(order[edges[hand] : edges[hand + 1]].astype(np.intp)), hand << shift
         size = min(1 << shift, shape[0] - first), shape[1]
         parts[hand] = _merge_block(own._replace(rows=own.rows - first), size, are_ratings, dtype)
 
-    Run(threads).each(range(((shape[0] - 1) >> shift) + 1), merge_hand)
+    ExecutionContext(threads).each(range(((shape[0] - 1) >> shift) + 1), merge_hand)
     entries, times, repeats, cancelled = zip(*(parts[hand] for hand in sorted(parts)), strict=True)
     joined = None if events.times is None else np.concatenate(times)
-    return Merged(csr.stack(list(entries)), joined, sum(repeats), sum(cancelled))
+    return Merged(vstack(list(entries)), joined, sum(repeats), sum(cancelled))
 
 
 def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type) -> Merged:
@@ -95,16 +99,16 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
     indptr, indices = np.empty(shape[0] + 1, np.int64), np.empty(count, np.uint32)
     values, times = np.empty(count), np.empty(count)
     distinct = merging.fold_pairs(
-        pairs, csr.stable_order(pairs), *lines, shape[1], are_ratings, indptr, indices, values, times
+        pairs, stable_order(pairs), *lines, shape[1], are_ratings, indptr, indices, values, times
     )
     values = values[: (kept := int(indptr[-1]))]
-    if (peak := csr.peak_of(values)) > float(np.finfo(dtype).max):
+    if (peak := max_abs(values)) > float(np.finfo(dtype).max):
         raise LikewiseError(f"A pair's value of {peak:g} is too large to store. Rescale the column.")
-    entries = csr.csr(indptr, indices[:kept].copy(), values.astype(dtype), shape[1])
+    entries = CsrMatrix.from_arrays(indptr, indices[:kept].copy(), values.astype(dtype), shape[1])
     return Merged(entries, None if events.times is None else times[:kept].copy(), count - distinct, distinct - kept)
 
 
-def rating_scale(ratings: Tally, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
+def rating_scale(ratings: ValueCounts, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
     """The stated scale, checked, or the usual one that holds the ratings. With `asks`, a likely code is an error."""
     if not len(ratings.values):
         raise LikewiseError("There are no ratings: every value is missing.")
@@ -127,7 +131,7 @@ def rating_scale(ratings: Tally, stated: tuple[float, float] | None, liked: floa
     return Scale(float(low), float(high), (low + high) / 2 if liked is None else real_number("liked", liked))
 
 
-def _refuse_code(ratings: Tally) -> None:
+def _refuse_code(ratings: ValueCounts) -> None:
     values, counts = ratings
     for at in dict.fromkeys([int(counts.argmax()), 0, len(values) - 1]):
         value, others, is_most = values[at], np.delete(values, at), 2 * counts[at] > counts.sum()

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.ragged import row_numbers
+from likewise.checks import whole_number
 from likewise.data.relation import Relation
-from likewise.engine import csr
-from likewise.errors import LikewiseError, whole_number
-from likewise.kernels.jit import Array
+from likewise.errors import LikewiseError
 
 
 class Limits(NamedTuple):
@@ -28,7 +29,7 @@ class Limits(NamedTuple):
         """Bots go first. Dropping an item can make a user rare, so the rest is repeated until nothing changes."""
         if not any(self):
             return relation
-        rows, columns, bots = csr.row_numbers(relation.entries.indptr), relation.entries.indices, self.bots(relation)
+        rows, columns, bots = row_numbers(relation.entries.indptr), relation.entries.indices, self.bots(relation)
         has_row, has_column = ~bots, np.ones(relation.shape[1], bool)
         while True:
             if relation.same_set:  # one set of labels stays one

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.errors import LikewiseError, listing
-from likewise.kernels.jit import Array, frozen
+from likewise.kernels.jit import frozen
 
 PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,18}"
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.ragged import row_numbers
+from likewise.arrays.topk import RaggedTopK
 from likewise.data.labels import Labels
-from likewise.engine import csr
-from likewise.engine.driver import Hits
-from likewise.kernels.jit import Array
 
 NEIGHBORS, RECOMMENDATIONS = ("row", "neighbor"), ("user", "item")
 
@@ -28,7 +28,7 @@ class Ranking:
 
     rows: Labels
     targets: Labels
-    hits: Hits
+    hits: RaggedTopK
     names: tuple[str, str] = NEIGHBORS
     extras: Mapping[str, Array | Coded] = field(default_factory=dict)
     unknown: Sequence[Any] = ()
@@ -58,12 +58,12 @@ class Ranking:
             texts = titles_of(labels if distinct is None else labels[distinct])
             return Coded(Labels([*texts, ""]), codes)  # the last keeps an empty column one of text
 
-        rows = coded(self.rows, csr.row_numbers(self.indptr)) if of_rows else None
+        rows = coded(self.rows, row_numbers(self.indptr)) if of_rows else None
         return replace(self, titles=coded(self.targets, self.ids), row_titles=rows)
 
     def _columns(self, most: int | None = None) -> dict[str, Array | Coded]:
         indptr = self.indptr if most is None else np.minimum(self.indptr, most)
-        row = csr.row_numbers(indptr)
+        row = row_numbers(indptr)
         columns = {
             self.names[0]: Coded(self.rows, row),
             "row_title": self.row_titles,
@@ -100,7 +100,7 @@ class Ranking:
         )
 
     def to_polars(self) -> Any:
-        from likewise.errors import optional_import
+        from likewise.checks import optional_import
 
         return optional_import("polars", "pip install polars").from_arrow(self.to_arrow())
 
@@ -113,7 +113,7 @@ class Ranking:
 
     def write(self, path: str | Path) -> None:
         """Write the table, in the format that the suffix names."""
-        from likewise.data.writing import write_tables
+        from likewise.writing.tables import write_tables
 
         write_tables([self.to_arrow()], path)
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import row_numbers
+from likewise.backends.dask.blocks import DaskRowBlocks, spooled_rows
+from likewise.backends.dask.cluster import Cluster
+from likewise.checks import one_of
 from likewise.data.events import Events, Scale, are_likings
 from likewise.data.labels import Labels
-from likewise.engine import csr
-from likewise.engine.cluster import Cluster
-from likewise.engine.memory import require_memory
-from likewise.engine.shards import Shards, spooled_rows
-from likewise.errors import one_of
-from likewise.kernels.jit import Array, Csr
+from likewise.runtime.memory import require_memory
 
 NORMS = {"l2": 2, "l1": 1, "max": 0}
 
@@ -38,19 +39,19 @@ class Relation:
 
     rows: Labels
     columns: Labels
-    entries: Csr
+    entries: CsrMatrix
     scale: Scale | None = None  # of ratings, among which zero is a value and an absent entry is missing
     same_set: bool = False
     is_log: bool = True  # read from events, rather than from a table of values
     times: Array | None = None  # of each entry's last event
     events: Events | None = None  # a timed log's lines, so that it can be cut at any time
-    baskets: Csr | None = None  # baskets by columns, anonymous ones included
+    baskets: CsrMatrix | None = None  # baskets by columns, anonymous ones included
     revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
     is_valued: bool = True  # otherwise an entry only counts lines
     notes: dict[str, Any] = field(default_factory=dict)
     shards: Any = field(default=None, init=False)  # the entries on a cluster; a changed copy has none
 
-    def on_cluster(self, shards: Shards) -> Relation:
+    def on_cluster(self, shards: DaskRowBlocks) -> Relation:
         object.__setattr__(self, "shards", shards)
         return self
 
@@ -68,15 +69,15 @@ class Relation:
     @cached_property
     def matrix(self) -> Any:
         """A SciPy `csr_array`. It is a copy, so changing it does not change the relation."""
-        return csr.to_scipy(self.entries).copy()
+        return self.entries.to_scipy().copy()
 
     @property
     def T(self) -> Relation:
         """Columns by rows."""
-        times = None if self.times is None else csr.transpose(csr.with_values(self.entries, self.times)).data
+        times = None if self.times is None else self.entries.with_data(self.times).T.data
         events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
-        shards = self.shards and csr.transpose(self.shards)
-        entries = spooled_rows(shards) if shards else csr.transpose(self.entries)
+        shards = self.shards and self.shards.T
+        entries = spooled_rows(shards) if shards else self.entries.T
         sides: dict[str, Any] = {"rows": self.columns, "columns": self.rows, "baskets": None, "revealed": None}
         return replace(self, entries=entries, times=times, events=events, notes={}, **sides).on_cluster(shards)
 
@@ -103,16 +104,16 @@ class Relation:
     def normalize(self, norm: str = "l2") -> Relation:
         """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
         one_of("norm", norm, NORMS)
-        rows = csr.unit_rows(self.entries, NORMS[norm], self.entries.data.dtype)
-        return self._with(rows if rows.data.all() else csr.keep(rows, rows.data != 0))
+        rows = self.entries.normalized(NORMS[norm], self.entries.data.dtype)
+        return self._with(rows if rows.data.all() else rows.compress(rows.data != 0))
 
     def where(self, kept: Array) -> Relation:
         """The entries that a mask marks, under the same labels."""
-        events = self.events and self.events.take(np.append(kept, False)[csr.find(self.entries, *self.events[:2])])
+        events = self.events and self.events.take(np.append(kept, False)[self.entries.find(*self.events[:2])])
         times = None if self.times is None else self.times[kept]
         return replace(
             self,
-            entries=csr.keep(self.entries, kept),
+            entries=self.entries.compress(kept),
             times=times,
             events=events,
             baskets=None,
@@ -124,7 +125,7 @@ class Relation:
         """Only the rows and columns that two masks mark, without baskets."""
         new_rows, new_columns = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (has_row, has_column))
         kept = np.repeat(has_row, np.diff(self.entries.indptr)) & has_column[self.entries.indices]
-        old, events = csr.keep(self.entries, kept), self.events
+        old, events = self.entries.compress(kept), self.events
         if events:
             events = events.take(has_row[events.rows] & has_column[events.columns])
             events = events._replace(rows=new_rows[events.rows], columns=new_columns[events.columns])
@@ -132,13 +133,15 @@ class Relation:
             self,
             rows=self.rows[has_row],
             columns=self.columns[has_column],
-            entries=csr.csr(old.indptr[np.append(has_row, True)], new_columns[old.indices], old.data, has_column.sum()),
+            entries=CsrMatrix.from_arrays(
+                old.indptr[np.append(has_row, True)], new_columns[old.indices], old.data, has_column.sum()
+            ),
             times=None if self.times is None else self.times[kept],
             events=events,
             baskets=None,
         )
 
-    def _with(self, entries: Csr) -> Relation:
+    def _with(self, entries: CsrMatrix) -> Relation:
         return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
 
     def to_wide(self) -> Any:
@@ -147,7 +150,7 @@ class Relation:
 
         size = self.shape[0] * self.shape[1] * self.entries.data.itemsize
         require_memory(size, f"A wide table of {self.shape[0]:,} x {self.shape[1]:,}", "Use an edge list instead.")
-        values = csr.to_dense(self.entries, np.nan if self.scale else 0)
+        values = self.entries.toarray(np.nan if self.scale else 0)
         return pd.DataFrame(values, index=self.rows.tolist(), columns=self.columns.tolist(), copy=False)
 
     def to_edges(self) -> Any:
@@ -158,9 +161,9 @@ class Relation:
 
     def _edges(self, decode: Callable[[Labels, Array], Any]) -> dict[str, Any]:
         entries, is_missing = self.entries, np.isnan(self.entries.data)
-        entries = csr.keep(entries, ~is_missing) if is_missing.any() else entries
+        entries = entries.compress(~is_missing) if is_missing.any() else entries
         edges = {
-            "user": decode(self.rows, csr.row_numbers(entries.indptr)),
+            "user": decode(self.rows, row_numbers(entries.indptr)),
             "item": decode(self.columns, entries.indices),
             "rating" if self.scale else "weight": entries.data.copy(),
         }
@@ -170,14 +173,14 @@ class Relation:
 
     def write(self, path: str | Path, layout: str = "edges") -> None:
         """Write an edge list or a wide table, in the format that the suffix names."""
-        from likewise.data.writing import write_tables
+        from likewise.writing.tables import write_tables
 
         write_tables([self.to_arrow(layout)], path)
 
     def to_arrow(self, layout: str = "edges") -> Any:
         import pyarrow as pa
 
-        from likewise.data.writing import wide_table
+        from likewise.writing.tables import wide_table
 
         one_of("layout", layout, ("edges", "wide"))
         if layout == "wide":
@@ -189,15 +192,15 @@ class Relation:
         return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {len(self.entries.data):,} {kind})"
 
 
-def _likings(entries: Csr, scale: Scale | None) -> Csr:
-    liked = csr.keep(entries, are_likings(entries.data, scale))
-    return csr.with_values(liked, np.ones(len(liked.data), np.float32))
+def _likings(entries: CsrMatrix, scale: Scale | None) -> CsrMatrix:
+    liked = entries.compress(are_likings(entries.data, scale))
+    return liked.with_data(np.ones(len(liked.data), np.float32))
 
 
 def as_relation(data: Any, **options: Any) -> Relation:
     """The readers are slow to import, and a Relation needs none."""
     if isinstance(data, Relation):
         return data
-    from likewise.data.reading import read
+    from likewise.reading.read import read
 
     return read(data, **options)

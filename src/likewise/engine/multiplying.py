@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from likewise.engine.memory import aligned
-from likewise.engine.run import Run
-from likewise.kernels import matrices, tiles
-from likewise.kernels.jit import Array, frozen
+from likewise.aliases import Array
+from likewise.kernels.dense import matrices, tiles
+from likewise.kernels.jit import frozen
+from likewise.runtime.context import ExecutionContext
+from likewise.runtime.memory import aligned
 
 TILES = tiles.usable_tiles()
 
@@ -15,13 +16,13 @@ TILES = tiles.usable_tiles()
 class Multiplier:
     """a @ targets.T for many blocks a. With AVX-512 the targets are packed once, where BLAS would on every call."""
 
-    def __init__(self, targets: Array, run: Run, reused: bool = True) -> None:
+    def __init__(self, targets: Array, context: ExecutionContext, reused: bool = True) -> None:
         self.targets, self.panels, tile = frozen(targets), None, tiles.TILES[0]
-        self.card = run.card
+        self.card = context.card
         if reused and not self.card and tile in TILES and targets.dtype == np.float32 and targets.shape[1] <= 2048:
             panels = self.panels = aligned((-(-len(targets) // tile.width), targets.shape[1], tile.width), np.float32)
-            blocks = run.blocks(len(panels), panels[0].size)
-            run.each(
+            blocks = context.blocks(len(panels), panels[0].size)
+            context.each(
                 blocks, lambda block: matrices.pack_panels(self.targets[block.start * tile.width :], panels[block])
             )
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from likewise.engine import csr
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
 from likewise.engine.driver import Product, Scorer
-from likewise.engine.run import Run, slices
 from likewise.engine.sparse import count_work
-from likewise.kernels import incomplete, matrices, pairs
+from likewise.kernels.dense import incomplete, matrices, pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
-from likewise.kernels.jit import Array, Csr
+from likewise.runtime.context import ExecutionContext, slices
 
 
 class PairwiseProduct(Product):
@@ -40,9 +40,9 @@ class PairwiseProduct(Product):
 
         return score
 
-    def fill(self, out: Array, run: Run) -> None:
+    def fill(self, out: Array, context: ExecutionContext) -> None:
         if self.queries is not self.targets or self.formula.alpha != self.formula.beta or len(out) <= 64:
-            return super().fill(out, run)
+            return super().fill(out, context)
         score = self.scorer()
 
         def fill_twice(tile: tuple[slice, slice]) -> None:
@@ -50,23 +50,23 @@ class PairwiseProduct(Product):
             matrices.mirror_tile(out, tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
 
         spans = slices(len(out), 64)
-        return run.each([(rows, part) for at, rows in enumerate(spans) for part in spans[at:]], fill_twice)
+        return context.each([(rows, part) for at, rows in enumerate(spans) for part in spans[at:]], fill_twice)
 
 
 class CoratedTargets:
     """Sparse rows in which an absent entry is missing, not zero."""
 
-    def __init__(self, rows: Csr) -> None:
-        self.by_column = csr.transpose(rows)
+    def __init__(self, rows: CsrMatrix) -> None:
+        self.by_column = rows.T
 
-    def against(self, queries: Csr, formula: Formula, dtype: Any) -> Product:
+    def against(self, queries: CsrMatrix, formula: Formula, dtype: Any) -> Product:
         return CoratedProduct(queries, self.by_column, formula, dtype)
 
 
 class CoratedProduct(Product):
-    def __init__(self, queries: Csr, by_column: Csr, formula: Formula, dtype: Any) -> None:
+    def __init__(self, queries: CsrMatrix, by_column: CsrMatrix, formula: Formula, dtype: Any) -> None:
         self.queries, self.by_column, self.formula, self.dtype = queries, by_column, formula, dtype
-        self.shape = (csr.height(queries), by_column.width)
+        self.shape = (queries.shape[0], by_column.width)
         self.products = count_work(queries, by_column)
 
     def work(self) -> Array:

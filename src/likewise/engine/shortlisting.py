@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from likewise.engine.blas import serial_blas
-from likewise.engine.driver import Cut, Rank
-from likewise.engine.memory import aligned
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.engine.driver import Rank, TopKSpec
 from likewise.engine.multiplying import Multiplier
 from likewise.engine.pairwise import PairwiseProduct
-from likewise.engine.run import LONGEST_BLOCK, SHORTEST_BLOCK, Run, slices
-from likewise.kernels import selection, shortlists
+from likewise.kernels import selection
+from likewise.kernels.dense import shortlists
+from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.formulas import Formula
-from likewise.kernels.jit import Array, Csr, frozen
-from likewise.kernels.tiles import SPAN
+from likewise.kernels.jit import frozen
+from likewise.runtime.blas import serial_blas
+from likewise.runtime.context import LONGEST_BLOCK, SHORTEST_BLOCK, ExecutionContext, slices
+from likewise.runtime.memory import aligned
 
 
 def repays_packing(rows: int, targets: Array) -> bool:
@@ -30,12 +33,12 @@ def working_size(rows: int, targets: Array) -> int:
 class ShortlistProduct(PairwiseProduct):
     """It cannot rank once it has `met_unusual_rows`."""
 
-    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any, run: Run) -> None:
+    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any, context: ExecutionContext) -> None:
         super().__init__(queries, targets, formula, dtype)
         self.multiplier: Multiplier | None = None
-        self.scales = self._inverse_lengths(queries, run), self._inverse_lengths(targets, run)
+        self.scales = self._inverse_lengths(queries, context), self._inverse_lengths(targets, context)
 
-    def _inverse_lengths(self, rows: Array, run: Run) -> Array:
+    def _inverse_lengths(self, rows: Array, context: ExecutionContext) -> Array:
         """Padded to whole tiles with NaN, which rules a row out."""
         scales = np.empty(-(-len(rows) // SPAN) * SPAN, np.float32)
         scales[len(rows) :] = np.nan
@@ -44,22 +47,22 @@ class ShortlistProduct(PairwiseProduct):
             if shortlists.inverse_lengths(rows[block], scales[block]):
                 self.met_unusual_rows = True
 
-        run.each(run.blocks(len(rows), 1 + rows[0].nbytes / 30), measure)
+        context.each(context.blocks(len(rows), 1 + rows[0].nbytes / 30), measure)
         return scales
 
-    def best(self, cut: Cut, run: Run) -> tuple[Array, Array]:
+    def best(self, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
         if len(cut.allowed):
             self.scales[1][: len(cut.allowed)][~cut.allowed] = np.nan
         if self.shape[0] * self.work_for(cut.k) < 2 * SHORTEST_BLOCK:
-            run = run.at_most(1)
+            context = context.at_most(1)
         if not repays_packing(self.shape[0], self.targets):
-            self.products = self._all_products(run)
-            return super().best(cut, run)
-        self.multiplier = Multiplier(frozen(self.targets, np.float32), run)
+            self.products = self._all_products(context)
+            return super().best(cut, context)
+        self.multiplier = Multiplier(frozen(self.targets, np.float32), context)
         with serial_blas() if self.multiplier.panels is None else nullcontext():
-            return super().best(cut, run)
+            return super().best(cut, context)
 
-    def _all_products(self, run: Run) -> Array:
+    def _all_products(self, context: ExecutionContext) -> Array:
         """Threads share out the targets, so that each is read once."""
         (rows, count), queries = self.shape, frozen(self.queries, np.float32)
         products = aligned((rows, len(self.scales[1])), np.float32, np.empty)
@@ -70,23 +73,23 @@ class ShortlistProduct(PairwiseProduct):
 
         most = None if self.targets.itemsize == 4 else max(2**17 // queries.shape[1], 256)
         with serial_blas():
-            run.each(run.blocks(count, (rows + 20) * queries.shape[1] / 87, most), multiply)
+            context.each(context.blocks(count, (rows + 20) * queries.shape[1] / 87, most), multiply)
         return products
 
     def work_for(self, k: int) -> float:
         targets, width = self.targets.shape
         return targets * (0.2 + width / 87) + k * (30 + width / 15) + 200
 
-    def tasks(self, k: int, run: Run) -> tuple[list[slice], list[slice]]:
+    def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
         (rows, targets), width = self.shape, self.targets.shape[1]
         work = self.work_for(k)
         # The products of narrow rows should stay in cache. Wide ones need many queries to repay reading the targets.
-        most = min(max(200_000 // targets, 6 + width // 2), run.rows_within(16 * targets), 3 * LONGEST_BLOCK / work)
-        rounds = math.ceil(rows / (max(most, 6) * run.threads))
-        parts = max(min(rounds * run.threads, int(rows * work / SHORTEST_BLOCK)), math.ceil(rows / max(most, 6)))
+        most = min(max(200_000 // targets, 6 + width // 2), context.rows_within(16 * targets), 3 * LONGEST_BLOCK / work)
+        rounds = math.ceil(rows / (max(most, 6) * context.threads))
+        parts = max(min(rounds * context.threads, int(rows * work / SHORTEST_BLOCK)), math.ceil(rows / max(most, 6)))
         return slices(rows, 6 * math.ceil(rows / (6 * parts))), [slice(0, targets)]
 
-    def ranker(self, cut: Cut) -> Rank:
+    def ranker(self, cut: TopKSpec) -> Rank:
         targets, width = len(self.scales[1]), self.targets.shape[1]
         # Rounding the rows, summing their products in any order, and scaling.
         error = (width + 24) * 2.0**-24 * (1 + width * 1e-7)
@@ -105,7 +108,7 @@ class ShortlistProduct(PairwiseProduct):
                 self.multiplier.write(frozen(queries, np.float32), buffer, slice(0, height), slice(0, right))
             products = buffer if self.multiplier else self.products[rows]
             estimates = products, products.view(np.int32), (self.scales[0][rows], self.scales[1])
-            rules = self.formula, Csr(cut.excluded.indptr[rows.start :], *cut.excluded[1:]), cut.floor, error
+            rules = self.formula, CsrMatrix(cut.excluded.indptr[rows.start :], *cut.excluded[1:]), cut.floor, error
             notes = np.empty((4, len(queries)))
             if not shortlists.best_of_estimates(
                 *estimates, queries, self.targets, *rules, exact, notes, *scratch, scores[rows], ids[rows]

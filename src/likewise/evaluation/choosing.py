@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Memory, Progress
+from likewise.checks import one_of, whole_number
 from likewise.data.relation import Relation, as_relation
-from likewise.data.splitting import sample_users
-from likewise.engine.progress import Progress
-from likewise.engine.run import Memory, Run
-from likewise.errors import notice, one_of, whole_number
+from likewise.errors import notice
+from likewise.evaluation.splitting import sample_users
 from likewise.evaluation.trials import Trials
 from likewise.models.als import ALS
 from likewise.models.base import Model
@@ -20,6 +20,7 @@ from likewise.models.history import DAY
 from likewise.models.holdout import WAYS, Holdout, holdouts
 from likewise.models.neighbourhood import ItemKNN, Popular, UserKNN
 from likewise.models.spectral import SVD, Spectral
+from likewise.runtime.context import ExecutionContext, open_context
 
 TENTHS = [step / 10 for step in range(11)]
 RANKS = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
@@ -65,7 +66,7 @@ class _Plan:
 
     def __init__(self, trials: Trials, data: Relation, effort: Effort, seed: int) -> None:
         self.trials, self.data, self.effort, self.seed = trials, data, effort, seed
-        self.budget, self.side = trials.run.stated_memory or FIT_MEMORY, min(data.shape)
+        self.budget, self.side = trials.context.stated_memory or FIT_MEMORY, min(data.shape)
         self.weighing: dict[str, Any] = {}
         self.ladders: dict[str, list[Any]] = {}
         liked = data.entries.data[data.is_liked()]
@@ -149,7 +150,7 @@ class _Plan:
         model = ALS(rank, 6, penalties[3], 10.0, self.seed, **self.weighing)
         return self._climb(model, l2=penalties, alpha=[1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0])
 
-    def run(self) -> list[Model]:
+    def context(self) -> list[Model]:
         """The best of each family, best first."""
         families: list[Callable[[], Model | None]] = [
             self.item_neighbours,
@@ -159,7 +160,7 @@ class _Plan:
             self.als,
         ]
         found = []
-        for family in self.trials.run.steps(families):
+        for family in self.trials.context.steps(families):
             found.append(family())
             self.trials.forget_work()
         best = sorted(filter(None, found), key=lambda model: -self.trials.score(model))
@@ -199,26 +200,26 @@ def fit(
         from likewise.models.catalogue import Catalogue
 
         items = Catalogue.read(items)
-    with Run(threads, memory, progress, "Choosing a model", device, client) as run:
+    with open_context("Choosing a model", threads, memory, progress, device, client) as context:
         folds = validation(relation, by, plan.questions, seed, most_folds=2 * plan.rounds)
         if not folds:
-            model: Model = ItemKNN(measure="rp3beta").fitted_to(relation, run, {})
+            model: Model = ItemKNN(measure="rp3beta").fitted_to(relation, context, {})
             notes: dict[str, Any] = {"validation": "none: the data is too small, so this is a sound default"}
         else:
-            model, notes = _choose(relation, folds, plan, k, seed, run)
+            model, notes = _choose(relation, folds, plan, k, seed, context)
     model = model._with(notes=model._fitted.notes | notes)
     return model if items is None else model.with_items(items)
 
 
 def _choose(
-    data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: int, run: Run
+    data: Relation, folds: list[Holdout], effort: Effort, k: int, seed: int, context: ExecutionContext
 ) -> tuple[Model, dict[str, Any]]:
-    trials, blends = Trials([fold[:2] for fold in folds], k, run), effort.rounds > 1
+    trials, blends = Trials([fold[:2] for fold in folds], k, context), effort.rounds > 1
     searching = 0.35 if blends else 0.85
-    with run.portion(0, searching):
-        best, winner = _Plan(trials, data, effort, seed).run(), trials.ranked()[0].model
+    with context.portion(0, searching):
+        best, winner = _Plan(trials, data, effort, seed).context(), trials.ranked()[0].model
     notes = {"validation": described(folds, k), "leaderboard": trials.leaderboard()}
-    with run.portion(searching, 1):
+    with context.portion(searching, 1):
         if blends and not isinstance(winner, Popular):
             members = [each.changed(weighting="binary", half_life=None) for each in best]
             # Plain cosines never lead, but they tell the trees what a walk's weights blur.
@@ -232,10 +233,10 @@ def _choose(
                 weighting=winner.weighting,
                 half_life=winner.half_life,
             )
-            blend = blend.fitted_to(data, run, {})
+            blend = blend.fitted_to(data, context, {})
             if blend._fitted.notes.get("held_out_gain", 0) > 0:
                 return blend, notes
-        return winner.fitted_to(data, run, {}), notes
+        return winner.fitted_to(data, context, {}), notes
 
 
 def described(folds: list[Holdout], k: int) -> str:

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from likewise.aliases import Memory, Progress
+from likewise.checks import one_of, whole_number
 from likewise.data.relation import as_relation
-from likewise.data.splitting import split
-from likewise.engine.progress import Progress
-from likewise.engine.run import Memory, Run
-from likewise.errors import LikewiseError, listing, one_of, whole_number
+from likewise.errors import LikewiseError, listing
 from likewise.evaluation.choosing import described, validation
+from likewise.evaluation.splitting import split
 from likewise.evaluation.trials import Trials
 from likewise.models.base import Model
 from likewise.models.history import History
 from likewise.models.holdout import WAYS, Questions
 from likewise.models.parameters import Spec
+from likewise.runtime.context import open_context
 
 
 def _as_model(model: Any) -> Model:
@@ -49,9 +50,9 @@ def compare(
     models, data = [_as_model(model) for model in models], as_relation(data, client=client)
     train, held = split(data, by, test, seed) if isinstance(test, float | int) else (data, as_relation(test))
     questions = Questions.of(held, History.of(train, "binary", None)).required()
-    with Run(threads, memory, progress, "Comparing", device, client) as run:
-        trials = Trials([(train, questions)], whole_number("k", k), run)
-        for model in run.steps(models):
+    with open_context("Comparing", threads, memory, progress, device, client) as context:
+        trials = Trials([(train, questions)], whole_number("k", k), context)
+        for model in context.steps(models):
             trials.forget_work()  # so that each time is a whole fit's
             trials.attempt(model)
     return pd.DataFrame(trials.leaderboard())
@@ -125,10 +126,10 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         )
-        with Run(threads, memory, progress, f"Tuning {type(start).__name__}", device, client) as run:
-            record = Trials([fold[:2] for fold in folds], k, run)
+        with open_context(f"Tuning {type(start).__name__}", threads, memory, progress, device, client) as context:
+            record = Trials([fold[:2] for fold in folds], k, context)
             best = record.attempt(start).model
-            for _ in run.steps(range(whole_number("trials", trials))):
+            for _ in context.steps(range(whole_number("trials", trials))):
                 trial, candidate = study.ask(), start
                 for name, choices in ranges.items():
                     candidate = (
@@ -144,7 +145,7 @@ def tune(
                 best = max(best, candidate, key=record.score)
             best = _polished(record, best, {name: span for name, span in ranges.items() if isinstance(span, tuple)})
             record.forget_work()
-            fitted = best.fitted_to(relation, run.quiet(), {})
+            fitted = best.fitted_to(relation, context.quiet(), {})
     finally:
         optuna.logging.set_verbosity(level)
     return fitted._with(

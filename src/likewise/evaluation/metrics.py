@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from likewise.aliases import Array, Memory, Progress
+from likewise.arrays.ragged import row_numbers
+from likewise.checks import whole_number
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation, as_relation
-from likewise.engine import csr
-from likewise.engine.progress import Progress
-from likewise.engine.run import Memory
-from likewise.errors import LikewiseError, listing, whole_number
-from likewise.kernels.jit import Array
+from likewise.errors import LikewiseError, listing
 from likewise.models.base import Model
 from likewise.models.history import History
 from likewise.models.holdout import Listed, Questions, accuracy, interval
@@ -178,15 +177,15 @@ def judged(lists: Listed, questions: Questions, past: History | None, k: int) ->
             np.searchsorted(np.cumsum(ordered, dtype=np.float64), ordered.sum() * np.array([1 / 3, 2 / 3]))
         ]
         for name, low, high in (("head", middle, np.inf), ("middle", tail, middle), ("tail", 0, tail), ("cold", -1, 0)):
-            yield f"{name} items", accuracy(lists, csr.keep(relevant, (of_relevant > low) & (of_relevant <= high)), k)
+            yield f"{name} items", accuracy(lists, relevant.compress((of_relevant > low) & (of_relevant <= high)), k)
 
     return replace(result, _groups=groups)
 
 
 def _from_table(source: Any, questions: Questions, k: int) -> Listed:
-    from likewise.data.names import recognise
-    from likewise.data.sources import as_table, open_source
-    from likewise.data.table import Table
+    from likewise.reading.infer.names import recognise
+    from likewise.reading.sources import as_table, open_source
+    from likewise.reading.table import Table
 
     table = open_source(source.to_pandas() if isinstance(source, Ranking) else source)
     table = as_table(table, header=True)
@@ -215,7 +214,7 @@ def _from_table(source: Any, questions: Questions, k: int) -> Listed:
 def _of_ratings(model: RatingPredictor, test: Relation, threads: int | None) -> Evaluation:
     if test.scale is None:
         raise LikewiseError("A RatingPredictor is judged on ratings, and the test part has none.")
-    users, items = test.rows[csr.row_numbers(test.entries.indptr)], test.columns[test.entries.indices]
+    users, items = test.rows[row_numbers(test.entries.indptr)], test.columns[test.entries.indices]
     errors = np.abs(model.predict(users, items, threads=threads) - test.entries.data)
     low, high = (max(end, 0) ** 0.5 for end in interval(errors**2))
     figures = {"rmse": float(np.mean(errors**2) ** 0.5), "mae": float(errors.mean()), "ratings": len(errors)}

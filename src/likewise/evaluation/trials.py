@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.data.relation import Relation
-from likewise.engine.run import Run
-from likewise.kernels.jit import Array
 from likewise.models.base import Model
 from likewise.models.holdout import Questions, accuracy, interval
 from likewise.models.neighbourhood import Popular
+from likewise.runtime.context import ExecutionContext
 
 LIST_MEMORY = 128 * 10**6  # a trial lists few users, while the work that it shares with others is still held
 
@@ -27,29 +27,29 @@ class Trial(NamedTuple):
 class Trials:
     """Every model answers the same questions, so differences between them are paired."""
 
-    def __init__(self, folds: Sequence[tuple[Relation, Questions]], k: int, run: Run) -> None:
-        self.folds, self.k, self.run = (
+    def __init__(self, folds: Sequence[tuple[Relation, Questions]], k: int, context: ExecutionContext) -> None:
+        self.folds, self.k, self.context = (
             [(train, questions, dict[Any, Any]()) for train, questions in folds],
             k,
-            run.local(),
+            context.local(),
         )
         self.tried: dict[str, Trial] = {}
         self.baseline = self.attempt(Popular())
 
     def attempt(self, model: Model) -> Trial:
         if (key := f"{type(model).__name__}{model.parameters}") not in self.tried:
-            marks, seconds, run = [], np.zeros(2), self.run
+            marks, seconds, context = [], np.zeros(2), self.context
             for train, questions, shared in self.folds:
                 moments = [time.perf_counter()]
-                fitted = model.fitted_to(train, run.quiet(), shared)
+                fitted = model.fitted_to(train, context.quiet(), shared)
                 moments.append(time.perf_counter())
                 lists = questions.answered_by(
                     fitted,
                     self.k,
-                    threads=run.threads,
-                    memory=min(run.memory, LIST_MEMORY),
+                    threads=context.threads,
+                    memory=min(context.memory, LIST_MEMORY),
                     progress=False,
-                    device=run.device,
+                    device=context.card and context.card.name,
                 )
                 seconds += np.diff([*moments, time.perf_counter()])
                 del fitted

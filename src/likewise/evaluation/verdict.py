@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from likewise.data.relation import Relation
-from likewise.data.splitting import split
 from likewise.errors import notice
 from likewise.evaluation.metrics import Evaluation, evaluate
+from likewise.evaluation.splitting import split
 from likewise.models.base import Model
 from likewise.models.fitted import Fitted
 from likewise.models.forms import Constant

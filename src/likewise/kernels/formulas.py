@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.kernels.intrinsics import float_bits
-from likewise.kernels.jit import Array, helper, inline
+from likewise.kernels.jit import helper, inline
 
 DOT, COSINE, CORRELATION, TVERSKY, DISTANCE = range(5)
 # No sum of products is ever -0, so it marks a pair that shares no column, even where real sums cancel.

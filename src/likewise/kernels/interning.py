@@ -5,8 +5,9 @@ A slot holds a text's hash above its record's place in `heap`. A record is the t
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.kernels.intrinsics import prefetch, word_at
-from likewise.kernels.jit import Array, inline, kernel
+from likewise.kernels.jit import inline, kernel
 
 LOW, HALF = np.uint64(2**32 - 1), np.uint64(32)
 AHEAD = 16  # both the slot and the record are fetched before their turn, or the loop would only wait for memory

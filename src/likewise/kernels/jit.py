@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from likewise.kernels import compiling
-
-Array = np.ndarray[Any, Any]
+from likewise.aliases import Array
+from likewise.kernels import compiler
 
 # Without Numba's runtime, slicing costs no reference counts and allocating is a compile error.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _EDITION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
@@ -23,25 +22,25 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it where something is writable."""
     # Numba's cache watches only the kernel's own file. The name it files it under covers the helpers too.
     function.__qualname__ += f"_{_EDITION}"
-    compiled = numba.njit(pipeline_class=compiling.KERNEL, **_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=compiler.KERNEL, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):
-        compiled._cache = compiling.QuickCache(function)
+        compiled._cache = compiler.QuickCache(function)
     return compiled
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(pipeline_class=compiling.HELPER, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(pipeline_class=compiler.HELPER, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def sealed(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper that is never pasted into a caller, so that its sums run in the same order in every kernel."""
-    return numba.njit(pipeline_class=compiling.SEALED, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(pipeline_class=compiler.SEALED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper that is always pasted into its callers, so that their loops vectorise."""
-    return numba.njit(pipeline_class=compiling.HELPER, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(pipeline_class=compiler.HELPER, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def frozen(array: Any, dtype: Any = None) -> Array:

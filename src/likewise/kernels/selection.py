@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.kernels.intrinsics import (
     column_peaks,
     count_ahead,
@@ -19,7 +20,7 @@ from likewise.kernels.intrinsics import (
     mask_reaching,
     to_key,
 )
-from likewise.kernels.jit import Array, Csr, helper, inline, kernel
+from likewise.kernels.jit import Csr, helper, inline, kernel
 
 STRIDE = 64  # passes run over whole strides, so that no scalar tail is left
 RUN = 128  # the longest run that is placed by counting; longer lists merge such runs

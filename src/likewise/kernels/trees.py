@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from likewise.kernels.jit import Array, kernel
+from likewise.aliases import Array
+from likewise.kernels.jit import kernel
 
 
 @kernel

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.engine import csr
-from likewise.lowrank.als import implicit_factors
+from likewise.linalg.als import implicit_factors
 from likewise.models.base import Model, Training
 from likewise.models.forms import FoldIn, Form
 from likewise.models.parameters import parameter
@@ -30,12 +29,12 @@ class ALS(Model):
 
     def learn(self, training: Training) -> Form:
         likings = training.likings
-        extra = csr.with_values(likings, likings.data * np.float32(self.alpha))
+        extra = likings.with_data(likings.data * np.float32(self.alpha))
         # A penalty above the matrix's singular values would shrink every factor to nothing, so follow their size.
         squares = float(np.square(extra.data + 1, dtype=np.float64).sum())
-        l2 = self.l2 or 0.5 * (squares / (csr.height(likings) * likings.width) ** 0.5) ** 0.5
-        rank = min(self.rank, csr.height(likings), likings.width)
+        l2 = self.l2 or 0.5 * (squares / (likings.shape[0] * likings.width) ** 0.5) ** 0.5
+        rank = min(self.rank, likings.shape[0], likings.width)
         factors, spectrum, degree = implicit_factors(
-            extra, rank, self.iterations, l2, self.l2_scaling, self.seed, training.run
+            extra, rank, self.iterations, l2, self.l2_scaling, self.seed, training.context
         )
         return FoldIn(factors, spectrum, self.alpha, l2, self.l2_scaling, degree)

@@ -8,15 +8,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from likewise.aliases import Array, Memory, Progress
+from likewise.arrays.csr import CsrMatrix
+from likewise.backends.dask.recommend import likings_on
+from likewise.checks import real_number, whole_number
 from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation, Summary, as_relation
-from likewise.engine import csr
-from likewise.engine.memory import require_memory
-from likewise.engine.progress import Progress
-from likewise.engine.run import Memory, Run
-from likewise.errors import LikewiseError, listing, notice, real_number, whole_number
-from likewise.kernels.jit import Array, Csr
+from likewise.errors import LikewiseError, listing, notice
 from likewise.models import explaining, relatives, rules, storage
 from likewise.models.fitted import Fitted, required
 from likewise.models.forms import Form
@@ -24,7 +23,8 @@ from likewise.models.history import Batch, History
 from likewise.models.lists import Request
 from likewise.models.naming import resolve
 from likewise.models.parameters import Parameterised, parameter
-from likewise.models.spreading import likings_on
+from likewise.runtime.context import ExecutionContext, open_context
+from likewise.runtime.memory import require_memory
 
 WEIGHTINGS = ("binary", "log", "tfidf", "bm25")
 
@@ -32,9 +32,9 @@ WEIGHTINGS = ("binary", "log", "tfidf", "bm25")
 class Training(NamedTuple):
     """What a model learns from."""
 
-    likings: Csr  # users by items, weighted
+    likings: CsrMatrix  # users by items, weighted
     data: Relation
-    run: Run
+    context: ExecutionContext
     notes: dict[str, Any]  # what the model wants its summary to say
     shared: dict[Any, Any]  # work that other fits on the same likings may reuse
 
@@ -120,25 +120,25 @@ class Model(Learner, ABC):
 
         `items` is a table with a line for each item. It gives filters their attributes, and new items their features.
         """
-        with Run(threads, memory, progress, f"Fitting {type(self).__name__}", device, client) as run:
-            model = self.fitted_to(as_relation(data, client=run.cluster), run, {})
+        with open_context(f"Fitting {type(self).__name__}", threads, memory, progress, device, client) as context:
+            model = self.fitted_to(as_relation(data, client=context.cluster), context, {})
         self._state = (model if items is None else model.with_items(items))._state
         return self
 
-    def fitted_to(self, data: Relation, run: Run, shared: dict[Any, Any]) -> Self:
+    def fitted_to(self, data: Relation, context: ExecutionContext, shared: dict[Any, Any]) -> Self:
         """A fitted copy. Fits on the same data that pass the same `shared` reuse each other's work."""
         model = replace(self)
-        if run.cluster and not self.learns_from_shards:
+        if context.cluster and not self.learns_from_shards:
             notice(f"{type(self).__name__} is fitted on this machine. ItemKNN and SVD are fitted on a cluster.")
-            run = run.local()
+            context = context.local()
         if shared.get("weighting") != (weighting := (self.weighting, self.half_life)):
             shared.clear()
             history = History.of(data, *weighting)
-            cluster = run.cluster
+            cluster = context.cluster
             likings = likings_on(cluster, history, data.entries_on(cluster)) if cluster else history.everyone().likings
             shared.update(weighting=weighting, history=history, likings=likings)
-        history, training = shared["history"], Training(shared["likings"], data, run, {}, shared)
-        form, is_learned = model.learn(training), csr.column_sums(training.likings) > 0
+        history, training = shared["history"], Training(shared["likings"], data, context, {}, shared)
+        form, is_learned = model.learn(training), training.likings.sum(axis=0) > 0
         if history.baskets is not None:
             is_learned[history.baskets.indices] = True
         model._state = Fitted(history, form, is_learned, notes=training.notes)
@@ -247,15 +247,15 @@ class Model(Learner, ABC):
         """
         if user is not None and users is not None:
             raise LikewiseError("Pass users= or user=, not both.")
-        with Run(threads, memory, progress, "Recommending", device, client) as run:
+        with open_context("Recommending", threads, memory, progress, device, client) as context:
             batch = self.batch(user if users is None else users, history)
             request = self.request(batch, k, **rules)
             if out is not None:
-                request.write(batch, out, run)
+                request.write(batch, out, context)
                 return Path(out)
             remedy = "Ask for fewer, or stream them to a file with out=."
             require_memory(18 * len(batch.own) * request.k, "A list for each of these users", remedy)
-            return request.ranking(batch, *request.all_lists(batch, run))
+            return request.ranking(batch, *request.all_lists(batch, context))
 
     def batch(self, users: Any, history: Any) -> Batch:
         return self._fitted.history.batch(users, history)
@@ -302,7 +302,9 @@ class Model(Learner, ABC):
         Given a `Ranking` from `recommend`, it explains every line, and adds the columns user and item.
         `top` keeps that many causes, and sums the others into a line of their own.
         """
-        return explaining.explain(self._fitted, item, user, history, top and whole_number("top", top), Run(threads))
+        return explaining.explain(
+            self._fitted, item, user, history, top and whole_number("top", top), ExecutionContext(threads)
+        )
 
     def similar_items(
         self,
@@ -322,10 +324,10 @@ class Model(Learner, ABC):
         allow, deny = rules.tidied(allow), rules.tidied(deny)
         if rules.is_per_user(allow) or rules.is_per_user(deny):
             raise LikewiseError("For similar items, allow and deny are plain lists of ids.")
-        with Run(threads, memory, progress, "Searching", device, client) as run:
+        with open_context("Searching", threads, memory, progress, device, client) as context:
             allowed = rules.eligible(self.items, None if where is None else self.catalogue, allow, deny, where)
             return relatives.similar_items(
-                self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, run
+                self._fitted, items, whole_number("k", k), allowed, self.learns_from_baskets, context
             )
 
     def similar_users(
@@ -341,12 +343,12 @@ class Model(Learner, ABC):
         client: Any = None,
     ) -> Ranking:
         """The users most like one user, several, a newcomer's history, or with neither each user."""
-        with Run(threads, memory, progress, "Searching", device, client) as run:
-            return relatives.similar_users(self._fitted, users, history, whole_number("k", k), run)
+        with open_context("Searching", threads, memory, progress, device, client) as context:
+            return relatives.similar_users(self._fitted, users, history, whole_number("k", k), context)
 
     def best_users(
         self, items: Any, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None
     ) -> Ranking:
         """The users who would score an item highest, among those who have not seen it: item, user, score, rank."""
-        with Run(threads, None, progress, "Scoring") as run:
-            return relatives.best_users(self._fitted, items, whole_number("k", k), repeats, run)
+        with open_context("Scoring", threads, None, progress) as context:
+            return relatives.best_users(self._fitted, items, whole_number("k", k), repeats, context)

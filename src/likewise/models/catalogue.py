@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix, side_by_side
 from likewise.data.labels import Labels, as_ids
-from likewise.data.names import is_id_like, recognise
-from likewise.data.sources import as_table, open_source
-from likewise.data.table import Table, simplified
-from likewise.data.times import seconds
-from likewise.data.wide import has_labelled_index
-from likewise.engine import csr
 from likewise.errors import LikewiseError, listing
-from likewise.kernels.jit import Array, Csr
-from likewise.measures.transforms import Standardizing, Weighting
+from likewise.features.transforms import Standardizing, Weighting
+from likewise.reading.infer.names import is_id_like, recognise
+from likewise.reading.infer.times import seconds
+from likewise.reading.sources import as_table, open_source
+from likewise.reading.table import Table, simplified
+from likewise.reading.wide import has_labelled_index
 
 TITLE_NAMES = ("title", "name", "description", "label")
 _ARTICLES = "the|a|an|le|la|les|l|el|los|las|il|der|die|das"
@@ -194,18 +194,18 @@ class Catalogue:
             column.notna() & ~(column < ends[0]) & ~(column > ends[1]) if is_range else column.isin(ends)
         ).to_numpy()
 
-    def groups(self, name: Any) -> Csr:
+    def groups(self, name: Any) -> CsrMatrix:
         """Items by the distinct values of a column."""
         return self._incidence(self._tags(self._column(name)))
 
-    def _incidence(self, tags: Any) -> Csr:
+    def _incidence(self, tags: Any) -> CsrMatrix:
         codes, distinct = pd.factorize(tags)
-        return csr.from_pairs(
+        return CsrMatrix.from_coo(
             tags.index.to_numpy(), codes, (len(self.ids), max(len(distinct), 1)), np.ones(len(codes), np.float32)
         )
 
     @cached_property
-    def features(self) -> Csr:
+    def features(self) -> CsrMatrix:
         """A vector for each item.
 
         Each column of tags, text or vectors weighs the same, and so do all numbers together.
@@ -216,7 +216,9 @@ class Catalogue:
             values = np.nan_to_num(values if len(measures) >= 16 else Standardizing.fit([values])(values))
             # One or two numbers have no direction to speak of, so they only count for their size.
             parts.append(
-                csr.unit_rows(csr.from_dense(values)) if len(measures) > 2 else csr.from_dense(np.tanh(values) / 3)
+                CsrMatrix.from_dense(values).normalized()
+                if len(measures) > 2
+                else CsrMatrix.from_dense(np.tanh(values) / 3)
             )
         for name in self.frame.columns.difference(numeric, sort=False):
             cells = self.frame[name].dropna()
@@ -224,14 +226,14 @@ class Catalogue:
             if len(cells) and np.asarray(cells.iloc[0]).dtype.kind in "fiu" and cells.map(np.size).nunique() == 1:
                 vectors = np.zeros((len(self.ids), np.size(cells.iloc[0])))
                 vectors[cells.index] = np.stack(cells.tolist())
-                parts.append(csr.unit_rows(csr.from_dense(np.nan_to_num(vectors))))
+                parts.append(CsrMatrix.from_dense(np.nan_to_num(vectors)).normalized())
             elif len(cells):
                 tags = self._tags(cells).astype(str).str.casefold()
                 tags = tags[~tags.str.match(r"https?://")]
                 is_prose = tags.nunique() > len(tags) / 2
                 counts = self._incidence(tags.str.findall(r"\w\w+").explode().dropna() if is_prose else tags)
-                parts.append(csr.unit_rows(Weighting.fit("tfidf", [counts])(counts)))
-        return csr.side_by_side(parts, len(self.ids))
+                parts.append(Weighting.fit("tfidf", [counts])(counts).normalized())
+        return side_by_side(parts, len(self.ids))
 
 
 def _id_column(table: Table) -> int:

@@ -7,18 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix, side_by_side
+from likewise.arrays.matrix import take_rows
+from likewise.arrays.ragged import row_numbers
+from likewise.arrays.topk import concatenate_lists
 from likewise.data.labels import Labels
-from likewise.engine import csr, driver
-from likewise.engine.run import Run
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Array, Csr, frozen
-from likewise.measures.searcher import Searcher
-from likewise.measures.table import Comparison
-from likewise.measures.transforms import binary
+from likewise.features.transforms import binary
+from likewise.kernels.jit import frozen
 from likewise.models.forms import Constant, Form, ItemWeights, UserNeighbours
 from likewise.models.history import History
 from likewise.models.operators import Sparse
 from likewise.models.storage import require, saved
+from likewise.runtime.context import ExecutionContext
+from likewise.search.measures import Comparison
+from likewise.search.searcher import Searcher
 
 if TYPE_CHECKING:
     from likewise.models.catalogue import Catalogue
@@ -72,10 +76,10 @@ class Fitted:
         """Each item's line in the items table, or -1."""
         return required(self.catalogue, "This").ids.find(self.history.items)
 
-    def by_item(self, lines: Csr) -> Csr:
+    def by_item(self, lines: CsrMatrix) -> CsrMatrix:
         """Rows that follow the items table, put in the model's order of items."""
         padded = lines._replace(indptr=frozen(np.append(lines.indptr, lines.indptr[-1])))
-        return csr.take(padded, np.where(self.catalogue_places >= 0, self.catalogue_places, csr.height(lines)))
+        return padded.take_rows(np.where(self.catalogue_places >= 0, self.catalogue_places, lines.shape[0]))
 
     @cached_property
     def popular(self) -> Constant:
@@ -101,18 +105,20 @@ class Fitted:
         if not len(new):
             return None
         count, search = len(self.is_new), self.by_features
-        chunks = search.rank(csr.take(search.targets, new), CONTENT_NEIGHBOURS, np.float32, Run(), 1e-6, own=new)
-        hits = driver.concatenate(list(chunks))
+        chunks = search.rank(
+            take_rows(search.targets, new), CONTENT_NEIGHBOURS, np.float32, ExecutionContext(), 1e-6, own=new
+        )
+        hits = concatenate_lists(list(chunks))
         return ItemWeights(
-            Sparse(csr.from_pairs(hits.ids, new[csr.row_numbers(hits.indptr)], (count, count), hits.scores))
+            Sparse(CsrMatrix.from_coo(hits.ids, new[row_numbers(hits.indptr)], (count, count), hits.scores))
         )
 
     @cached_property
-    def _company(self) -> Csr:
+    def _company(self) -> CsrMatrix:
         """Items by the baskets that hold them, or else by the users who like them."""
         baskets = self.history.baskets
         rows = self.history.everyone().likings if baskets is None else binary(baskets)
-        return csr.transpose(rows._replace(width=len(self.history.items)))
+        return rows._replace(width=len(self.history.items)).T
 
     @cached_property
     def by_company(self) -> Searcher:
@@ -127,7 +133,7 @@ class Fitted:
         return Searcher(self.history.everyone().likings, COSINE, keep=True)
 
     @cached_property
-    def likeness_vectors(self) -> Csr:
+    def likeness_vectors(self) -> CsrMatrix:
         """Unit rows whose products say how alike two items are, by their company and their features."""
         parts = [self._company] if self.item_table is None else [self._company, self.by_features.targets]
-        return csr.unit_rows(csr.side_by_side([csr.unit_rows(part) for part in parts], len(self.is_new)))  # type: ignore[arg-type]
+        return side_by_side([part.normalized() for part in parts], len(self.is_new)).normalized()  # type: ignore[union-attr]

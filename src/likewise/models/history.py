@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likewise.data.events import Events, Scale, Tally, are_likings, concatenate, merge
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix, row_spans, vstack
+from likewise.arrays.ragged import indptr_of, row_numbers, row_positions
+from likewise.data.events import Events, Scale, ValueCounts, are_likings, concatenate, merge
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation, as_relation
-from likewise.engine import csr
 from likewise.errors import LikewiseError, listing, notice
-from likewise.kernels.jit import Array, Csr, frozen
-from likewise.measures.table import WEIGHTINGS
-from likewise.measures.transforms import Weighting
+from likewise.features.transforms import Weighting
+from likewise.kernels.jit import frozen
 from likewise.models.forms import Histories
 from likewise.models.storage import require, require_floats, saved
+from likewise.search.measures import WEIGHTINGS
 
 DAY = 86_400.0
 NEWCOMER = Labels(["new"])
@@ -25,7 +27,7 @@ NEWCOMER = Labels(["new"])
 
 class Batch(NamedTuple):
     users: Labels
-    entries: Csr  # merged as in training, not yet weighted
+    entries: CsrMatrix  # merged as in training, not yet weighted
     times: Array | None
     own: Array
     unknown: list[Any]
@@ -35,7 +37,7 @@ class Batch(NamedTuple):
             None if self.times is None else self.times[self.entries.indptr[rows.start] : self.entries.indptr[rows.stop]]
         )
         return Batch(
-            self.users.part(rows.start, rows.stop), csr.take(self.entries, rows), times, self.own[rows], self.unknown
+            self.users.part(rows.start, rows.stop), self.entries.take_rows(rows), times, self.own[rows], self.unknown
         )
 
 
@@ -44,11 +46,11 @@ class Batch(NamedTuple):
 class History:
     users: Labels
     items: Labels
-    entries: Csr
+    entries: CsrMatrix
     times: Array | None
     scale: Scale | None
     same_set: bool
-    baskets: Csr | None
+    baskets: CsrMatrix | None
     weighting: Weighting | None  # None keeps the values as they are
     half_life: float | None
     typical: float  # the value of a typical liking
@@ -57,14 +59,15 @@ class History:
 
     def __post_init__(self) -> None:
         require(
-            (csr.height(self.entries), self.entries.width) == (len(self.users), len(self.items)),
+            (self.entries.shape[0], self.entries.width) == (len(self.users), len(self.items)),
             "labels that do not fit",
         )
         require(self.baskets is None or self.baskets.width <= len(self.items), "baskets that do not fit")
         if self.weighting:
             rarity = self.weighting.rarity
             require(self.weighting.name in WEIGHTINGS and rarity.ndim == 1, "an unknown weighting")
-            require((0 < len(rarity) <= len(self.items)) == (self.weighting.name in ("tfidf", "bm25")), "bad rarities")
+            require(len(rarity) <= len(self.items), "bad rarities")
+            require((len(rarity) > 0) == (self.weighting.name in ("tfidf", "bm25")), "bad rarities")
         if self.times is not None:
             require_floats(self.times, len(self.entries.data), dtype=np.float64)
 
@@ -72,12 +75,12 @@ class History:
     def of(cls, data: Relation, weighting: str | None, half_life: float | None) -> History:
         if half_life and data.times is None:
             raise LikewiseError("half_life needs times, and the data has none. Name their column with time_col=.")
-        entries, liked = data.entries, Tally.of(np.empty(0, data.entries.data.dtype))
+        entries, liked = data.entries, ValueCounts.of(np.empty(0, data.entries.data.dtype))
         for values in np.array_split(entries.data, len(entries.data) // 2**22 + 1):
-            liked = liked.joined(Tally.of(values[are_likings(values, data.scale)]))
+            liked = liked.joined(ValueCounts.of(values[are_likings(values, data.scale)]))
         if not len(liked.values):
             raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
-        entries = csr.keep(entries, ~np.isnan(entries.data)) if np.isnan(entries.data.min()) else entries
+        entries = entries.compress(~np.isnan(entries.data)) if np.isnan(entries.data.min()) else entries
         typical = liked.median() if data.is_valued else 1.0
         roles = {key: name for key, name in data.notes.items() if key.endswith("_col") and isinstance(name, str)}
         roles |= {key: data.notes[key] for key in ("event_weights",) if key in data.notes}
@@ -108,15 +111,15 @@ class History:
         is_liked = are_likings(values, self.scale)
         likings = batch.entries
         if np.count_nonzero(is_liked) < len(values):
-            likings, times = csr.keep(likings, is_liked), None if times is None else times[is_liked]
+            likings, times = likings.compress(is_liked), None if times is None else times[is_liked]
         if self.weighting and self.weighting.name == "binary":
             values = np.ones(len(likings.data), np.float32)
         else:
-            likings = csr.with_values(likings, likings.data + (1 - self.scale.liked)) if self.scale else likings
+            likings = likings.with_data(likings.data + (1 - self.scale.liked)) if self.scale else likings
             values = (self._weighting(likings) if self._weighting else likings).data
         if self.half_life and times is not None:  # the oldest liking still counts for a little
             values = values * 0.5 ** np.clip((self.now - times) / DAY / self.half_life, 0, 30)
-        return Histories(csr.with_values(likings, values.astype(np.float32, copy=False)), batch.own)
+        return Histories(likings.with_data(values.astype(np.float32, copy=False)), batch.own)
 
     @cached_property
     def _weighting(self) -> Weighting | None:
@@ -128,10 +131,10 @@ class History:
     def everyone(self) -> Histories:
         return self.weigh(self.batch(None, None))
 
-    def _likings_in_blocks(self) -> Iterator[Csr]:
+    def _likings_in_blocks(self) -> Iterator[CsrMatrix]:
         """The entries may be mapped from a file that is larger than memory."""
         everyone = self.batch(None, None)._replace(users=Labels.counting(len(self.users)))
-        return (self.weigh(everyone.take(rows)).likings for rows in csr.spans(self.entries))
+        return (self.weigh(everyone.take(rows)).likings for rows in row_spans(self.entries.indptr))
 
     def counted(self, half_life: float | None = None) -> History:
         """The same, with each liking worth 1, or less with age."""
@@ -139,17 +142,21 @@ class History:
 
     def popularity(self) -> Array:
         """How many users like each item, an older liking counting for less under a half-life."""
-        return np.asarray(sum(map(csr.column_sums, self.counted(self.half_life)._likings_in_blocks())), np.float32)
+        return np.asarray(
+            sum(block.sum(axis=0) for block in self.counted(self.half_life)._likings_in_blocks()), np.float32
+        )
 
     def _stored(self, users: Labels, own: Array) -> Batch:
         stored = self.entries
         if len(own) == 1 and (at := own.item()) >= 0:
             where: Any = slice(*stored.indptr[at : at + 2].tolist())
             indptr = frozen((0, where.stop - where.start), np.int64)
-            entries = Csr(indptr, stored.indices[where], stored.data[where], stored.width)
+            entries = CsrMatrix(indptr, stored.indices[where], stored.data[where], stored.width)
         else:
-            taken, where = csr.positions(stored.indptr, own[own >= 0])
-            entries = csr.csr(taken[csr.starts(own >= 0)], stored.indices[where], stored.data[where], stored.width)
+            taken, where = row_positions(stored.indptr, own[own >= 0])
+            entries = CsrMatrix.from_arrays(
+                taken[indptr_of(own >= 0)], stored.indices[where], stored.data[where], stored.width
+            )
         return Batch(users, entries, None if self.times is None else self.times[where], own, [])
 
     def batch(self, users: Any, history: Any) -> Batch:
@@ -173,9 +180,9 @@ class History:
         if owners is not None and len(users) and (sources < 0).all():
             raise LikewiseError(f"The history is of {listing(owners)}, and none of them was asked for.")
         grouped = fresh.take(np.argsort(fresh.rows, kind="stable"))
-        indptr = csr.starts(np.bincount(fresh.rows, minlength=len(owners or NEWCOMER)))
-        taken, where = csr.positions(indptr, sources[sources >= 0])
-        fresh = grouped.take(where)._replace(rows=np.flatnonzero(sources >= 0)[csr.row_numbers(taken)])
+        indptr = indptr_of(np.bincount(fresh.rows, minlength=len(owners or NEWCOMER)))
+        taken, where = row_positions(indptr, sources[sources >= 0])
+        fresh = grouped.take(where)._replace(rows=np.flatnonzero(sources >= 0)[row_numbers(taken)])
         return self.joined(self._stored(users, self.users.find(users)), fresh)._replace(unknown=unknown)
 
     def _as_stored(self, fresh: Events) -> Events:
@@ -185,11 +192,11 @@ class History:
             times = np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times
         return Events(fresh.rows, fresh.columns, fresh.values.astype(self.entries.data.dtype), times)
 
-    def _merged(self, events: Events, count: int) -> tuple[Csr, Array | None]:
+    def _merged(self, events: Events, count: int) -> tuple[CsrMatrix, Array | None]:
         return merge(events, (count, len(self.items)), self.scale is not None, events.values.dtype.type)[:2]
 
     def joined(self, stored: Batch, fresh: Events) -> Batch:
-        old = Events(csr.row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
+        old = Events(row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
         entries, times = self._merged(concatenate(old, self._as_stored(fresh)), len(stored.own))
         return stored._replace(entries=entries, times=times)
 
@@ -202,7 +209,7 @@ class History:
         )
         if relation.scale and not self.scale:
             values = np.where(relation.is_liked(), self.typical, -self.typical)
-        events = Events(csr.row_numbers(entries.indptr), entries.indices.astype(np.int64), values, relation.times)
+        events = Events(row_numbers(entries.indptr), entries.indices.astype(np.int64), values, relation.times)
         events = events.take(~np.isnan(values))
         self._check(events.values)
         return relation, events
@@ -211,15 +218,15 @@ class History:
         """A table is read as the training data was, so far as it has the same columns."""
         if isinstance(data, Relation):
             return data
-        from likewise.data.building import NoRatings
-        from likewise.data.sources import as_table, open_source
+        from likewise.reading.building import NoRatings
+        from likewise.reading.sources import as_table, open_source
 
         table = as_table(open_source(data)) if hasattr(data, "columns") or isinstance(data, dict) else data
         names = getattr(table, "names", ())
         options: dict[str, Any] = {key: name for key, name in self.roles.items() if name in names}
         options |= {"event_weights": self.roles["event_weights"]} if "event_col" in options else {}
         if names and "user_col" not in options and len(names) < 3 and not any(name in self.items for name in names):
-            from likewise.data.names import recognise
+            from likewise.reading.infer.names import recognise
 
             if recognise(names, "user") is None and ("item_col" in options or recognise(names, "item") is not None):
                 raise LikewiseError("This table has no column of users. For one history, pass {item: value} or a list.")
@@ -232,7 +239,7 @@ class History:
 
     def _holds_ids(self, series: Any) -> bool:
         """Whether a Series is a column of items, rather than values indexed by item."""
-        from likewise.data.names import recognise
+        from likewise.reading.infer.names import recognise
 
         if (
             series.dtype.kind not in "fiub"
@@ -295,13 +302,11 @@ class History:
             grown._stored(relation.rows, np.where(rows < len(self.users), rows, -1)),
             events._replace(columns=columns[events.columns]),
         )
-        entries, times = csr.replace_rows(grown.entries, len(users), rows, touched.entries), None
+        entries, times = grown.entries.replace_rows(len(users), rows, touched.entries), None
         if self.times is not None and touched.times is not None:
-            old, new = csr.with_values(grown.entries, self.times), csr.with_values(touched.entries, touched.times)
-            times = csr.replace_rows(old, len(users), rows, new).data
+            old, new = grown.entries.with_data(self.times), touched.entries.with_data(touched.times)
+            times = old.replace_rows(len(users), rows, new).data
         baskets = self.baskets
         if baskets is not None and relation.baskets is not None:
-            baskets = csr.stack(
-                [baskets._replace(width=len(items)), csr.move_columns(relation.baskets, columns, len(items))]
-            )
+            baskets = vstack([baskets._replace(width=len(items)), relation.baskets.move_columns(columns, len(items))])
         return replace(grown, users=users, entries=entries, times=times, baskets=baskets)

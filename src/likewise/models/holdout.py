@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import row_numbers
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation
-from likewise.data.splitting import split
-from likewise.engine import csr
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Array, Csr
+from likewise.evaluation.splitting import split
 from likewise.models.base import Model
 from likewise.models.history import History
 
@@ -28,13 +29,13 @@ class Listed(NamedTuple):
 
     @classmethod
     def of(cls, ranking: Ranking) -> Listed:
-        rows = csr.row_numbers(ranking.indptr)
+        rows = row_numbers(ranking.indptr)
         return cls(rows, ranking.ids, np.arange(1, len(rows) + 1) - ranking.indptr[rows])
 
 
-def accuracy(lists: Listed, relevant: Csr, k: int) -> dict[str, Array]:
+def accuracy(lists: Listed, relevant: CsrMatrix, k: int) -> dict[str, Array]:
     """Each metric for each user. It is NaN for one with nothing relevant."""
-    is_hit = csr.find(relevant, lists.rows, lists.items) >= 0
+    is_hit = relevant.find(lists.rows, lists.items) >= 0
     rows, ranks, wanted = lists.rows[is_hit], lists.ranks[is_hit], np.diff(relevant.indptr)
     so_far, possible = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows), np.minimum(wanted, k)
     ideal = np.append(1, np.cumsum(1 / np.log2(np.arange(possible.max(initial=0)) + 2)))[possible]
@@ -64,7 +65,7 @@ class Questions(NamedTuple):
 
     users: Labels
     items: Labels
-    relevant: Csr
+    relevant: CsrMatrix
     revealed: Relation | None
     activity: Array | None  # the size of each one's history
 
@@ -73,17 +74,17 @@ class Questions(NamedTuple):
         revealed = None if test.revealed is None else test.where(test.revealed)
         asked = test.is_liked() if test.revealed is None else test.is_liked() & ~test.revealed
         items, places = past.items.extended(test.columns) if past else (test.columns, np.arange(test.shape[1]))
-        relevant, activity = csr.move_columns(csr.keep(test.entries, asked), places, len(items)), None
+        relevant, activity = test.entries.compress(asked).move_columns(places, len(items)), None
         if past:
             seen = past.batch(test.rows, None).entries
             activity = np.diff(seen.indptr) + (np.diff(revealed.entries.indptr) if revealed else 0)
             if not repeats:
-                relevant = csr.keep(relevant, csr.find(seen, csr.row_numbers(relevant.indptr), relevant.indices) < 0)
+                relevant = relevant.compress(seen.find(row_numbers(relevant.indptr), relevant.indices) < 0)
         return cls(test.rows, items, relevant, revealed, activity).take(np.flatnonzero(np.diff(relevant.indptr)))
 
     def take(self, rows: Array) -> Questions:
         activity = None if self.activity is None else self.activity[rows]
-        return self._replace(users=self.users[rows], relevant=csr.take(self.relevant, rows), activity=activity)
+        return self._replace(users=self.users[rows], relevant=self.relevant.take_rows(rows), activity=activity)
 
     def required(self) -> Questions:
         if not len(self.users):

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.engine import csr, driver
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.topk import RaggedTopK, collect_lists
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Csr, frozen
-from likewise.measures.searcher import Searcher
-from likewise.measures.table import MEASURES, Comparison
-from likewise.measures.transforms import binary
+from likewise.features.transforms import binary
+from likewise.kernels.jit import frozen
 from likewise.models.base import Model, Training
 from likewise.models.forms import Constant, Form, ItemWeights, UserNeighbours
 from likewise.models.operators import Factored, Sparse
 from likewise.models.parameters import parameter
 from likewise.models.spectral import degree_powers, leading_factors
 from likewise.models.storage import saved
+from likewise.search.measures import MEASURES, Comparison
+from likewise.search.searcher import Searcher
 
 
 @saved
@@ -26,7 +27,7 @@ class Popular(Model):
     learns_from_shards = True
 
     def learn(self, training: Training) -> Form:
-        return Constant(csr.column_sums(training.likings).astype(np.float32))
+        return Constant(training.likings.sum(axis=0).astype(np.float32))
 
 
 @saved
@@ -40,13 +41,11 @@ class UserKNN(Model):
     seed: int = parameter(0, int, "Seeds the SVD.", least=0)
 
     def learn(self, training: Training) -> Form:
-        rows = csr.unit_rows(training.likings)
+        rows = training.likings.normalized()
         if self.rank is None:
             return UserNeighbours(Sparse(rows), self.neighbors, self.weighted)
         right = leading_factors(training, "unit rows", rows, self.rank, self.seed)[1]
-        return UserNeighbours(
-            Factored.of(csr.multiply(rows, right, training.run), right), self.neighbors, self.weighted
-        )
+        return UserNeighbours(Factored.of(rows.dot(right, training.context), right), self.neighbors, self.weighted)
 
 
 @saved
@@ -96,21 +95,21 @@ class ItemKNN(Model):
     def _comparison(self) -> Comparison:
         return Comparison(self.measure, shrink=self.shrink, alpha=self.alpha, beta=self.beta)
 
-    def _search(self, training: Training) -> driver.Hits:
+    def _search(self, training: Training) -> RaggedTopK:
         baskets = training.data.baskets
         rows = training.likings if baskets is None else binary(baskets)
-        queries = targets = csr.transpose(rows)
+        queries = targets = rows.T
         if self.measure == "rp3beta":
             alpha, beta = 0.8 if self.alpha is None else self.alpha, 0.3 if self.beta is None else self.beta
-            of_items = csr.column_sums(rows)
-            queries = csr.scaled(targets, degree_powers(of_items, -alpha), degree_powers(csr.row_sums(rows), -alpha))
-            targets = csr.scaled(targets, degree_powers(of_items, -beta))
+            of_items = rows.sum(axis=0)
+            queries = targets.scaled(degree_powers(of_items, -alpha), degree_powers(rows.sum(axis=1), -alpha))
+            targets = targets.scaled(degree_powers(of_items, -beta))
         search = Searcher(targets, Comparison("dot") if self.measure == "rp3beta" else self._comparison())
         is_liked = np.diff(targets.indptr) > 0
         chunks = search.rank(
-            queries, self.neighbors, np.float32, training.run, own=np.arange(rows.width), allowed=frozen(is_liked)
+            queries, self.neighbors, np.float32, training.context, own=np.arange(rows.width), allowed=frozen(is_liked)
         )
-        return driver.collect(chunks, "Keep fewer neighbors=.")
+        return collect_lists(chunks, "Keep fewer neighbors=.")
 
     def learn(self, training: Training) -> Form:
         # One search serves every smaller number of neighbours. Only the last is kept: they are large.
@@ -119,10 +118,10 @@ class ItemKNN(Model):
         if last_key != key or reach < self.neighbors:
             training.shared["item neighbours"] = (key, self.neighbors, hits := self._search(training))
         scores = 1 / (1 + hits.scores) if self.measure == "euclidean" else hits.scores
-        weights: Csr = csr.csr(hits.indptr, hits.ids, scores, training.likings.width)
+        weights: CsrMatrix = CsrMatrix.from_arrays(hits.indptr, hits.ids, scores, training.likings.width)
         if last_key == key and reach > self.neighbors:
-            weights = csr.keep(
-                weights, np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors
+            weights = weights.compress(
+                np.arange(len(scores)) - np.repeat(hits.indptr[:-1], np.diff(hits.indptr)) < self.neighbors
             )
-        weights = csr.unit_rows(weights, power=1) if self.normalize else weights
-        return ItemWeights(Sparse(csr.sorted_rows(weights, training.run)))
+        weights = weights.normalized(power=1) if self.normalize else weights
+        return ItemWeights(Sparse(weights.sorted_indices(training.context)))

@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from likewise.errors import LikewiseError, one_of, real_number, whole_number
+from likewise.checks import one_of, real_number, whole_number
+from likewise.errors import LikewiseError
 
 
 class Spec(NamedTuple):

@@ -6,22 +6,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from likewise.aliases import Array, Memory, Progress
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import descending_by_row, row_numbers
+from likewise.arrays.topk import collect_lists
 from likewise.data.events import Scale
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Summary, as_relation
-from likewise.engine import csr, driver
-from likewise.engine.progress import Progress
-from likewise.engine.run import Memory, Run
 from likewise.errors import LikewiseError
-from likewise.kernels import picking
-from likewise.kernels.jit import Array, Csr, frozen
-from likewise.lowrank.als import rating_factors
-from likewise.measures.searcher import Searcher
-from likewise.measures.table import Comparison
+from likewise.kernels.jit import frozen
+from likewise.kernels.sparse import picking
+from likewise.linalg.als import rating_factors
 from likewise.models.base import Learner
 from likewise.models.operators import pair_products
 from likewise.models.parameters import parameter
 from likewise.models.storage import require, require_floats, saved
+from likewise.runtime.context import ExecutionContext, open_context
+from likewise.search.measures import Comparison
+from likewise.search.searcher import Searcher
 
 BIAS_DAMPING = (10.0, 4.0)  # imagined average ratings for each user and each item
 SUPPORT, DAMPING = 1000, 0.1  # the correlated items that each item keeps, and an imagined neighbour with no residual
@@ -38,8 +40,8 @@ class RatingModel:
     item_biases: Array
     user_factors: Array
     item_factors: Array
-    residuals: Csr  # what the biases leave of each rating
-    correlations: Csr  # items by items
+    residuals: CsrMatrix  # what the biases leave of each rating
+    correlations: CsrMatrix  # items by items
 
     def __post_init__(self) -> None:
         users, items = len(self.users), len(self.items)
@@ -47,13 +49,13 @@ class RatingModel:
         require_floats(self.item_biases, items)
         require_floats(self.user_factors, users, None)
         require_floats(self.item_factors, items, self.user_factors.shape[1])
-        shapes = [(csr.height(matrix), matrix.width) for matrix in (self.residuals, self.correlations)]
+        shapes = [(matrix.shape[0], matrix.width) for matrix in (self.residuals, self.correlations)]
         require(shapes == [(users, items), (items, items)], "ratings that do not fit their labels")
 
     @cached_property
-    def strongest_first(self) -> Csr:
-        order = csr.largest_first(csr.row_numbers(self.correlations.indptr), self.correlations.data)
-        return csr.csr(
+    def strongest_first(self) -> CsrMatrix:
+        order = descending_by_row(row_numbers(self.correlations.indptr), self.correlations.data)
+        return CsrMatrix.from_arrays(
             self.correlations.indptr, self.correlations.indices[order], self.correlations.data[order], len(self.items)
         )
 
@@ -84,25 +86,25 @@ class RatingPredictor(Learner):
         if stars.scale is None:
             raise LikewiseError('RatingPredictor needs ratings. Read the data with rating_col= or values="ratings".')
         mean, user_biases, item_biases, residuals = _biases(stars.entries)
-        with Run(threads, memory, progress, "Fitting RatingPredictor", device, client) as run:
+        with open_context("Fitting RatingPredictor", threads, memory, progress, device, client) as context:
             l2 = self.l2 * (float(stars.entries.data.std()) or 1.0)
-            factors = rating_factors(residuals, max(self.rank, 1), self.iterations, l2, self.seed, run)
-            correlations = self._correlations(residuals, run)
+            factors = rating_factors(residuals, max(self.rank, 1), self.iterations, l2, self.seed, context)
+            correlations = self._correlations(residuals, context)
         self._state = RatingModel(
             stars.rows, stars.columns, stars.scale, mean, user_biases, item_biases, *factors, residuals, correlations
         )
         return self
 
-    def _correlations(self, residuals: Csr, run: Run) -> Csr:
-        columns, count = csr.transpose(residuals), residuals.width
+    def _correlations(self, residuals: CsrMatrix, context: ExecutionContext) -> CsrMatrix:
+        columns, count = residuals.T, residuals.width
         search = Searcher(columns, Comparison("pearson", shrink=self.shrink, min_overlap=3), corated=True)
-        chunks = search.rank(columns, SUPPORT if self.neighbors else 1, np.float32, run, 1e-6, own=np.arange(count))
-        hits = driver.collect(chunks, "Pass neighbors=0.")
-        return csr.sorted_rows(csr.csr(hits.indptr, hits.ids, hits.scores, count), run)
+        chunks = search.rank(columns, SUPPORT if self.neighbors else 1, np.float32, context, 1e-6, own=np.arange(count))
+        hits = collect_lists(chunks, "Pass neighbors=0.")
+        return CsrMatrix.from_arrays(hits.indptr, hits.ids, hits.scores, count).sorted_indices(context)
 
     def predict(self, users: Any, items: Any, *, threads: int | None = None) -> Array:
         """A rating for each pair. One user goes with many items, and the reverse. Strangers get the biases alone."""
-        model, run = self._fitted, Run(threads)
+        model, context = self._fitted, ExecutionContext(threads)
         rows, columns = model.users.find(as_ids(users)), model.items.find(as_ids(items))
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
             raise LikewiseError(f"predict needs as many users as items, not {len(rows):,} and {len(columns):,}.")
@@ -112,12 +114,12 @@ class RatingPredictor(Learner):
         known = known[np.argsort(rows[known], kind="stable")]
         rows, columns, estimates = frozen(rows[known]), frozen(columns[known]), []
         if self.rank:
-            estimates.append(pair_products(model.user_factors, rows, model.item_factors, columns, run))
+            estimates.append(pair_products(model.user_factors, rows, model.item_factors, columns, context))
         if self.neighbors:
             estimates.append(votes := np.empty(len(known)))
             operands = (model.residuals, model.strongest_first, self.neighbors, DAMPING)
-            run.each(
-                run.blocks(len(known), 1000.0),
+            context.each(
+                context.blocks(len(known), 1000.0),
                 lambda at: picking.neighbour_votes(
                     *operands, rows[at], columns[at], np.full(len(model.items), np.nan), votes[at]
                 ),
@@ -138,9 +140,9 @@ class RatingPredictor(Learner):
         )
 
 
-def _biases(ratings: Csr) -> tuple[float, Array, Array, Csr]:
-    rows, columns, mean = csr.row_numbers(ratings.indptr), ratings.indices, float(ratings.data.mean(dtype=np.float64))
-    centred, of_users = ratings.data - np.float64(mean), np.zeros(csr.height(ratings))
+def _biases(ratings: CsrMatrix) -> tuple[float, Array, Array, CsrMatrix]:
+    rows, columns, mean = row_numbers(ratings.indptr), ratings.indices, float(ratings.data.mean(dtype=np.float64))
+    centred, of_users = ratings.data - np.float64(mean), np.zeros(ratings.shape[0])
     counts = (
         np.diff(ratings.indptr) + BIAS_DAMPING[0],
         np.bincount(columns, minlength=ratings.width) + BIAS_DAMPING[1],
@@ -148,5 +150,5 @@ def _biases(ratings: Csr) -> tuple[float, Array, Array, Csr]:
     for _ in range(15):
         of_items = np.bincount(columns, centred - of_users[rows], ratings.width) / counts[1]
         of_users = np.bincount(rows, centred - of_items[columns], len(of_users)) / counts[0]
-    residuals = csr.with_values(ratings, (centred - of_users[rows] - of_items[columns]).astype(np.float32))
+    residuals = ratings.with_data((centred - of_users[rows] - of_items[columns]).astype(np.float32))
     return mean, of_users.astype(np.float32), of_items.astype(np.float32), residuals

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from likewise.engine import csr, driver
-from likewise.engine.driver import Cut
-from likewise.engine.run import Run
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import row_numbers
+from likewise.arrays.topk import merge_padded
+from likewise.engine.driver import TopKSpec
+from likewise.kernels.jit import frozen
 from likewise.kernels.trees import add_trees
 from likewise.models.candidates import Panel
 from likewise.models.forms import RERANKING, Form, Histories, Reasons
 from likewise.models.storage import require, require_floats, saved
+from likewise.runtime.context import ExecutionContext
 
 
 @saved
@@ -68,14 +71,14 @@ class Trees:
             whole(roots), whole(depths), whole(features), frozen(thresholds), whole(lefts), frozen(values, np.float32)
         )
 
-    def predict(self, table: Array, run: Run) -> Array:
+    def predict(self, table: Array, context: ExecutionContext) -> Array:
         require(self.features.max(initial=0) < table.shape[1], "trees that ask for unknown features")
         out, nodes = (
             np.zeros(len(table), np.float32),
             (self.roots, self.depths, self.features, self.thresholds, self.lefts, self.values),
         )
-        run.each(
-            run.blocks(len(out), float(self.depths.sum())),
+        context.each(
+            context.blocks(len(out), float(self.depths.sum())),
             lambda at: add_trees(table[at], *nodes, np.empty(32, np.uint32), out[at]),
         )
         return out
@@ -102,51 +105,51 @@ class Reranked(Panel, Form):
     def names_users(self) -> bool:  # type: ignore[override]
         return self.lead.names_users
 
-    def _rescored(self, histories: Histories, run: Run) -> Csr:
-        found = self.candidates(histories, run.quiet(), self.with_affinities)
-        rows, merits = csr.row_numbers(found.pairs.indptr), self.trees.predict(found.table, run.quiet())
+    def _rescored(self, histories: Histories, context: ExecutionContext) -> CsrMatrix:
+        found = self.candidates(histories, context.quiet(), self.with_affinities)
+        rows, merits = row_numbers(found.pairs.indptr), self.trees.predict(found.table, context.quiet())
         spans = np.where(found.best != 0, np.abs(found.best), 1)
-        return csr.with_values(
-            found.pairs, (found.last[rows] + spans[rows] / (1 + np.exp(-np.clip(merits, -10, 10)))).astype(np.float32)
+        return found.pairs.with_data(
+            (found.last[rows] + spans[rows] / (1 + np.exp(-np.clip(merits, -10, 10)))).astype(np.float32)
         )
 
-    def best(self, histories: Histories, cut: Cut, run: Run) -> tuple[Array, Array]:
-        rescored = self._rescored(histories, run)
-        rows = csr.row_numbers(rescored.indptr)
-        is_open = csr.find(cut.excluded, rows, rescored.indices) < 0
-        eligible = csr.keep(rescored, is_open & cut.allowed[rescored.indices] if len(cut.allowed) else is_open)
+    def best(self, histories: Histories, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+        rescored = self._rescored(histories, context)
+        rows = row_numbers(rescored.indptr)
+        is_open = cut.excluded.find(rows, rescored.indices) < 0
+        eligible = rescored.compress(is_open & cut.allowed[rescored.indices] if len(cut.allowed) else is_open)
         sizes = np.diff(eligible.indptr)
         shape = (len(sizes), max(sizes.max(initial=0), cut.k))
         scores, ids = np.full((2, *shape), np.nan, np.float32), np.full((2, *shape), -1, np.int32)
         is_filled = np.arange(shape[1]) < sizes[:, None]
         scores[0][is_filled], ids[0][is_filled] = eligible.data, eligible.indices
         # Liked items are no candidates, and where repeats are admitted they may outscore them.
-        liked = csr.row_numbers(histories.likings.indptr)
+        liked = row_numbers(histories.likings.indptr)
         needy = np.union1d(
-            np.flatnonzero(sizes < cut.k), liked[csr.find(cut.excluded, liked, histories.likings.indices) < 0]
+            np.flatnonzero(sizes < cut.k), liked[cut.excluded.find(liked, histories.likings.indices) < 0]
         )
         if len(needy):
-            taken = csr.take(rescored, needy)
-            others = cut._replace(excluded=csr.union(csr.take(cut.excluded, needy), taken.indptr, taken.indices))
+            taken = rescored.take_rows(needy)
+            others = cut._replace(excluded=cut.excluded.take_rows(needy).union(taken.indptr, taken.indices))
             scores[1, needy, : cut.k], ids[1, needy, : cut.k] = self.lead.best(
-                histories.take(needy), others, run.quiet()
+                histories.take(needy), others, context.quiet()
             )
-        best_scores, best_ids = driver.merge(scores, ids)
+        best_scores, best_ids = merge_padded(scores, ids)
         return best_scores[:, : cut.k].copy(), best_ids[:, : cut.k].copy()
 
-    def signals(self, histories: Histories, rows: Array, items: Array, run: Run) -> list[Array]:
-        rescored = self._rescored(histories, run)
-        places = csr.find(rescored, rows, items)
+    def signals(self, histories: Histories, rows: Array, items: Array, context: ExecutionContext) -> list[Array]:
+        rescored = self._rescored(histories, context)
+        places = rescored.find(rows, items)
         return [
             np.where(
-                places >= 0, np.append(rescored.data, 0)[places], self.lead.signals(histories, rows, items, run)[0]
+                places >= 0, np.append(rescored.data, 0)[places], self.lead.signals(histories, rows, items, context)[0]
             )
         ]
 
-    def reasons(self, histories: Histories, rows: Array, items: Array, run: Run) -> Reasons:
-        pairs, causes, amounts = self.lead.reasons(histories, rows, items, run)
-        rescored = self._rescored(histories, run)
-        moved = np.flatnonzero((places := csr.find(rescored, rows, items)) >= 0)
+    def reasons(self, histories: Histories, rows: Array, items: Array, context: ExecutionContext) -> Reasons:
+        pairs, causes, amounts = self.lead.reasons(histories, rows, items, context)
+        rescored = self._rescored(histories, context)
+        moved = np.flatnonzero((places := rescored.find(rows, items)) >= 0)
         lifts = rescored.data[places[moved]] - np.bincount(pairs, amounts, len(rows))[moved]
         return Reasons(
             np.append(pairs, moved), np.append(causes, np.full(len(moved), RERANKING)), np.append(amounts, lifts)

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix, side_by_side
+from likewise.checks import real_number, whole_number
 from likewise.data.labels import Labels, as_ids
 from likewise.data.relation import Relation
-from likewise.engine import csr
 from likewise.engine.driver import ALLOW_ALL
-from likewise.engine.run import Run
-from likewise.errors import LikewiseError, real_number, whole_number
-from likewise.kernels import picking
-from likewise.kernels.jit import Array, Csr, frozen
+from likewise.errors import LikewiseError
+from likewise.kernels.jit import frozen
+from likewise.kernels.sparse import picking
 from likewise.models.fitted import Fitted, required
+from likewise.runtime.context import ExecutionContext
 
 
 def tidied(items: Any) -> Any:
@@ -28,9 +30,9 @@ def tidied(items: Any) -> Any:
         raise LikewiseError("A dict for allow or deny gives each user a list of items. For all users, pass one list.")
     if not hasattr(items, "columns") and not hasattr(items, "frame"):
         return items
-    from likewise.data.names import recognise
-    from likewise.data.sources import open_source
     from likewise.models.catalogue import Catalogue
+    from likewise.reading.infer.names import recognise
+    from likewise.reading.sources import open_source
 
     table = items if hasattr(items, "frame") else open_source(items)
     user = recognise(table.names, "user")
@@ -55,16 +57,16 @@ def _known(items: Any, labels: Labels) -> Array:
     return places[places >= 0]
 
 
-def per_user(lists: Any, users: Labels, items: Labels) -> tuple[Csr, Array]:
+def per_user(lists: Any, users: Labels, items: Labels) -> tuple[CsrMatrix, Array]:
     """The listed items of each user, and who has a list at all."""
     owners, columns = Labels(list(lists)), [_known(each, items) for each in lists.values()]
     rows, places = (
         np.repeat(np.arange(len(columns)), [len(each) for each in columns]),
         np.concatenate([np.empty(0, int), *columns]),
     )
-    table = csr.from_pairs(rows, places, (len(owners) + 1, len(items)))
+    table = CsrMatrix.from_coo(rows, places, (len(owners) + 1, len(items)))
     found = owners.find(users)
-    return csr.take(table, np.where(found >= 0, found, len(owners))), found >= 0
+    return table.take_rows(np.where(found >= 0, found, len(owners))), found >= 0
 
 
 def eligible(items: Labels, catalogue: Any, allow: Any = None, deny: Any = None, where: Any = None) -> Array:
@@ -85,9 +87,9 @@ def eligible(items: Labels, catalogue: Any, allow: Any = None, deny: Any = None,
 class Mixture:
     """Caps on groups of items, and a wish for variety."""
 
-    groups: Csr
+    groups: CsrMatrix
     caps: Array
-    vectors: Csr
+    vectors: CsrMatrix
     diversity: float
 
     @classmethod
@@ -99,13 +101,13 @@ class Mixture:
         for name, cap in (max_per or {}).items():
             parts.append(fitted.by_item(required(fitted.catalogue, "max_per").groups(name)))
             caps.append(np.full(parts[-1].width, whole_number("max_per", cap)))
-        groups = csr.side_by_side(parts, len(fitted.history.items))
+        groups = side_by_side(parts, len(fitted.history.items))
         return cls(groups, np.concatenate(caps), fitted.likeness_vectors if diversity else groups, float(diversity))
 
     def pool(self, k: int) -> int:
         return max(5 * k, 50) if self.diversity else 2 * k
 
-    def choose(self, ids: Array, scores: Array, tiers: Array, k: int, run: Run) -> Array:
+    def choose(self, ids: Array, scores: Array, tiers: Array, k: int, context: ExecutionContext) -> Array:
         """Positions among the candidates, padded with -1.
 
         Variety reorders a tier, but never lifts a fallback above it.
@@ -134,5 +136,5 @@ class Mixture:
             for block in blocks:
                 picking.pick(ids[block], merits[block], self.groups, *scratch, picks[block])
 
-        run.share(run.blocks(len(ids), ids.shape[1] * k * (100 if self.diversity else 2)), worker)
+        context.share(context.blocks(len(ids), ids.shape[1] * k * (100 if self.diversity else 2)), worker)
         return picks

@@ -10,7 +10,6 @@ import functools
 import json
 import mmap
 import struct
-import types
 import typing
 import uuid
 import zlib
@@ -20,18 +19,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
 from likewise.data.events import Scale
 from likewise.data.labels import Labels
-from likewise.data.writing import replacing
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import Array, Csr
-from likewise.measures.transforms import Weighting
+from likewise.features.transforms import Weighting
+from likewise.writing.files import replacing
 
 MAGIC, VERSION = b"\x89likewise\r\n\x1a", 1
 HEADER = struct.Struct("<12sIQQI")  # magic, version, the description's size, the file's size, a CRC-32 of the rest
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u4", "|u1", "|b1")
 Class = TypeVar("Class", bound=type)
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Csr, Scale, Weighting)}
+_RECORDS: dict[str, Any] = {"Csr": CsrMatrix, "CsrMatrix": CsrMatrix, "Scale": Scale, "Weighting": Weighting}
 # Ids that JSON has no type for: each is written as text, and read back by its function.
 _TEXTUAL: dict[str, tuple[type, Any, Any]] = {
     "datetime": (datetime.datetime, lambda value: value.isoformat(), datetime.datetime.fromisoformat),
@@ -71,7 +71,7 @@ def require_floats(array: Any, *shape: int | None, dtype: Any = np.float32) -> N
     )
 
 
-def _require_sound(rows: Csr) -> None:
+def _require_sound(rows: CsrMatrix) -> None:
     indptr, indices, data, width = rows
     require_floats(indptr, None, dtype=np.int64)
     require_floats(indices, None, dtype=np.uint32)
@@ -132,8 +132,10 @@ _hints = functools.cache(typing.get_type_hints)
 
 
 def _fits(value: Any, hint: Any) -> bool:
+    if isinstance(hint, typing.TypeAliasType):
+        return isinstance(value, np.ndarray)
     origin, inner = typing.get_origin(hint), typing.get_args(hint)
-    if origin is types.UnionType:
+    if origin is typing.Union:
         return any(_fits(value, each) for each in inner)
     if origin is list:
         return isinstance(value, list) and all(_fits(each, inner[0]) for each in value)
@@ -167,7 +169,7 @@ def _decode(node: Any, body: memoryview) -> Any:
         hints = _hints(kind)
         require(all(_fits(part, hints[name]) for name, part in parts.items()), f"a {content[0]} of the wrong parts")
         record = kind(**parts)
-        if isinstance(record, Csr):
+        if isinstance(record, CsrMatrix):
             _require_sound(record)
         return record
     containers: dict[str, Any] = {"labels": _labels, "tuple": tuple, "dict": dict}

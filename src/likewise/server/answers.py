@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.data.writing import for_json
 from likewise.errors import LikewiseError
 from likewise.models.base import Model
 from likewise.models.explaining import named_causes
 from likewise.server import schemas
+from likewise.writing.tables import for_json
 
 Json = dict[str, Any]
 

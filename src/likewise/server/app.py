@@ -13,8 +13,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 import likewise as lw
-from likewise.engine.run import CORES
 from likewise.errors import LikewiseError, LikewiseWarning
+from likewise.runtime.context import CORES
 from likewise.server import guard, schemas
 from likewise.server.answers import Answers, NotFound
 from likewise.server.batching import Lane, Queue

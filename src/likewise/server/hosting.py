@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 
 import likewise as lw
-from likewise.engine.run import CORES
 from likewise.errors import LikewiseError
+from likewise.runtime.context import CORES
 
 POLL_SECONDS, SETTINGS = 0.25, "LIKEWISE_SERVER_SETTINGS"
 log = logging.getLogger("likewise.server")

@@ -1,0 +1,1 @@
+"""Dense operations on a CUDA device, through PyTorch and Triton."""

@@ -1,0 +1,8 @@
+"""The context of a call that runs on a CUDA device."""
+
+from likewise.backends.cuda.device import CudaDevice
+from likewise.runtime.context import ExecutionContext
+
+
+class CudaContext(ExecutionContext):
+    device: CudaDevice

@@ -1,0 +1,1 @@
+"""The SVD's products and the matrix inverse on a CUDA device."""

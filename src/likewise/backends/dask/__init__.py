@@ -1,0 +1,1 @@
+"""Reading, searching, fitting and listing on a Dask cluster."""

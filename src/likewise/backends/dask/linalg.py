@@ -1,0 +1,1 @@
+"""The SVD's products on a cluster."""

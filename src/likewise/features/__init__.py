@@ -1,0 +1,1 @@
+"""Fitted encoders, which turn counts and attributes into weighted rows."""

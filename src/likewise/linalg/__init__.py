@@ -1,0 +1,1 @@
+"""The SVD, Lanczos, alternating least squares and inverses, on bare matrices."""

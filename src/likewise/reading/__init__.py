@@ -1,0 +1,1 @@
+"""Any table of who relates to what, read into a `Relation`."""

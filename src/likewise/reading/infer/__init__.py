@@ -1,0 +1,1 @@
+"""Everything that is guessed about a table."""

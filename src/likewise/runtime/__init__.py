@@ -1,0 +1,1 @@
+"""One call's threads, memory, progress and BLAS limits."""

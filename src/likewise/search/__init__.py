@@ -1,0 +1,5 @@
+"""Which rows are alike: `similarity`, `neighbors`, `Index` and `svd`."""
+
+lazy from likewise.search.api import Index  # stored pickles name it here
+
+__all__ = ["Index"]

@@ -1,0 +1,95 @@
+"""Each measure is a row transform and the coefficients of one closing formula."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likewise.checks import one_of, real_number, whole_number
+from likewise.errors import LikewiseError
+from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula
+
+WEIGHTINGS = (None, "binary", "log", "tfidf", "bm25")
+
+
+class Measure(NamedTuple):
+    kind: int
+    transform: str | None = None
+    alpha: float = 0.5
+    beta: float = 0.5
+    adjustable: tuple[str, ...] = ()
+
+
+MEASURES = {
+    "cosine": Measure(COSINE),
+    "asymmetric_cosine": Measure(COSINE, adjustable=("alpha",)),
+    "dot": Measure(DOT),
+    "euclidean": Measure(DISTANCE),
+    "pearson": Measure(CORRELATION),
+    "spearman": Measure(CORRELATION, "ranks"),
+    "jaccard": Measure(TVERSKY, "binary", alpha=1.0, beta=1.0),
+    "dice": Measure(TVERSKY, "binary"),
+    "tversky": Measure(TVERSKY, "binary", alpha=1.0, beta=1.0, adjustable=("alpha", "beta")),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How two rows are compared. These are the options of `similarity`, `neighbors` and `Index`."""
+
+    measure: str = "cosine"
+    absolute: bool = False
+    shrink: float = 0.0
+    alpha: float | None = None
+    beta: float | None = None
+    weighting: str | None = None
+    standardize: bool = False
+    min_overlap: int | None = None
+    corated: bool | None = None
+
+    def __post_init__(self) -> None:
+        one_of("measure", self.measure, MEASURES)
+        one_of("weighting", self.weighting, WEIGHTINGS)
+        if self.min_overlap is not None:
+            whole_number("min_overlap", self.min_overlap)
+        for name in ("alpha", "beta"):
+            if getattr(self, name) is not None:
+                if name not in MEASURES[self.measure].adjustable:
+                    users = " and ".join(key for key, measure in MEASURES.items() if name in measure.adjustable)
+                    raise LikewiseError(f"{name}= belongs to {users}, not to {self.measure}.")
+                real_number(name, getattr(self, name), 0, 1 if self.kind == COSINE else np.inf)
+        if real_number("shrink", self.shrink, 0) and self.kind in (DOT, DISTANCE):
+            raise LikewiseError(f"shrink= has no meaning for {self.measure}. Leave it out.")
+        if self.standardize and self.kind == TVERSKY:
+            raise LikewiseError(f"{self.measure} compares sets, so standardize= has no meaning for it. Leave it out.")
+
+    @cached_property
+    def kind(self) -> int:
+        return MEASURES[self.measure].kind
+
+    @cached_property
+    def transform(self) -> str | None:
+        return MEASURES[self.measure].transform
+
+    @cached_property
+    def keeps_rows(self) -> bool:
+        return not (self.transform or self.weighting or self.standardize)
+
+    @cached_property
+    def counts_common_columns(self) -> bool:
+        """Whether, in complete rows, the overlap is the columns where both are non-zero rather than all of them."""
+        return self.kind not in (CORRELATION, DISTANCE)
+
+    @cached_property
+    def for_ranking(self) -> Formula:
+        entry = MEASURES[self.measure]
+        alpha = entry.alpha if self.alpha is None else float(self.alpha)
+        beta = 1 - alpha if self.kind == COSINE else entry.beta if self.beta is None else float(self.beta)
+        least = self.min_overlap or (2 if self.kind == CORRELATION else 1)
+        absolute = bool(self.absolute) and self.kind != DISTANCE
+        return Formula(self.kind, alpha, beta, float(self.shrink), absolute, min_overlap=int(least))
+
+    @cached_property
+    def for_matrix(self) -> Formula:
+        return self.for_ranking._replace(disjoint=0.0, absolute=bool(self.absolute) or self.kind == DISTANCE)

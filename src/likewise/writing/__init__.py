@@ -1,0 +1,1 @@
+"""Tables out, in files that appear only once they are whole."""

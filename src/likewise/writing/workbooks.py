@@ -1,0 +1,42 @@
+"""Tables as an Excel workbook."""
+
+import datetime
+import math
+from collections.abc import Iterable
+from typing import IO, Any
+
+from likewise.errors import LikewiseError
+
+MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_576, 16_384, 32_767
+
+
+def write_workbook(tables: Iterable[Any], file: IO[bytes]) -> None:
+    """Text is stored as text, so nothing in it is ever run."""
+    import xlsxwriter
+
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True}
+    with xlsxwriter.Workbook(file, options) as book:
+        sheet, row = book.add_worksheet(), 0
+        sheet.freeze_panes(1, 0)
+        for table in tables:
+            if max(row, 1) + len(table) > MOST_ROWS or table.num_columns > MOST_COLUMNS:
+                raise LikewiseError(
+                    f"A workbook holds {MOST_ROWS:,} rows of {MOST_COLUMNS:,} columns, and this is more. "
+                    "Write .csv or .parquet instead."
+                )
+            lines = zip(*(column.to_pylist() for column in table.columns), strict=True)
+            for line in [table.column_names, *lines] if row == 0 else lines:
+                for column, cell in enumerate(line):
+                    _write_cell(sheet, row, column, cell)
+                row += 1
+
+
+def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
+    if isinstance(cell, datetime.date):
+        sheet.write_datetime(row, column, cell)
+    elif (type(cell) is float and math.isfinite(cell)) or (type(cell) is int and abs(cell) < 10**15):
+        sheet.write_number(row, column, cell)  # a spreadsheet keeps 15 digits, so longer ids stay text
+    elif cell is not None and cell == cell:
+        if len(text := str(cell)) > LONGEST_TEXT:
+            raise LikewiseError(f"A workbook's cell holds {LONGEST_TEXT:,} characters, and {text[:20]!r}... is longer.")
+        sheet.write_string(row, column, text)

@@ -1,0 +1,80 @@
+"""On a card if there is one, and otherwise in Triton's interpreter. Without PyTorch and Triton, these skip."""
+
+import os
+
+import naive
+import numpy as np
+import pytest
+from hard_rows import HARD, hard_inputs
+from scipy import sparse
+
+import likewise as lw
+from likewise.engine import dense
+
+torch = pytest.importorskip("torch")
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+pytest.importorskip("triton")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:triton", "ignore::DeprecationWarning")
+
+
+@pytest.fixture(params=[10**9, 200_000], ids=["roomy", "streamed"])
+def room(request, monkeypatch):
+    from likewise.backends.cuda.device import CudaDevice
+
+    monkeypatch.setattr(CudaDevice, "room", lambda _: request.param)
+
+
+@pytest.mark.parametrize("measure", ["cosine", "pearson", "dot", "euclidean"])
+def test_neighbours_are_the_cpus_to_the_bit(room, monkeypatch, measure):
+    random = np.random.default_rng(0)
+    rows = (random.standard_normal((5000, 70)) * random.lognormal(0, 0.3, (5000, 1))).astype(np.float32)
+    rows[100:110], rows[3] = rows[:10], 0
+    for options in ({"k": 2}, {"k": 9, "absolute": True, "threshold": 11.0 if measure == "euclidean" else 0.35}):
+        expected = lw.neighbors(rows[:40], rows, measure=measure, **options)
+        with monkeypatch.context() as patch:
+            patch.delattr(dense.DenseProduct, "_best_on_cpu")  # the bound must prune
+            assert naive.same(lw.neighbors(rows[:40], rows, measure=measure, device="cuda", **options), expected)
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_inputs_built_to_defeat_the_screen(name):
+    rows = hard_inputs(name, np.random.default_rng(2))
+    A, B = rows[-25:], rows[:-25]
+    for measure in ("cosine", "dot", "euclidean", "pearson"):
+        assert naive.same(lw.neighbors(A, B, 1, measure, device="cuda"), lw.neighbors(A, B, 1, measure))
+
+
+@pytest.mark.parametrize("measure", ["cosine", "euclidean", "jaccard"])
+def test_whole_matrices(room, measure):
+    rows = np.random.default_rng(1).standard_normal((300, 40), np.float32).clip(0)
+    np.testing.assert_allclose(
+        lw.similarity(rows, None, measure, device="cuda"), lw.similarity(rows, None, measure), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_the_svd(room, is_sparse):
+    matrix = sparse.random_array((900, 700), density=0.02, rng=0, dtype=np.float32)
+    matrix = matrix if is_sparse else matrix.toarray()
+    ours, expected = lw.svd(matrix, 8, device="cuda"), lw.svd(matrix, 8)
+    np.testing.assert_allclose(ours.s, expected.s, rtol=1e-4)
+    assert ours.error == pytest.approx(expected.error, rel=1e-5)
+
+
+@pytest.mark.parametrize("model", [lw.EASE(5), lw.SVD(8), lw.ALS(8), lw.UserKNN(5, 4)], ids=repr)
+def test_models(room, shop, tmp_path, model):
+    data = shop.assign(item=shop.item + 200 * (shop.index % 3))
+    model.fit(data, device="cuda").save(tmp_path / "model.likewise")
+    rules = {"users": range(60), "k": 3, "deny": range(0, 600, 7)}
+    ours, loaded = model.recommend(device="cuda", **rules), lw.load(tmp_path / "model.likewise").recommend(**rules)
+    assert ours.ids.tolist() == loaded.ids.tolist()
+    # A near tie between two neighbours may fall either way.
+    assert np.isclose(ours.scores, model.changed().fit(data).recommend(**rules).scores, rtol=2e-3).mean() > 0.95
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_asking_for_a_missing_card(monkeypatch):
+    monkeypatch.delenv("TRITON_INTERPRET")
+    with pytest.raises(lw.LikewiseError, match="finds no GPU"):
+        lw.neighbors(np.eye(3), device="cuda")
