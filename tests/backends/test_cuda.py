@@ -33,7 +33,7 @@ def test_neighbours_are_the_cpus_to_the_bit(room, monkeypatch, measure):
     for options in ({"k": 2}, {"k": 9, "absolute": True, "threshold": 11.0 if measure == "euclidean" else 0.35}):
         expected = lw.neighbors(rows[:40], rows, measure=measure, **options)
         with monkeypatch.context() as patch:
-            patch.delattr(dense.DenseProduct, "_best_on_cpu")  # the bound must prune
+            patch.delattr(dense.DenseProduct, "best_on_cpu")  # the bound must prune
             assert naive.same(lw.neighbors(rows[:40], rows, measure=measure, device="cuda", **options), expected)
 
 

@@ -2,13 +2,15 @@
 
 import math
 import threading
-from typing import Any
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any, cast
 
 import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.engine.driver import Rank, TopKSpec
+from likewise.engine.driver import RankBlock, TopKSpec
 from likewise.engine.filling import fill_by_tiles
 from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
@@ -16,7 +18,7 @@ from likewise.engine.prefilters import ByteScreen, FloatScreen, choose_space, is
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels.dense import prefilter
 from likewise.kernels.dense.tiles import SPAN
-from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, Formula
+from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import LONGEST_BLOCK, SHORTEST_BLOCK, ExecutionContext, slices
 
@@ -57,68 +59,82 @@ def cheapest_method(
 
 
 class DenseTargets:
+    """Dense rows to search, with the encodings that have been made of them. Threads may share it."""
+
     def __init__(self, rows: Array, formula: Formula, reused: bool = False) -> None:
-        self.rows, self.formula, self.reused = rows, formula, reused
-        self.screens: list[ByteScreen | FloatScreen] = []
-        self._lock, self._on_cards = threading.Lock(), dict[str, Any]()
+        self.rows = rows
+        self.formula = formula
+        self.reused = reused
+        self._lock = threading.Lock()
+        self._encodings: dict[str, object] = {}
 
     def prepare(self, context: ExecutionContext) -> None:
-        with self._lock:
-            if not self.screens:
-                space = choose_space(self.rows, self.formula)
-                tiles = TILES[:1] if self.rows.shape[1] <= WIDEST_FOR_BYTES else []
-                self.screens = [
-                    *(ByteScreen(self.rows, self.formula, space, tile, context.quiet()) for tile in tiles),
-                    *(FloatScreen(self.rows, self.formula, space, dtype) for dtype in (np.float32, np.float64)),
-                ]
+        """Encode the rows now as searches in this context will need them, so that the first need not wait."""
+        prepare_targets(context, self)
 
-    def on_card(self, card: Any) -> Any:
-        from likewise.backends.cuda.ranking import CardTargets
-
+    def encoded[Encoding](self, device: str, encode: Callable[[], Encoding]) -> Encoding:
+        """Return the rows as a device searches them. Only the first caller's `encode` is run."""
         with self._lock:
-            if card.name not in self._on_cards:
-                self._on_cards[card.name] = CardTargets(self.rows, self.formula, card)
-            return self._on_cards[card.name]
+            if device not in self._encodings:
+                self._encodings[device] = encode()
+            return cast("Encoding", self._encodings[device])
+
+    def prefilters(self, context: ExecutionContext) -> list[ByteScreen | FloatScreen]:
+        """Return the CPU's prefilters, from the cheapest to the finest."""
+        return self.encoded("cpu", lambda: self._make_prefilters(context))
+
+    def _make_prefilters(self, context: ExecutionContext) -> list[ByteScreen | FloatScreen]:
+        space = choose_space(self.rows, self.formula)
+        floats = [FloatScreen(self.rows, self.formula, space, dtype) for dtype in (np.float32, np.float64)]
+        if not TILES or self.rows.shape[1] > WIDEST_FOR_BYTES:
+            return [*floats]
+        return [ByteScreen(self.rows, self.formula, space, TILES[0], context.quiet()), *floats]
 
     def against(self, queries: Array, formula: Formula, dtype: Any) -> DenseProduct:
+        """Return the product of some queries with these targets."""
         return DenseProduct(queries, self, formula, dtype)
 
 
 class DenseProduct(PairwiseProduct):
+    """Dense rows without missing values, ranked or filled by whichever method is cheapest."""
+
     def __init__(self, queries: Array, targets: DenseTargets, formula: Formula, dtype: Any) -> None:
         super().__init__(queries, targets.rows, formula, dtype)
         self.prepared = targets
 
-    def best(self, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
-        if not context.card or not (self.formula.kind in (DOT, DISTANCE) or is_plain_cosine(self.formula)):
-            return self._best_on_cpu(cut, context)
-        from likewise.backends.cuda import ranking
+    def best(self, spec: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+        return dense_top_k(context, self, spec)
 
-        def on_cpu(queries: Array, rest: TopKSpec) -> tuple[Array, Array]:
-            return self.prepared.against(queries, self.formula, self.dtype)._best_on_cpu(
-                rest, ExecutionContext(context.threads, context.memory)
-            )
-
-        return ranking.best(self.queries, self.prepared.on_card(context.card), cut, self.dtype, context, on_cpu)
-
-    def _best_on_cpu(self, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+    def best_on_cpu(self, spec: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+        """Return `best`, computed on the context's threads whatever its back end."""
         operands = (self.queries, self.targets, self.formula, self.dtype)
-        method = cheapest_method(self.shape[0], self.targets, cut.k, self.formula, context, self.prepared.reused)
+        method = cheapest_method(self.shape[0], self.targets, spec.k, self.formula, context, self.prepared.reused)
         if method == SHORTLIST and (product := shortlisting(*operands, context)):
-            return product.best(cut, context)
+            return product.best(spec, context)
         if method == PAIRS:
-            return super().best(cut, context)
-        self.prepared.prepare(context)
-        screens = self.prepared.screens
-        if len(cut.allowed):
-            screens = [each.allowing(cut.allowed) for each in screens]
-        return ScreenedProduct(*operands, screens).best(cut, context)
+            return super().best(spec, context)
+        screens = self.prepared.prefilters(context)
+        if len(spec.allowed):
+            screens = [each.allowing(spec.allowed) for each in screens]
+        return ScreenedProduct(*operands, screens).best(spec, context)
 
     def fill(self, out: Array, context: ExecutionContext) -> None:
         if min(self.shape) <= FEW_QUERIES or is_small(*self.shape, self.targets.shape[1]):
             return super().fill(out, context)
         with serial_blas():
             return fill_by_tiles(self.queries, self.targets, self.formula, out, context)
+
+
+@singledispatch
+def prepare_targets(context: ExecutionContext, targets: DenseTargets) -> None:
+    """Encode dense targets as the context's back end searches them."""
+    targets.prefilters(context)
+
+
+@singledispatch
+def dense_top_k(context: ExecutionContext, product: DenseProduct, spec: TopKSpec) -> tuple[Array, Array]:
+    """Return the padded ranking of a dense product. Every back end gives the same one, to the last bit."""
+    return product.best_on_cpu(spec, context)
 
 
 def shortlisting(
@@ -150,20 +166,20 @@ class ScreenedProduct(PairwiseProduct):
         parts = min(max(idle_threads, int(work / (2 * LONGEST_BLOCK))), targets // (3 * k))
         return slices(rows, block), slices(targets, SPAN * math.ceil(targets / (SPAN * max(parts, 1))))
 
-    def ranker(self, cut: TopKSpec) -> Rank:
+    def ranker(self, spec: TopKSpec) -> RankBlock:
         screens, rescoring_work = list(self.screens), 25 + self.targets.shape[1] / 12
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
-            queries, excluded = self.queries[rows], CsrMatrix(cut.excluded.indptr[rows.start :], *cut.excluded[1:])
+            queries, excluded = self.queries[rows], CsrMatrix(spec.excluded.indptr[rows.start :], *spec.excluded[1:])
             while True:
-                current, pools = screens[0], prefilter.pools(len(queries), cut.k, self.dtype)
+                current, pools = screens[0], prefilter.pools(len(queries), spec.k, self.dtype)
                 codes, facts, lines = current.describe(queries)
-                rules = (excluded, self.formula, current.space, cut.floor)
+                rules = (excluded, self.formula, current.space, spec.floor)
                 search = prefilter.Search(queries, facts, lines, self.targets, *rules, pools, scores[rows], ids[rows])
                 for passed in current.sweep(search, codes, part):
                     # Where the bound prunes too little, the next screen is cheaper than the rescoring it saves.
                     if passed < part.stop - part.start and len(screens) > 1:
-                        surplus = pools.rescored[0] / len(queries) - 2 * prefilter.pool_capacity(cut.k)
+                        surplus = pools.rescored[0] / len(queries) - 2 * prefilter.pool_capacity(spec.k)
                         if surplus * rescoring_work > passed * screens[1].pair_work:
                             break
                 else:

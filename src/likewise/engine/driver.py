@@ -3,9 +3,11 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
@@ -16,9 +18,16 @@ from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext, slices
 
 ALLOW_ALL = frozen(np.empty(0, bool))
+GROWTH = 16  # how much longer a list becomes each time that it proves too short
 _ONE_ENTRY = frozen([0, 1], np.int64)
-Scorer = Callable[[slice, slice, Array], Array]
-Rank = Callable[[slice, slice, Array, Array], None]
+
+type ScoreBlock = Callable[[slice, slice, Array], Array]
+"""(queries, targets, out): returns that block of scores, in `out` if it can."""
+type RankBlock = Callable[[slice, slice, Array, Array], None]
+"""(queries, targets, scores, ids): writes those queries' lines of a padded ranking."""
+type RankRows = Callable[[slice | Array, int], tuple[Array, Array]]
+"""(queries, k): returns their padded ranking."""
+Scorer = ScoreBlock
 
 
 class TopKSpec(NamedTuple):
@@ -29,13 +38,19 @@ class TopKSpec(NamedTuple):
     floor: float = -np.inf
     allowed: Array = ALLOW_ALL
 
+    def excluded_from(self, row: int) -> CsrMatrix:
+        """Return a view of the exclusions in which this query is the first."""
+        indptr, indices, data, width = self.excluded
+        return CsrMatrix(indptr[row:], indices, data, width)
+
 
 def no_exclusions(rows: int, width: int) -> CsrMatrix:
+    """Return exclusions that rule nothing out."""
     return CsrMatrix.pattern(np.zeros(rows + 1, np.int64), np.empty(0, np.uint32), width)
 
 
 def one_exclusion_each(targets: Array, width: int) -> CsrMatrix:
-    """A target out of range stands for none."""
+    """Return exclusions of one target for each query. A target out of range stands for none."""
     if len(targets) == 1 and 0 <= targets.item() < width:
         return CsrMatrix.pattern(_ONE_ENTRY, targets, width)
     is_here = (targets >= 0) & (targets < width)
@@ -43,54 +58,61 @@ def one_exclusion_each(targets: Array, width: int) -> CsrMatrix:
 
 
 class Product(ABC):
-    """The scores of some queries against some targets, not yet computed."""
+    """The scores of some queries against some targets, not yet computed.
+
+    A subclass says what a query costs and how to score a block. One that can rank without holding whole rows of scores
+    overrides `ranker` too.
+    """
 
     shape: tuple[int, int]
-    dtype: Any
+    dtype: DTypeLike
     splits_targets = False  # whether a block may cover only some of the targets
 
     @abstractmethod
     def work(self) -> float | Array:
-        """Rough nanoseconds for each query."""
+        """Return the rough nanoseconds that each query takes."""
 
     @abstractmethod
-    def scorer(self) -> Scorer:
-        """A function, for one thread, that returns the scores of a block of queries and targets, in the array
-        offered if it can.
-        """
+    def scorer(self) -> ScoreBlock:
+        """Return a function that scores blocks, with scratch space for one thread."""
 
     def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
-        """Blocks of queries and parts of the targets, for ranking. Few queries split the targets, to use every core."""
+        """Return the blocks of queries and the parts of the targets. A k of 0 means that every score is wanted."""
         rows, targets = self.shape
-        work, most = self.work(), context.rows_within(8 * targets)
-        if self.splits_targets and not isinstance(work, np.ndarray) and rows <= 16:
+        work = self.work()
+        most = context.rows_within(8 * targets)
+        if self.splits_targets and not isinstance(work, np.ndarray) and rows <= 16:  # too few to keep every core busy
             return slices(rows, most), context.blocks(targets, work * rows / targets)
         return context.blocks(rows, work, most=min(most, max(16, 2**19 // targets))), [slice(0, targets)]
 
-    def ranker(self, cut: TopKSpec) -> Rank:
-        """A function, for one thread, that ranks a block into arrays that have a line for every query."""
-        score, found = self.scorer(), selection.candidates(self.shape[1], self.dtype)
+    def ranker(self, spec: TopKSpec, /) -> RankBlock:
+        """Return a function that ranks blocks, with scratch space for one thread."""
+        score = self.scorer()
+        found = selection.candidates(self.shape[1], self.dtype)
         buffer = np.empty(0, self.dtype)
 
         def rank(rows: slice, part: slice, scores: Array, ids: Array) -> None:
             nonlocal buffer
-            size = (rows.stop - rows.start) * (part.stop - part.start)
-            buffer = buffer if size <= len(buffer) else np.empty(size, self.dtype)
-            block = score(rows, part, buffer[:size].reshape(rows.stop - rows.start, -1))
+            height = rows.stop - rows.start
+            size = height * (part.stop - part.start)
+            if size > len(buffer):
+                buffer = np.empty(size, self.dtype)
+            block = score(rows, part, buffer[:size].reshape(height, -1))
             selection.best_of_block(
-                block, rows.start, part.start, cut.excluded, cut.allowed, cut.floor, found, scores, ids
+                block, rows.start, part.start, spec.excluded, spec.allowed, spec.floor, found, scores, ids
             )
 
         return rank
 
-    def best(self, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
-        """Scores and ids, k a row, padded with NaN and -1."""
-        blocks, parts = self.tasks(cut.k, context)
-        shape = (len(parts), self.shape[0], cut.k)
-        scores, ids = np.empty(shape, self.dtype), np.empty(shape, np.int32)
+    def best(self, spec: TopKSpec, context: ExecutionContext, /) -> tuple[Array, Array]:
+        """Return the scores and ids of each query's best k targets, padded with NaN and -1."""
+        blocks, parts = self.tasks(spec.k, context)
+        shape = (len(parts), self.shape[0], spec.k)
+        scores = np.empty(shape, self.dtype)
+        ids = np.empty(shape, np.int32)
 
         def worker(queue: Iterator[tuple[slice, int]]) -> None:
-            rank = self.ranker(cut)
+            rank = self.ranker(spec)
             for rows, part in queue:
                 rank(rows, parts[part], scores[part], ids[part])
 
@@ -103,41 +125,64 @@ class Product(ABC):
 
         def worker(queue: Iterator[tuple[slice, slice]]) -> None:
             score = self.scorer()
-            for tile in queue:
-                place = out[tile]
-                if (block := score(*tile, place if place.flags.c_contiguous else np.empty_like(place))) is not place:
-                    out[tile] = block
+            for rows, part in queue:
+                place = out[rows, part]
+                block = score(rows, part, place if place.flags.c_contiguous else np.empty_like(place))
+                if block is not place:
+                    out[rows, part] = block
 
         context.share([(rows, part) for rows in blocks for part in parts], worker)
 
 
-Best = Callable[[slice | Array, int], tuple[Array, Array]]
+@singledispatch
+def top_k_of_weights(
+    context: ExecutionContext,
+    rows: CsrMatrix,
+    weights: Array,
+    spec: TopKSpec,
+    on_cpu: Callable[[], tuple[Array, Array]],
+) -> tuple[Array, Array]:
+    """Return the padded ranking of rows @ weights, in which an exact zero is unscored. The CPU's way is `on_cpu`."""
+    return on_cpu()
 
 
 def in_chunks(
-    best: Best, rows: int, k: int, first_k: int, row_size: int, context: ExecutionContext
+    best: RankRows, rows: int, k: int, first_k: int, row_size: int, context: ExecutionContext
 ) -> Iterator[RaggedTopK]:
-    """Rank all rows, in order and within the memory budget, with `best(rows, k)`.
+    """Yield the best k of every row, in order, in chunks that fit the memory budget.
 
-    Where lists are likely to be far shorter than k, `first_k` is smaller, and only rows that fill it are ranked again.
+    Where most lists will be far shorter than k, as under a threshold, padding them all to k would waste the budget.
+    So rows are first ranked to `first_k`, and only those that fill their list are ranked again, to a greater length.
     """
 
-    def completed(first: int, hits: RaggedTopK, limit: int) -> Iterator[RaggedTopK]:
-        """The lists of the rows from `first` on, which were cut at `limit`."""
-        if limit == k or not len(full := np.flatnonzero(np.diff(hits.indptr) == limit)):
-            yield hits
+    def rows_per_chunk(length: int) -> int:
+        return max(1, context.memory // (4 * (12 * length + row_size)))
+
+    def completed(first_row: int, lists: RaggedTopK, length: int) -> Iterator[RaggedTopK]:
+        """Yield the final form of some consecutive rows' lists, which were cut off at `length`."""
+        if length == k:
+            yield lists
             return
-        longer = min(16 * limit, k)
-        groups = [full[group] for group in slices(len(full), chunk_rows(longer))]
-        edges = [0, *(group[0] for group in groups[1:]), len(hits.indptr) - 1]
-        for again, (start, stop) in zip(groups, itertools.pairwise(edges), strict=True):
-            order = np.arange(stop - start)
-            order[again - start] = stop - start + np.arange(len(again))
-            both = concatenate_lists([hits.take(np.arange(start, stop)), unpad(*best(first + again, longer))])
-            yield from completed(first + start, both.take(order), longer)
+        full = np.flatnonzero(np.diff(lists.indptr) == length)
+        if not len(full):
+            yield lists
+            return
+        longer = min(GROWTH * length, k)
+        groups = [full[group] for group in slices(len(full), rows_per_chunk(longer))]
+        # Each group of full rows goes out together with the finished rows that lie before the next group.
+        edges = [0, *(group[0] for group in groups[1:]), len(lists.indptr) - 1]
+        for group, (start, stop) in zip(groups, itertools.pairwise(edges), strict=True):
+            ranked_again = unpad(*best(first_row + group, longer))
+            chunk = _replace_rows(lists.take(np.arange(start, stop)), group - start, ranked_again)
+            yield from completed(first_row + start, chunk, longer)
 
-    def chunk_rows(limit: int) -> int:
-        return max(1, context.memory // (4 * (12 * limit + row_size)))
-
-    for chunk in context.steps(slices(rows, chunk_rows(first_k))):
+    for chunk in context.steps(slices(rows, rows_per_chunk(first_k))):
         yield from completed(chunk.start, unpad(*best(chunk, first_k)), first_k)
+
+
+def _replace_rows(lists: RaggedTopK, rows: Array, new: RaggedTopK) -> RaggedTopK:
+    """Return the lists with new ones in place of those of some rows."""
+    count = len(lists.indptr) - 1
+    sources = np.arange(count)
+    sources[rows] = count + np.arange(len(rows))
+    return concatenate_lists([lists, new]).take(sources)

@@ -16,7 +16,7 @@ from likewise.runtime.context import ExecutionContext, slices
 
 
 def fill_by_tiles(queries: Array, targets: Array, formula: Formula, out: Array, context: ExecutionContext) -> None:
-    (rows, count), width = out.shape, targets.shape[1]
+    rows, count = out.shape
     is_symmetric = queries is targets and formula.alpha == formula.beta
     needs_closing = formula.kind != DOT and not (is_plain_cosine(formula) and not formula.shrink)
     a, facts_a = _directions(queries, targets, formula, formula.alpha, out.dtype, context)
@@ -40,13 +40,7 @@ def fill_by_tiles(queries: Array, targets: Array, formula: Formula, out: Array, 
     def spans(length: int, most: float, parts: int) -> list[slice]:
         return slices(length, SPAN * max(1, int(min(most, length / parts + SPAN - 1) // SPAN)))
 
-    side = min((5e9 / width) ** 0.5, 1024 if multiplier.panels is None else 384)
-    if context.card:  # a tile is at most 24 squares of this side
-        side = min(
-            (context.card.room() / (800 * context.threads)) ** 0.5,
-            context.card.room() / (800 * context.threads * width),
-            4096,
-        )
+    side = multiplier.tile_side(context.threads)
     heights = spans(rows, side, 2 * context.threads if is_symmetric or rows >= count else 1)
     widths = heights if is_symmetric else spans(count, 24 * side, 1 if rows >= count else 2 * context.threads)
     context.each([(r, t) for at, r in enumerate(heights) for t in widths[at if is_symmetric else 0 :]], fill_tile)

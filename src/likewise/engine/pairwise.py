@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.engine.driver import Product, Scorer
+from likewise.engine.driver import Product, ScoreBlock
 from likewise.engine.sparse import count_work
 from likewise.kernels.dense import incomplete, matrices, pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
@@ -27,7 +27,7 @@ class PairwiseProduct(Product):
             return targets * (12 + width * (4 if self.formula.ranked else 0.12))
         return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> ScoreBlock:
         width = self.targets.shape[1]
 
         def score(rows: slice, part: slice, out: Array) -> Array:
@@ -72,7 +72,7 @@ class CoratedProduct(Product):
     def work(self) -> Array:
         return 4 * self.products + 8 * self.shape[1]
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> ScoreBlock:
         ends, shared = np.empty(self.shape[1], np.int64), np.empty((2, self.products.max(initial=0)))
         tally = np.zeros(2 * self.queries.width + 2, np.int64)
         operands = (self.by_column, self.formula, ends, shared, tally)

@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.engine.driver import Rank, TopKSpec
+from likewise.engine.driver import RankBlock, TopKSpec
 from likewise.engine.multiplying import Multiplier
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.kernels import selection
@@ -50,17 +50,17 @@ class ShortlistProduct(PairwiseProduct):
         context.each(context.blocks(len(rows), 1 + rows[0].nbytes / 30), measure)
         return scales
 
-    def best(self, cut: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
-        if len(cut.allowed):
-            self.scales[1][: len(cut.allowed)][~cut.allowed] = np.nan
-        if self.shape[0] * self.work_for(cut.k) < 2 * SHORTEST_BLOCK:
+    def best(self, spec: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+        if len(spec.allowed):
+            self.scales[1][: len(spec.allowed)][~spec.allowed] = np.nan
+        if self.shape[0] * self.work_for(spec.k) < 2 * SHORTEST_BLOCK:
             context = context.at_most(1)
         if not repays_packing(self.shape[0], self.targets):
             self.products = self._all_products(context)
-            return super().best(cut, context)
+            return super().best(spec, context)
         self.multiplier = Multiplier(frozen(self.targets, np.float32), context)
         with serial_blas() if self.multiplier.panels is None else nullcontext():
-            return super().best(cut, context)
+            return super().best(spec, context)
 
     def _all_products(self, context: ExecutionContext) -> Array:
         """Threads share out the targets, so that each is read once."""
@@ -89,7 +89,7 @@ class ShortlistProduct(PairwiseProduct):
         parts = max(min(rounds * context.threads, int(rows * work / SHORTEST_BLOCK)), math.ceil(rows / max(most, 6)))
         return slices(rows, 6 * math.ceil(rows / (6 * parts))), [slice(0, targets)]
 
-    def ranker(self, cut: TopKSpec) -> Rank:
+    def ranker(self, spec: TopKSpec) -> RankBlock:
         targets, width = len(self.scales[1]), self.targets.shape[1]
         # Rounding the rows, summing their products in any order, and scaling.
         error = (width + 24) * 2.0**-24 * (1 + width * 1e-7)
@@ -108,11 +108,11 @@ class ShortlistProduct(PairwiseProduct):
                 self.multiplier.write(frozen(queries, np.float32), buffer, slice(0, height), slice(0, right))
             products = buffer if self.multiplier else self.products[rows]
             estimates = products, products.view(np.int32), (self.scales[0][rows], self.scales[1])
-            rules = self.formula, CsrMatrix(cut.excluded.indptr[rows.start :], *cut.excluded[1:]), cut.floor, error
+            rules = self.formula, CsrMatrix(spec.excluded.indptr[rows.start :], *spec.excluded[1:]), spec.floor, error
             notes = np.empty((4, len(queries)))
             if not shortlists.best_of_estimates(
                 *estimates, queries, self.targets, *rules, exact, notes, *scratch, scores[rows], ids[rows]
             ):
-                PairwiseProduct.ranker(self, cut)(rows, part, scores, ids)
+                PairwiseProduct.ranker(self, spec)(rows, part, scores, ids)
 
         return rank

@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.engine.driver import Product, Rank, Scorer, TopKSpec
+from likewise.engine.driver import Product, RankBlock, ScoreBlock, TopKSpec
 from likewise.kernels import selection
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
 from likewise.kernels.jit import Csr, frozen
@@ -70,7 +70,7 @@ class SparseProduct(Product):
         work = self.work() if self.formula.kind in (CORRELATION, DISTANCE) else self.products + (4 * k + 200)
         return context.blocks(self.shape[0], work), [slice(0, self.shape[1])]
 
-    def scorer(self) -> Scorer:
+    def scorer(self) -> ScoreBlock:
         operands = (self.targets, self.by_column, self.formula, accumulate.accumulator(self.shape[1]))
 
         def score(rows: slice, _: slice, out: Array) -> Array:
@@ -79,11 +79,11 @@ class SparseProduct(Product):
 
         return score
 
-    def ranker(self, cut: TopKSpec) -> Rank:
+    def ranker(self, spec: TopKSpec) -> RankBlock:
         targets = self.targets
-        if len(cut.allowed):
-            targets = targets._replace(sizes=frozen(np.where(cut.allowed, targets.sizes, np.nan)))
-        operands = (self.products, targets, self.by_column, self.formula, cut.excluded, cut.floor)
+        if len(spec.allowed):
+            targets = targets._replace(sizes=frozen(np.where(spec.allowed, targets.sizes, np.nan)))
+        operands = (self.products, targets, self.by_column, self.formula, spec.excluded, spec.floor)
         kept, kind = vars(self.kept) if self.shape[0] == 1 else {}, np.dtype(self.dtype).char
         if (scratch := kept.get(kind)) is None:
             scratch = kept[kind] = (

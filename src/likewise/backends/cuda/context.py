@@ -5,4 +5,6 @@ from likewise.runtime.context import ExecutionContext
 
 
 class CudaContext(ExecutionContext):
+    """Dense work goes to `device`, and the rest to this machine's threads."""
+
     device: CudaDevice

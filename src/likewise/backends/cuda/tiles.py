@@ -1,9 +1,11 @@
-"""The tensor-core screen: upper bounds for a tile of pairs, of which only each row's two greatest are stored."""
-
-from typing import Any
+"""The tensor-core prefilter: upper bounds for a tile of pairs, of which only each row's two greatest are stored."""
 
 import triton
 import triton.language as tl
+from torch import Tensor
+
+ROWS = 128  # the queries in a tile
+STEP = 64  # the columns that one tensor-core product takes
 
 
 @triton.jit
@@ -24,13 +26,16 @@ def two_greatest(  # type: ignore[no-untyped-def]
     STEP: tl.constexpr,
     ABSOLUTE: tl.constexpr,
 ):
-    """A bound is gain * scale * (product + error) + bias, kept as a sortable integer with the lane in its low bits.
+    """Store the two greatest bounds of each query in one group of targets.
 
-    Operands are padded to whole tiles. Neighbouring programs share their targets, which are then read once.
+    A bound is gain * scale * (product + error) + bias, kept as a sortable integer with the lane in its low bits.
+    Operands are padded to whole tiles. Neighboring programs share their targets, which are then read once.
     """
     row_tiles = query_count // ROWS
     rows = (tl.program_id(0) % row_tiles) * ROWS + tl.arange(0, ROWS)
-    group, lanes, steps = tl.program_id(0) // row_tiles, tl.arange(0, GROUP), tl.arange(0, STEP)
+    group = tl.program_id(0) // row_tiles
+    lanes = tl.arange(0, GROUP)
+    steps = tl.arange(0, STEP)
     columns = group * GROUP + lanes
     a = queries + rows[:, None].to(tl.int64) * WIDTH + steps[None, :]
     b = targets + columns[None, :].to(tl.int64) * WIDTH + steps[:, None]
@@ -42,16 +47,42 @@ def two_greatest(  # type: ignore[no-untyped-def]
     reach = (products + error) * tl.load(gains + rows)[:, None]
     bits = (reach * tl.load(scales + columns)[None, :] + tl.load(biases + columns)[None, :]).to(tl.int32, bitcast=True)
     keys = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) & -GROUP) | lanes[None, :]
-    top, place = tl.max(keys, 1), rows.to(tl.int64) * group_stride + group
+    top = tl.max(keys, 1)
+    place = rows.to(tl.int64) * group_stride + group
     tl.store(tops + place, top)
     tl.store(seconds + place, tl.max(tl.where(keys == top[:, None], -2147483647, keys), 1))
 
 
-ROWS, STEP = 128, 64
-
-
-def screen(queries: Any, targets: Any, *terms: Any, error: float, group: int, absolute: bool) -> None:
-    """`terms` are the kernel's, from `gains` to `seconds`."""
+def prefilter(
+    queries: Tensor,
+    targets: Tensor,
+    *,
+    gains: Tensor,
+    scales: Tensor,
+    biases: Tensor,
+    keys: Tensor,
+    error: float,
+    group: int,
+    absolute: bool,
+) -> None:
+    """Launch `two_greatest` on every tile, to fill `keys`, which is (place, query, group)."""
+    tops, seconds = keys
     programs = (len(queries) // ROWS) * (len(targets) // group)
-    sizes = (queries.shape[1], ROWS, group, STEP, absolute)
-    two_greatest[(programs,)](queries, targets, *terms, len(queries), terms[-1].stride(0), error, *sizes, num_warps=8)
+    two_greatest[(programs,)](
+        queries,
+        targets,
+        gains,
+        scales,
+        biases,
+        tops,
+        seconds,
+        query_count=len(queries),
+        group_stride=seconds.stride(0),
+        error=error,
+        WIDTH=queries.shape[1],
+        ROWS=ROWS,
+        GROUP=group,
+        STEP=STEP,
+        ABSOLUTE=absolute,
+        num_warps=8,
+    )
