@@ -91,3 +91,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     values = list(values)
     shown = ", ".join(repr(value) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def joined(parts: Iterable[Text | Option], separator: str = ", ") -> Template:
+    """Return the parts as one text, in which options are still options."""
+    text = t""
+    for number, part in enumerate(parts):
+        text += t"{separator}{part}" if number else t"{part}"
+    return text

@@ -105,7 +105,7 @@ def _pictures(model: Any, train: Relation, k: int) -> list[str]:
 
 
 def page(data: Relation, train: Relation, verdict: Verdict) -> str:
-    result, model, name = verdict.result, verdict.model, escape(str(data.notes.get("source", "your data")))
+    result, model, name = verdict.result, verdict.model, escape(str(data.report.get("source", "your data")))
     figures = [
         (
             title,

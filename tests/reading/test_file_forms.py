@@ -15,7 +15,7 @@ from scipy.io import mmwrite
 from test_reading import CLEAN, EXPECTED, cells
 
 import likewise as lw
-from likewise.data import events
+from likewise.data import events, merging
 from likewise.reading import sources
 from likewise.reading.formats import text
 
@@ -167,8 +167,8 @@ def test_a_long_log_merges_as_a_short_one(are_ratings):
         *(random.integers(top, size=count) for top in (777, 300)), *random.integers(-2, 3, (2, count)) * 1.0
     )
     ours, whole = (
-        events.merge(log, (777, 300), are_ratings),
-        events._merge_block(log, (777, 300), are_ratings, np.float32),
+        merging.merge(log, (777, 300), are_ratings),
+        merging._merge_block(log, (777, 300), are_ratings, np.float32),
     )
     np.testing.assert_equal(ours, whole)
 

@@ -1,1 +1,1 @@
-"""Labels, relations and rankings, and the reading and writing of tables."""
+"""Values with labels: events, their relation, attributes, filters and rankings. Nothing here reads a file."""

@@ -1,206 +1,281 @@
-"""Who relates to what: a labelled sparse matrix, and what is known of the log behind it."""
+"""Who relates to what: an event table, and the labelled sparse matrix that is its view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
+lazy import pandas as pd
+lazy import pyarrow as pa
 
-from likewise.aliases import Array
+from likewise.aliases import Array, FilePath, SparseArray
+from likewise.arrays.blocks import RowBlocks
 from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.ragged import row_numbers
-from likewise.backends.dask.blocks import DaskRowBlocks, spooled_rows
-from likewise.backends.dask.cluster import Cluster
 from likewise.checks import one_of
-from likewise.data.events import Events, Scale, are_likings
+from likewise.data.events import Events
 from likewise.data.labels import Labels
+from likewise.data.merging import Merged, merge
+from likewise.data.scale import Scale, are_likings
+from likewise.data.schema import Schema
+from likewise.data.summary import Summary
 from likewise.runtime.memory import require_memory
+lazy from likewise.writing.tables import wide_table, write_tables
 
 NORMS = {"l2": 2, "l1": 1, "max": 0}
 
 
-class Summary(dict[str, Any]):
-    """What `read` chose, merged and skipped. It is a dict that prints as a list."""
-
-    def __repr__(self) -> str:
-        width = max(map(len, self), default=0)
-        lines = (
-            f"{key.replace('_', ' '):{width}}  {f'{value:,}' if type(value) is int else value}"
-            for key, value in self.items()
-        )
-        return "\n".join(lines)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Relation:
-    """Rows (users) by columns (items). Make one with `likewise.read`; it never changes."""
+    """Users (rows) by items (columns). Make one with `likewise.read`; it never changes.
+
+    Attributes
+    ----------
+    rows, columns : Labels
+        The ids of the users and of the items.
+    schema : Schema
+        What `read` took the table to mean.
+    """
 
     rows: Labels
     columns: Labels
-    entries: CsrMatrix
-    scale: Scale | None = None  # of ratings, among which zero is a value and an absent entry is missing
-    same_set: bool = False
-    is_log: bool = True  # read from events, rather than from a table of values
-    times: Array | None = None  # of each entry's last event
-    events: Events | None = None  # a timed log's lines, so that it can be cut at any time
-    baskets: CsrMatrix | None = None  # baskets by columns, anonymous ones included
+    schema: Schema
+    log: Events | None  # None for a table of values, whose entries are all there is
+    merged: Merged  # always what `merge` makes of the log
+    basket_labels: Labels | None = None
+    report: Mapping[str, object] = field(default_factory=dict)  # for the summary alone
+    split_by: str | None = None  # how `split` made this part
     revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
-    is_valued: bool = True  # otherwise an entry only counts lines
-    notes: dict[str, Any] = field(default_factory=dict)
-    shards: Any = field(default=None, init=False)  # the entries on a cluster; a changed copy has none
+    blocks: RowBlocks | None = field(default=None, init=False)  # a back end's copy of the entries
 
-    def on_cluster(self, shards: DaskRowBlocks) -> Relation:
-        object.__setattr__(self, "shards", shards)
-        return self
+    @classmethod
+    def of_events(cls, rows: Labels, columns: Labels, schema: Schema, events: Events) -> Self:
+        """Return the relation that a log's events make."""
+        return cls(rows, columns, schema, events, merge(events, (len(rows), len(columns)), schema.scale is not None))
 
-    def entries_on(self, cluster: Cluster | None) -> Any:
-        """Those that the cluster holds already, or else this process's."""
-        return self.shards if cluster and self.shards and self.shards.cluster.client is cluster.client else self.entries
+    @classmethod
+    def of_matrix(cls, rows: Labels, columns: Labels, schema: Schema, entries: CsrMatrix) -> Self:
+        """Return the relation that a table of values is."""
+        return cls(rows, columns, schema, None, Merged(entries, None))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"shards": None}
+    def with_blocks(self, blocks: RowBlocks | None) -> Self:
+        """Return the relation with a back end's copy of its entries. Any changed relation goes without."""
+        twin = replace(self)
+        object.__setattr__(twin, "blocks", blocks)
+        return twin
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"blocks": None}
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.columns)
 
-    @cached_property
-    def matrix(self) -> Any:
-        """A SciPy `csr_array`. It is a copy, so changing it does not change the relation."""
-        return self.entries.to_scipy().copy()
+    @property
+    def scale(self) -> Scale | None:
+        return self.schema.scale
 
     @property
-    def T(self) -> Relation:
-        """Columns by rows."""
-        times = None if self.times is None else self.entries.with_data(self.times).T.data
-        events = self.events and self.events._replace(rows=self.events.columns, columns=self.events.rows)
-        shards = self.shards and self.shards.T
-        entries = spooled_rows(shards) if shards else self.entries.T
-        sides: dict[str, Any] = {"rows": self.columns, "columns": self.rows, "baskets": None, "revealed": None}
-        return replace(self, entries=entries, times=times, events=events, notes={}, **sides).on_cluster(shards)
+    def is_log(self) -> bool:
+        """Whether it was read from events, rather than from a table of values."""
+        return self.schema.layout != "wide"
+
+    @property
+    def events(self) -> Events:
+        """The log; for a table of values, an event for each entry."""
+        return Events.of_matrix(self.entries) if self.log is None else self.log
+
+    @property
+    def entries(self) -> CsrMatrix:
+        return self.merged.entries
+
+    @property
+    def times(self) -> Array | None:
+        """The time of each entry's last event."""
+        return self.merged.times
+
+    @cached_property
+    def matrix(self) -> SparseArray:
+        """The entries as a SciPy `csr_array`. It is a copy, so changing it does not change the relation."""
+        return self.entries.to_scipy().copy()
+
+    @cached_property
+    def baskets(self) -> CsrMatrix | None:
+        """The net amounts of each basket's items, anonymous baskets included."""
+        if self.log is None or self.log.baskets is None or self.basket_labels is None:
+            return None
+        lines = Events(self.log.baskets, self.log.items, self.log.values).take(self.log.baskets >= 0)
+        contents = merge(lines, (len(self.basket_labels), len(self.columns)), are_ratings=False).entries
+        return contents.compress(contents.data > 0)
 
     @property
     def summary(self) -> Summary:
         """Its sizes, and what `read` chose, merged and skipped."""
-        (rows, columns), count = self.shape, len(self.entries.data)
-        summary = Summary(rows=rows, columns=columns, entries=count, density=f"{count / max(rows * columns, 1):.3%}")
+        rows, columns = self.shape
+        nnz = self.entries.nnz
+        summary = Summary(rows=rows, columns=columns, entries=nnz, density=f"{nnz / max(rows * columns, 1):.3%}")
         if self.scale:
             summary["ratings"] = f"{self.scale.low:g} to {self.scale.high:g}, liked from {self.scale.liked:g}"
         summary["likings"] = int(self.is_liked().sum())
-        return Summary(summary | self.notes)
+        summary.update(self.report)
+        return summary
 
     def is_liked(self) -> Array:
-        """For each entry. The rest, but for missing values, count as seen only."""
+        """Return a mask of the entries that are likings. The rest, but for missing values, are only seen."""
         return are_likings(self.entries.data, self.scale)
 
+    def keep_events(self, kept: Array) -> Self:
+        """Return the relation of the events that a mask marks, under the same labels."""
+        if self.log is None:
+            return self.keep_entries(kept)
+        log = self.log.take(kept)
+        return self._part(log, merge(log, self.shape, self.scale is not None))
+
+    def keep_entries(self, kept: Array, with_unlisted: bool = False) -> Self:
+        """Return the relation of the entries that a mask marks, with all their events, under the same labels.
+
+        `with_unlisted` also keeps the events that make no entry: anonymous ones, and those that cancel.
+        """
+        log = None if self.log is None else self.log.take(np.append(kept, with_unlisted)[self._entry_of_event])
+        return self._part(log, Merged(self.entries.compress(kept), None if self.times is None else self.times[kept]))
+
+    @cached_property
+    def _entry_of_event(self) -> Array:
+        events = self.events
+        return np.where(events.users >= 0, self.entries.find(np.maximum(events.users, 0), events.items), -1)
+
+    def _part(self, log: Events | None, merged: Merged) -> Self:
+        return replace(self, log=log, merged=merged, report={}, revealed=None)
+
+    def keep_labels(self, has_row: Array, has_column: Array) -> Self:
+        """Return the relation of the rows and columns that two masks mark. Anonymous events stay with their items."""
+        new_rows = np.append(np.cumsum(has_row, dtype=np.int32) - 1, np.int32(-1))
+        new_columns = np.cumsum(has_column, dtype=np.int32) - 1
+        log = self.log
+        if log is not None:
+            log = log.take(np.append(has_row, True)[log.users] & has_column[log.items])
+            log = log._replace(users=new_rows[log.users], items=new_columns[log.items])
+        kept = np.repeat(has_row, np.diff(self.entries.indptr)) & has_column[self.entries.indices]
+        old = self.entries.compress(kept)
+        indptr = old.indptr[np.append(has_row, True)]
+        entries = CsrMatrix.from_arrays(indptr, new_columns[old.indices], old.data, has_column.sum())
+        merged = Merged(entries, None if self.times is None else self.times[kept])
+        return replace(self, rows=self.rows[has_row], columns=self.columns[has_column], log=log, merged=merged)
+
+    @property
+    def T(self) -> Relation:
+        """The relation with rows and columns swapped. Baskets hold items, so it has none."""
+        log = self.log
+        if log is not None:
+            log = log.identified()
+            log = log._replace(users=log.items, items=log.users, baskets=None)
+        times = None if self.times is None else self.entries.with_data(self.times).T.data
+        blocks = None if self.blocks is None else self.blocks.T
+        entries = self.entries.T if blocks is None else blocks.collect()
+        schema = replace(self.schema, columns={})
+        return Relation(self.columns, self.rows, schema, log, Merged(entries, times)).with_blocks(blocks)
+
     def likings(self) -> Relation:
-        """1 for each liking, and nothing else."""
-        shards = self.shards and self.shards.map(_likings, scale=self.scale)
-        entries = spooled_rows(shards) if shards else _likings(self.entries, self.scale)
-        return replace(self._with(entries), is_valued=False).on_cluster(shards)
+        """Return the relation with 1 for each liking, and nothing else."""
+        blocks = None if self.blocks is None else self.blocks.map(_likings, scale=self.scale)
+        entries = _likings(self.entries, self.scale) if blocks is None else blocks.collect()
+        return self._with_values(entries, is_valued=False).with_blocks(blocks)
 
     def normalize(self, norm: str = "l2") -> Relation:
-        """Each row divided by its length ("l2"), by its sum of magnitudes ("l1") or by its largest ("max")."""
+        """Return the relation with each row divided by its size.
+
+        Parameters
+        ----------
+        norm
+            "l2" for the row's length, "l1" for its sum of magnitudes, or "max" for its largest.
+        """
         one_of("norm", norm, NORMS)
-        rows = self.entries.normalized(NORMS[norm], self.entries.data.dtype)
-        return self._with(rows if rows.data.all() else rows.compress(rows.data != 0))
+        rows = self.entries.normalized(NORMS[norm], self.entries.dtype)
+        return self._with_values(rows if rows.data.all() else rows.compress(rows.data != 0), is_valued=True)
 
-    def where(self, kept: Array) -> Relation:
-        """The entries that a mask marks, under the same labels."""
-        events = self.events and self.events.take(np.append(kept, False)[self.entries.find(*self.events[:2])])
-        times = None if self.times is None else self.times[kept]
-        return replace(
-            self,
-            entries=self.entries.compress(kept),
-            times=times,
-            events=events,
-            baskets=None,
-            revealed=None,
-            notes={},
-        )
+    def by_basket(self) -> Relation | None:
+        """Return baskets by items, with 1 for each item bought, or None if the log was read without `basket_col`."""
+        if self.baskets is None or self.basket_labels is None:
+            return None
+        schema = Schema("baskets", is_valued=False)
+        return Relation.of_matrix(self.basket_labels, self.columns, schema, _likings(self.baskets, None))
 
-    def restricted(self, has_row: Array, has_column: Array) -> Relation:
-        """Only the rows and columns that two masks mark, without baskets."""
-        new_rows, new_columns = (np.cumsum(mask, dtype=np.int32) - 1 for mask in (has_row, has_column))
-        kept = np.repeat(has_row, np.diff(self.entries.indptr)) & has_column[self.entries.indices]
-        old, events = self.entries.compress(kept), self.events
-        if events:
-            events = events.take(has_row[events.rows] & has_column[events.columns])
-            events = events._replace(rows=new_rows[events.rows], columns=new_columns[events.columns])
-        return replace(
-            self,
-            rows=self.rows[has_row],
-            columns=self.columns[has_column],
-            entries=CsrMatrix.from_arrays(
-                old.indptr[np.append(has_row, True)], new_columns[old.indices], old.data, has_column.sum()
-            ),
-            times=None if self.times is None else self.times[kept],
-            events=events,
-            baskets=None,
-        )
+    def _with_values(self, entries: CsrMatrix, is_valued: bool) -> Relation:
+        schema = Schema(self.schema.layout, is_valued=is_valued, same_set=self.schema.same_set)
+        return Relation.of_matrix(self.rows, self.columns, schema, entries)
 
-    def _with(self, entries: CsrMatrix) -> Relation:
-        return Relation(self.rows, self.columns, entries, same_set=self.same_set, is_log=self.is_log)
-
-    def to_wide(self) -> Any:
-        """A pandas DataFrame with a line for each row. An absent entry is 0, or among ratings NaN."""
-        import pandas as pd
-
-        size = self.shape[0] * self.shape[1] * self.entries.data.itemsize
-        require_memory(size, f"A wide table of {self.shape[0]:,} x {self.shape[1]:,}", "Use an edge list instead.")
+    def to_wide(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each row. An absent entry is 0, or among ratings NaN."""
+        rows, columns = self.shape
+        size = rows * columns * self.entries.data.itemsize
+        require_memory(size, f"A wide table of {rows:,} x {columns:,}", "Use an edge list instead.")
         values = self.entries.toarray(np.nan if self.scale else 0)
         return pd.DataFrame(values, index=self.rows.tolist(), columns=self.columns.tolist(), copy=False)
 
-    def to_edges(self) -> Any:
-        """A pandas DataFrame with a line for each entry: user, item, weight or rating, and time if it is known."""
-        import pandas as pd
-
+    def to_edges(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each entry: user, item, weight or rating, and time if it is known."""
         return pd.DataFrame(self._edges(Labels.pandas_at), copy=False)
 
-    def _edges(self, decode: Callable[[Labels, Array], Any]) -> dict[str, Any]:
-        entries, is_missing = self.entries, np.isnan(self.entries.data)
-        entries = entries.compress(~is_missing) if is_missing.any() else entries
-        edges = {
-            "user": decode(self.rows, row_numbers(entries.indptr)),
-            "item": decode(self.columns, entries.indices),
-            "rating" if self.scale else "weight": entries.data.copy(),
-        }
-        if self.times is not None:
-            edges["time"] = np.rint(self.times[~is_missing] * 1e6).astype("datetime64[us]")
+    def _edges(self, decode: Callable[[Labels, Array], object]) -> dict[str, object]:
+        events = Events.of_matrix(self.entries, self.times).take(~np.isnan(self.entries.data))
+        edges = {"user": decode(self.rows, events.users), "item": decode(self.columns, events.items)}
+        edges["rating" if self.scale else "weight"] = events.weights().copy()
+        if events.times is not None:
+            edges["time"] = _datetimes(events.times)
         return edges
 
-    def write(self, path: str | Path, layout: str = "edges") -> None:
-        """Write an edge list or a wide table, in the format that the suffix names."""
-        from likewise.writing.tables import write_tables
+    def to_events(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each event, in order of time, or without times as they were written.
 
-        write_tables([self.to_arrow(layout)], path)
+        Its columns are user and item, and those of value, time, basket and type that the log has. A basket's anonymous
+        line has no user. Where events have types, a value is the line's own times its type's worth.
 
-    def to_arrow(self, layout: str = "edges") -> Any:
-        import pyarrow as pa
+        Examples
+        --------
+        >>> lw.read({"ann": ["b", "a", "b"]}, layout="lists").to_events().item.tolist()
+        ['b', 'a', 'b']
+        """
+        events = self.events.take(~np.isnan(self.events.weights()))
+        if events.times is not None:
+            events = events.take(np.argsort(events.times, kind="stable"))
+        table = {"user": _decoded(self.rows, events.users), "item": _decoded(self.columns, events.items)}
+        if self.schema.is_valued:
+            table["value"] = events.weights()
+        if events.times is not None:
+            table["time"] = _datetimes(events.times)
+        if events.baskets is not None and self.basket_labels is not None:
+            table["basket"] = _decoded(self.basket_labels, events.baskets)
+        if events.types is not None:
+            table["type"] = _decoded(Labels(list(self.schema.event_weights or ())), events.types)
+        return pd.DataFrame(table)
 
-        from likewise.writing.tables import wide_table
-
+    def to_arrow(self, layout: str = "edges") -> pa.Table:
+        """Return an Arrow table: the edge list, or with `layout="wide"` a line for each row."""
         one_of("layout", layout, ("edges", "wide"))
         if layout == "wide":
             return wide_table(self.to_wide().to_numpy(), self.rows.arrow, self.columns)
         return pa.table(self._edges(Labels.arrow_at))
 
+    def write(self, path: FilePath, layout: str = "edges") -> None:
+        """Write an edge list, or with `layout="wide"` a wide table, in the format that the suffix names."""
+        write_tables([self.to_arrow(layout)], path)
+
     def __repr__(self) -> str:
         kind = "ratings" if self.scale else "entries"
-        return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {len(self.entries.data):,} {kind})"
+        return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {self.entries.nnz:,} {kind})"
 
 
 def _likings(entries: CsrMatrix, scale: Scale | None) -> CsrMatrix:
     liked = entries.compress(are_likings(entries.data, scale))
-    return liked.with_data(np.ones(len(liked.data), np.float32))
+    return liked.with_data(np.ones(liked.nnz, np.float32))
 
 
-def as_relation(data: Any, **options: Any) -> Relation:
-    """The readers are slow to import, and a Relation needs none."""
-    if isinstance(data, Relation):
-        return data
-    from likewise.reading.read import read
+def _datetimes(seconds: Array) -> Array:
+    return np.rint(seconds * 1e6).astype("datetime64[us]")
 
-    return read(data, **options)
+
+def _decoded(labels: Labels, codes: Array) -> object:
+    """Return the labels at these positions, blank at -1. Integers stay integers."""
+    if codes.min(initial=0) >= 0:
+        return labels.pandas_at(codes)
+    return pd.array(labels.values).take(codes, allow_fill=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise.aliases import Memory, Progress
 from likewise.checks import one_of, whole_number
-from likewise.data.relation import Relation, as_relation
+from likewise.data.relation import Relation
 from likewise.errors import notice
 from likewise.evaluation.splitting import sample_users
 from likewise.evaluation.trials import Trials
@@ -20,6 +20,7 @@ from likewise.models.history import DAY
 from likewise.models.holdout import WAYS, Holdout, holdouts
 from likewise.models.neighbourhood import ItemKNN, Popular, UserKNN
 from likewise.models.spectral import SVD, Spectral
+from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
 
 TENTHS = [step / 10 for step in range(11)]

@@ -7,7 +7,6 @@ import numpy as np
 
 from likewise.aliases import Memory, Progress
 from likewise.checks import one_of, whole_number
-from likewise.data.relation import as_relation
 from likewise.errors import LikewiseError, listing
 from likewise.evaluation.choosing import described, validation
 from likewise.evaluation.splitting import split
@@ -16,6 +15,7 @@ from likewise.models.base import Model
 from likewise.models.history import History
 from likewise.models.holdout import WAYS, Questions
 from likewise.models.parameters import Spec
+from likewise.reading.relations import as_relation
 from likewise.runtime.context import open_context
 
 

@@ -12,12 +12,13 @@ from likewise.arrays.ragged import row_numbers
 from likewise.checks import whole_number
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.data.relation import Relation, as_relation
+from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, listing
 from likewise.models.base import Model
 from likewise.models.history import History
 from likewise.models.holdout import Listed, Questions, accuracy, interval
 from likewise.models.ratings import RatingPredictor
+from likewise.reading.relations import as_relation
 
 ACCURACY = ("recall", "precision", "ndcg", "map", "mrr", "hit_rate")
 

@@ -47,7 +47,7 @@ class Verdict:
         counts, popular = model._fitted.history.counted(), Popular()
         popular._state = Fitted(counts, Constant(counts.popularity()), counts.popularity() > 0)
         result, baseline = (evaluate(each, test, k, repeats=repeats, **resources) for each in (model, popular))
-        return cls(model, result, baseline, _HELD_OUT.get(test.notes.get("split", ""), "a separate test file"))
+        return cls(model, result, baseline, _HELD_OUT.get(test.split_by or "", "a separate test file"))
 
     @property
     def lift(self) -> tuple[float, float]:

@@ -10,11 +10,13 @@ import numpy as np
 
 from likewise.aliases import Array, Memory, Progress
 from likewise.arrays.csr import CsrMatrix
+from likewise.backends.dask.blocks import held_entries
 from likewise.backends.dask.recommend import likings_on
 from likewise.checks import real_number, whole_number
 from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Ranking
-from likewise.data.relation import Relation, Summary, as_relation
+from likewise.data.relation import Relation
+from likewise.data.summary import Summary
 from likewise.errors import LikewiseError, listing, notice
 from likewise.models import explaining, relatives, rules, storage
 from likewise.models.fitted import Fitted, required
@@ -23,6 +25,7 @@ from likewise.models.history import Batch, History
 from likewise.models.lists import Request
 from likewise.models.naming import resolve
 from likewise.models.parameters import Parameterised, parameter
+from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.runtime.memory import require_memory
 
@@ -135,7 +138,9 @@ class Model(Learner, ABC):
             shared.clear()
             history = History.of(data, *weighting)
             cluster = context.cluster
-            likings = likings_on(cluster, history, data.entries_on(cluster)) if cluster else history.everyone().likings
+            likings = (
+                likings_on(cluster, history, held_entries(data, cluster)) if cluster else history.everyone().likings
+            )
             shared.update(weighting=weighting, history=history, likings=likings)
         history, training = shared["history"], Training(shared["likings"], data, context, {}, shared)
         form, is_learned = model.learn(training), training.likings.sum(axis=0) > 0

@@ -15,13 +15,15 @@ import pyarrow as pa
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, side_by_side
+from likewise.data.columns import simplified
 from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, listing
-from likewise.features.transforms import Standardizing, Weighting
+from likewise.features.scaling import Standardizing
+from likewise.features.weighting import Weighting
 from likewise.reading.infer.names import is_id_like, recognise
 from likewise.reading.infer.times import seconds
 from likewise.reading.sources import as_table, open_source
-from likewise.reading.table import Table, simplified
+from likewise.reading.table import Table
 from likewise.reading.wide import has_labelled_index
 
 TITLE_NAMES = ("title", "name", "description", "label")

@@ -11,14 +11,17 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, row_spans, vstack
 from likewise.arrays.ragged import indptr_of, row_numbers, row_positions
-from likewise.data.events import Events, Scale, ValueCounts, are_likings, concatenate, merge
+from likewise.data.events import Events, concatenate_events
 from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import Relation, as_relation
+from likewise.data.merging import merge
+from likewise.data.relation import Relation
+from likewise.data.scale import Scale, ValueCounts, are_likings
 from likewise.errors import LikewiseError, listing, notice
-from likewise.features.transforms import Weighting
+from likewise.features.weighting import Weighting
 from likewise.kernels.jit import frozen
 from likewise.models.forms import Histories
 from likewise.models.storage import require, require_floats, saved
+from likewise.reading.relations import as_relation
 from likewise.search.measures import WEIGHTINGS
 
 DAY = 86_400.0
@@ -64,7 +67,7 @@ class History:
         )
         require(self.baskets is None or self.baskets.width <= len(self.items), "baskets that do not fit")
         if self.weighting:
-            rarity = self.weighting.rarity
+            rarity = self.weighting.idf
             require(self.weighting.name in WEIGHTINGS and rarity.ndim == 1, "an unknown weighting")
             require(len(rarity) <= len(self.items), "bad rarities")
             require((len(rarity) > 0) == (self.weighting.name in ("tfidf", "bm25")), "bad rarities")
@@ -81,17 +84,19 @@ class History:
         if not len(liked.values):
             raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
         entries = entries.compress(~np.isnan(entries.data)) if np.isnan(entries.data.min()) else entries
-        typical = liked.median() if data.is_valued else 1.0
-        roles = {key: name for key, name in data.notes.items() if key.endswith("_col") and isinstance(name, str)}
-        roles |= {key: data.notes[key] for key in ("event_weights",) if key in data.notes}
-        now = 0.0 if data.times is None else float((data.times if data.events is None else data.events.times).max())  # type: ignore[union-attr]
+        typical = liked.median() if data.schema.is_valued else 1.0
+        roles: dict[str, Any] = {
+            key: name for key, name in data.report.items() if key.endswith("_col") and isinstance(name, str)
+        }
+        roles |= {key: data.report[key] for key in ("event_weights",) if key in data.report}
+        now = 0.0 if data.times is None else float(data.events.identified().times.max())  # type: ignore[union-attr]
         history = cls(
             data.rows,
             data.columns,
             entries,
             data.times,
             data.scale,
-            data.same_set,
+            data.schema.same_set,
             data.baskets,
             None,
             None,
@@ -124,9 +129,9 @@ class History:
     @cached_property
     def _weighting(self) -> Weighting | None:
         """Items that came after the fit are as rare as any."""
-        if not self.weighting or not len(rarity := self.weighting.rarity):
+        if not self.weighting or not len(rarity := self.weighting.idf):
             return self.weighting
-        return self.weighting._replace(rarity=np.pad(rarity, (0, len(self.items) - len(rarity)), "maximum"))
+        return self.weighting._replace(idf=np.pad(rarity, (0, len(self.items) - len(rarity)), "maximum"))
 
     def everyone(self) -> Histories:
         return self.weigh(self.batch(None, None))
@@ -167,8 +172,8 @@ class History:
             users = as_ids(users)
             return self._stored(users, self.users.find(users))
         owners, items, fresh = self._fresh(history)
-        places = self.items.find(items)[fresh.columns]
-        strange, fresh, unknown = fresh.columns[places < 0], fresh._replace(columns=places), []
+        places = self.items.find(items)[fresh.items]
+        strange, fresh, unknown = fresh.items[places < 0], fresh._replace(items=places), []
         if len(strange):
             fresh, unknown = fresh.take(places >= 0), items[np.unique(strange)].tolist()
             notice(f"The model does not know {listing(unknown)}, so the history goes without.")
@@ -179,25 +184,25 @@ class History:
         sources = np.zeros(len(users), int) if owners is None else owners.find(users)
         if owners is not None and len(users) and (sources < 0).all():
             raise LikewiseError(f"The history is of {listing(owners)}, and none of them was asked for.")
-        grouped = fresh.take(np.argsort(fresh.rows, kind="stable"))
-        indptr = indptr_of(np.bincount(fresh.rows, minlength=len(owners or NEWCOMER)))
+        grouped = fresh.take(np.argsort(fresh.users, kind="stable"))
+        indptr = indptr_of(np.bincount(fresh.users, minlength=len(owners or NEWCOMER)))
         taken, where = row_positions(indptr, sources[sources >= 0])
-        fresh = grouped.take(where)._replace(rows=np.flatnonzero(sources >= 0)[row_numbers(taken)])
+        fresh = grouped.take(where)._replace(users=np.flatnonzero(sources >= 0)[row_numbers(taken)])
         return self.joined(self._stored(users, self.users.find(users)), fresh)._replace(unknown=unknown)
 
     def _as_stored(self, fresh: Events) -> Events:
         """In the stored values' type, and dated only if those are."""
         times = None
         if self.times is not None:
-            times = np.full(len(fresh.rows), self.now) if fresh.times is None else fresh.times
-        return Events(fresh.rows, fresh.columns, fresh.values.astype(self.entries.data.dtype), times)
+            times = np.full(len(fresh.users), self.now) if fresh.times is None else fresh.times
+        return Events(fresh.users, fresh.items, fresh.weights().astype(self.entries.data.dtype), times)
 
     def _merged(self, events: Events, count: int) -> tuple[CsrMatrix, Array | None]:
-        return merge(events, (count, len(self.items)), self.scale is not None, events.values.dtype.type)[:2]
+        return merge(events, (count, len(self.items)), self.scale is not None, events.weights().dtype.type)[:2]
 
     def joined(self, stored: Batch, fresh: Events) -> Batch:
         old = Events(row_numbers(stored.entries.indptr), stored.entries.indices, stored.entries.data, stored.times)
-        entries, times = self._merged(concatenate(old, self._as_stored(fresh)), len(stored.own))
+        entries, times = self._merged(concatenate_events(old, self._as_stored(fresh)), len(stored.own))
         return stored._replace(entries=entries, times=times)
 
     def events_of(self, data: Any) -> tuple[Relation, Events]:
@@ -205,13 +210,15 @@ class History:
         relation = self._read(data)
         entries = relation.entries
         values = (
-            entries.data if relation.is_valued else np.minimum(entries.data, 1 if self.scale else np.inf) * self.typical
+            entries.data
+            if relation.schema.is_valued
+            else np.minimum(entries.data, 1 if self.scale else np.inf) * self.typical
         )
         if relation.scale and not self.scale:
             values = np.where(relation.is_liked(), self.typical, -self.typical)
         events = Events(row_numbers(entries.indptr), entries.indices.astype(np.int64), values, relation.times)
         events = events.take(~np.isnan(values))
-        self._check(events.values)
+        self._check(events.weights())
         return relation, events
 
     def _read(self, data: Any) -> Relation:
@@ -300,7 +307,7 @@ class History:
         grown = replace(self.widened(items), now=now)
         touched = grown.joined(
             grown._stored(relation.rows, np.where(rows < len(self.users), rows, -1)),
-            events._replace(columns=columns[events.columns]),
+            events._replace(items=columns[events.items]),
         )
         entries, times = grown.entries.replace_rows(len(users), rows, touched.entries), None
         if self.times is not None and touched.times is not None:

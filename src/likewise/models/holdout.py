@@ -71,7 +71,7 @@ class Questions(NamedTuple):
 
     @classmethod
     def of(cls, test: Relation, past: History | None, repeats: bool = False) -> Questions:
-        revealed = None if test.revealed is None else test.where(test.revealed)
+        revealed = None if test.revealed is None else test.keep_entries(test.revealed)
         asked = test.is_liked() if test.revealed is None else test.is_liked() & ~test.revealed
         items, places = past.items.extended(test.columns) if past else (test.columns, np.arange(test.shape[1]))
         relevant, activity = test.entries.compress(asked).move_columns(places, len(items)), None
@@ -94,7 +94,7 @@ class Questions(NamedTuple):
         return self
 
     def answered_by(self, model: Model, k: int, **options: Any) -> Listed:
-        known = self.revealed and self.revealed.where(
+        known = self.revealed and self.revealed.keep_entries(
             model.items.find(self.revealed.columns)[self.revealed.entries.indices] >= 0
         )
         return Listed.of(model.recommend(self.users, k, history=known, **options))
@@ -133,7 +133,7 @@ def holdouts(data: Relation, by: str | None, seed: int) -> Iterator[Holdout]:
 
     Data that `split` made is divided again in the same way, since that is the question being asked of it.
     """
-    by = by or (data.notes.get("split") if data.notes.get("split") in WAYS else None)
+    by = by or (data.split_by if data.split_by in WAYS else None)
     if by in ("time", "latest") and data.times is None:
         raise LikewiseError(f'by="{by}" needs times, and the data has none.')
     fold = _hold_out(data, way := by or ("random" if data.times is None else "time"), seed)

@@ -10,9 +10,9 @@ from likewise.aliases import Array, Memory, Progress
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.ragged import descending_by_row, row_numbers
 from likewise.arrays.topk import collect_lists
-from likewise.data.events import Scale
 from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import Summary, as_relation
+from likewise.data.scale import Scale
+from likewise.data.summary import Summary
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import frozen
 from likewise.kernels.sparse import picking
@@ -21,6 +21,7 @@ from likewise.models.base import Learner
 from likewise.models.operators import pair_products
 from likewise.models.parameters import parameter
 from likewise.models.storage import require, require_floats, saved
+from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.search.measures import Comparison
 from likewise.search.searcher import Searcher

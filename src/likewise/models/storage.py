@@ -21,10 +21,10 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.data.events import Scale
 from likewise.data.labels import Labels
+from likewise.data.scale import Scale
 from likewise.errors import LikewiseError
-from likewise.features.transforms import Weighting
+from likewise.features.weighting import Weighting
 from likewise.writing.files import replacing
 
 MAGIC, VERSION = b"\x89likewise\r\n\x1a", 1
@@ -166,6 +166,8 @@ def _decode(node: Any, body: memoryview) -> Any:
         return np.frombuffer(body, dtype, int(np.prod(shape, dtype=object)), offset).reshape(shape)
     if tag == "record":
         kind, parts = _RECORDS[content[0]], {name: _decode(each, body) for name, each in content[1].items()}
+        if kind is Weighting and "rarity" in parts:
+            parts["idf"] = parts.pop("rarity")
         hints = _hints(kind)
         require(all(_fits(part, hints[name]) for name, part in parts.items()), f"a {content[0]} of the wrong parts")
         record = kind(**parts)

@@ -10,11 +10,14 @@ from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.ragged import indptr_of, row_numbers
 from likewise.checks import real_number
-from likewise.data.events import Events, Scale, ValueCounts, merge, rating_scale
-from likewise.data.filtering import Limits
+from likewise.data.events import Events
 from likewise.data.labels import Labels, require_distinct, sort_order
+from likewise.data.limits import Limits
 from likewise.data.relation import Relation
+from likewise.data.scale import Scale, ValueCounts
+from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, listing, notice
+from likewise.reading.infer.scale import rating_scale
 from likewise.reading.infer.times import seconds
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
 from likewise.reading.table import Table, encode_ids
@@ -47,8 +50,7 @@ class Log(NamedTuple):
     users: Labels
     items: Labels
     notes: dict[str, Any]
-    purchases: Events | None  # by basket
-    buyers: Array | None  # of each purchase, or -1
+    basket_labels: Labels | None
 
 
 @dataclass
@@ -69,25 +71,26 @@ class Builder:
     def scale_of(self, ratings: ValueCounts) -> Scale:
         return rating_scale(ratings, self.scale, self.liked, asks=self.missing is None)
 
-    def _worth(self, table: Table, at: int, weights: Any, is_whole: Array) -> Array:
-        """Of each line's type of event."""
+    def _worth(self, table: Table, at: int, weights: Any, is_whole: Array) -> tuple[Array, Array]:
+        """Return the position of each line's type among the weights, and its worth."""
         if not isinstance(weights, Mapping):
             raise LikewiseError(f'event_weights must look like {{"view": 1, "purchase": 5}}, not {weights!r}.')
         self.notes["event_weights"] = {
             str(name): real_number("event_weights", worth) for name, worth in weights.items()
         }
         (codes, kinds), stated = table.ids(at), self.notes["event_weights"]
-        loose = {name.strip().casefold(): worth for name, worth in stated.items()}
-        worths = np.array([stated.get(name, loose.get(name.casefold(), np.nan)) for name in [*map(str, kinds), ""]])[
-            codes
-        ]
+        exact = {name: at for at, name in enumerate(stated)}
+        loose = {name.strip().casefold(): at for name, at in exact.items()}
+        places = [exact.get(name, loose.get(name.casefold(), -1)) for name in [*map(str, kinds), ""]]
+        types = np.array(places, np.min_scalar_type(-len(stated) - 1))[codes]
+        worths = np.array([*stated.values(), np.nan])[types]
         if (is_unlisted := np.isnan(worths) & is_whole).any():
             unlisted = [kinds[code] if code >= 0 else "" for code in np.unique(codes[is_unlisted])]
             raise LikewiseError(
                 f"event_weights= does not say what {listing(unlisted)} is worth, first met on "
                 f"{table.place(int(is_unlisted.argmax()))}. Give it a weight, or 0 to leave it out."
             )
-        return worths
+        return types, worths
 
     def note_roles(self, names: list[Any], roles: dict[str, int]) -> None:
         self.notes.update(layout="edges", **{f"{role}_col": names[at] for role, at in roles.items()})
@@ -111,8 +114,9 @@ class Builder:
         self.notes.update(lines=len(rows), skipped_lines=int((~is_whole).sum()))
         if not has_value[is_whole].all():
             self.notes["missing_values"] = int((is_whole & ~has_value).sum())
+        types = None
         if has_types:  # a view has no quantity
-            worths = self._worth(table, roles["event"], event_weights, is_whole)
+            types, worths = self._worth(table, roles["event"], event_weights, is_whole)
             values, has_value = np.nan_to_num(values, nan=1) * worths, has_value & (np.abs(worths) > 0)
             self.notes["ignored_events"] = int((is_whole & (worths == 0)).sum())
         times = seconds(table, roles["time"], time_format) if "time" in roles else None
@@ -124,28 +128,30 @@ class Builder:
         if not is_whole.all():
             rows, users = _used(np.where(is_whole, rows, -1), users)
             columns, items = _used(np.where(is_whole | in_basket, columns, -1), items)
-        events, purchases, buyers = Events(rows, columns, values, times).take(is_whole & has_value), None, None
+        is_kept = is_whole & has_value
         if numbers is not None and baskets is not None:
-            self.notes["baskets"], in_basket = len(baskets), in_basket & (numbers >= 0)
-            purchases, buyers = Events(numbers, columns, values).take(in_basket), rows[in_basket]
-        return Log(events, users, items, self.notes, purchases, buyers)
+            self.notes["baskets"] = len(baskets)
+            is_kept |= in_basket & (numbers >= 0)
+        events = Events(rows, columns, values if has_values(roles) else None, times, numbers, types)
+        return Log(events.compacted().take(is_kept), users, items, self.notes, baskets)
+
+    def schema(self, names: list[Any], roles: dict[str, int], scale: Scale | None) -> Schema:
+        columns = {role: names[at] if isinstance(names[at], str) else at for role, at in roles.items()}
+        return Schema("edges", columns, scale, has_values(roles), self.same_set, self.notes.get("event_weights"))
 
     def edges(self, table: Table, roles: dict[str, int], **options: Any) -> Relation:
-        self.note_roles(table.names, roles)
-        events, users, items, _, purchases, buyers = self.log(table, roles, **options)
+        names = table.names
+        self.note_roles(names, roles)
+        events, users, items, _, basket_labels = self.log(table, roles, **options)
         self.check_skipped()
         if events.times is not None and (undated := np.isnan(events.times)).any():
             times = None if undated.all() else np.where(undated, np.nanmin(events.times), events.times)
             events = events._replace(times=times)
-        whole = self._from_events(events, users, items, self.are_ratings("rating" in roles))
-        relation = replace(self.limits.applied(whole), is_valued=has_values(roles))
-        if purchases is None:
-            return relation
-        purchases = purchases._replace(columns=relation.columns.find(items)[purchases.columns])
-        is_bot = np.append(self.limits.bots(whole)[whole.rows.find(users)], False)[buyers]
-        shape = (self.notes["baskets"], len(relation.columns))
-        contents = merge(purchases.take((purchases.columns >= 0) & ~is_bot), shape, are_ratings=False).entries
-        return replace(relation, baskets=contents.compress(contents.data > 0))
+        scale = None
+        if self.are_ratings("rating" in roles):
+            scale = self.scale_of(ValueCounts.of(events.identified().weights().astype(np.float64)))
+        relation = self._from_events(events, users, items, self.schema(names, roles, scale))
+        return self.limits.applied(replace(relation, basket_labels=basket_labels))
 
     def check_skipped(self) -> None:
         lines, skipped = self.notes.get("lines", 0), self.notes.get("skipped_lines", 0)
@@ -176,20 +182,20 @@ class Builder:
         self.notes.update(lines=len(counts), skipped_lines=int((owners < 0).sum()) if kept.any() else len(counts))
         self.check_skipped()
         columns, items = _used(columns[kept], items)
-        events = Events(rows[kept], columns, np.ones(len(columns)))
-        return replace(self.limits.applied(self._from_events(events, users, items, are_ratings=False)), is_valued=False)
+        events = Events(rows[kept], columns)
+        schema = Schema(layout, is_valued=False, same_set=self.same_set)
+        return self.limits.applied(self._from_events(events, users, items, schema))
 
-    def _from_events(self, events: Events, users: Labels, items: Labels, are_ratings: bool) -> Relation:
+    def _from_events(self, events: Events, users: Labels, items: Labels, schema: Schema) -> Relation:
         if self.same_set:
             everyone, moved = users.extended(items)
             places = np.argsort(order := sort_order(everyone.values))
             users = items = everyone[order]
-            events = events._replace(rows=places[events.rows], columns=places[moved[events.columns]])
-        scale = self.scale_of(ValueCounts.of(events.values)) if are_ratings else None
-        merged = merge(events, (len(users), len(items)), are_ratings)
-        self.note_merging(merged.repeats, merged.cancelled, events.times)
-        timed = None if events.times is None else events
-        return Relation(users, items, merged.entries, scale, self.same_set, True, merged.times, timed, notes=self.notes)
+            new_users = np.append(places, -1).astype(np.int32)
+            events = events._replace(users=new_users[events.users], items=new_users[moved[events.items]])
+        relation = Relation.of_events(users, items, schema, events)
+        self.note_merging(relation.merged.repeats, relation.merged.cancelled, events.identified().times)
+        return replace(relation, report=self.notes)
 
     def matrix(self, source: Any, rows: Labels | None = None, columns: Labels | None = None) -> Relation:
         entries = self._entries(source, are_ratings := self.are_ratings())
@@ -207,8 +213,8 @@ class Builder:
         if gaps := int(np.isnan(entries.data).sum()):
             self.notes["missing_values"] = gaps
         scale = self.scale_of(ValueCounts.of(entries.data)) if are_ratings else None
-        relation = Relation(rows, columns, entries, scale, self.same_set, is_log=False, notes=self.notes)
-        return self.limits.applied(relation)
+        relation = Relation.of_matrix(rows, columns, Schema("wide", scale=scale, same_set=self.same_set), entries)
+        return self.limits.applied(replace(relation, report=self.notes))
 
     def _entries(self, source: Any, are_ratings: bool) -> CsrMatrix:
         """Among ratings a missing value is left out. Elsewhere zero is, and a missing value is stored as NaN."""

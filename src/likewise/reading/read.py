@@ -11,7 +11,7 @@ from likewise.aliases import Array
 from likewise.backends.dask import partitions
 from likewise.backends.dask.reading import read_log
 from likewise.checks import one_of, real_number
-from likewise.data.filtering import Limits
+from likewise.data.limits import Limits
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError
 from likewise.reading.building import Builder
@@ -78,9 +78,7 @@ def read(
     """
     limits = Limits(min_user_items, min_item_users, max_user_items).checked()
     if isinstance(source, Relation):
-        if any(limits) and source.baskets is not None:
-            raise LikewiseError("These baskets no longer say whose they are. Pass the limits when reading the log.")
-        if same_set > source.same_set or any(
+        if same_set > source.schema.same_set or any(
             each is not None for each in (columns, missing, scale, liked, event_weights)
         ):
             raise LikewiseError("A Relation has been read already. Pass its to_edges() to read it another way.")

@@ -1,7 +1,6 @@
 """A table on its way in, and the conversion of its columns to ids, numbers and times."""
 
 import contextlib
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,19 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from likewise.aliases import Array
+from likewise.data.columns import locate, simplified
 from likewise.data.labels import PLAIN_INTEGER, Labels, label_array, sort_order
-from likewise.errors import LikewiseError, listing
+from likewise.errors import LikewiseError
 from likewise.reading.infer import cells
 from likewise.reading.infer.cells import BLANKS
 from likewise.writing.tables import FORMULA
 
 EITHER, COMMA_FIRST = "either", "comma first"  # the decimal marks of files whose delimiter is not, or is, a semicolon
-
-
-def simplified(name: Any) -> str:
-    """A header without its case, spaces and punctuation."""
-    text = str(name).casefold()
-    return text if text.isalnum() else re.sub(r"[\W_]+", "", text)
 
 
 def _coded(column: Any) -> Any:
@@ -136,21 +130,7 @@ class Table:
 
     def locate(self, column: Any, option: str) -> int:
         """A column by name, whatever its case and spacing, or by position from 0."""
-        names = self.names
-        for matches in (
-            lambda name: name == column,
-            lambda name: isinstance(column, str) and simplified(name) == simplified(column),
-        ):
-            found = [at for at, name in enumerate(names) if matches(name)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                raise LikewiseError(
-                    f"{option}: several columns are called {column!r}. Give a position, counted from 0."
-                )
-        if re.fullmatch(r"\d+", str(column)) and int(column) < len(names):
-            return int(column)
-        raise LikewiseError(f"{option}: there is no column {column!r}. The columns are {listing(names, 20)}.")
+        return locate(self.names, column, option)
 
     def ids(self, at: int) -> tuple[Array, Labels]:
         return encode_ids(self.column(at), self.is_written, self.escapes_formulas)

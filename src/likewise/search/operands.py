@@ -9,6 +9,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import is_sparse
+from likewise.backends.dask.blocks import held_entries
 from likewise.backends.dask.cluster import Cluster
 from likewise.data.operands import Operand
 from likewise.data.relation import Relation
@@ -30,7 +31,7 @@ def operand(source: Any, name: str, columns: Any = None, cluster: Cluster | None
     if isinstance(source, Relation):
         if columns is not None:
             raise LikewiseError("columns= picks the features of a table. For a Relation, pass it to read instead.")
-        return Operand(source.entries_on(cluster), source.rows, source.columns, True, source.scale is not None)
+        return Operand(held_entries(source, cluster), source.rows, source.columns, True, source.scale is not None)
 
     from likewise.reading.read import read
     from likewise.reading.sources import open_source

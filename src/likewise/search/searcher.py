@@ -18,6 +18,8 @@ from likewise.engine.pairwise import CoratedTargets, PairwiseProduct
 from likewise.engine.sparse import SparseTargets
 from likewise.errors import LikewiseError
 from likewise.features import transforms
+from likewise.features.scaling import Standardizing
+from likewise.features.weighting import Weighting
 from likewise.kernels.dense import pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, TVERSKY, Formula
 from likewise.runtime.context import ExecutionContext, slices
@@ -43,7 +45,7 @@ class Searcher:
         self.count, self.width = targets.shape[0], targets.shape[1]
         self._survey: ValueStats | None = None
         self._density = density(targets)
-        self._fitted: list[transforms.Weighting | transforms.Standardizing] | None = None
+        self._fitted: list[Weighting | Standardizing] | None = None
         self._prepared: dict[tuple[Plan, int, int], Any] = {}
         self._plan: Plan | None = None  # the whole's, where these targets are a part
 
@@ -112,11 +114,11 @@ class Searcher:
     def _needs_tidying(rows: CsrMatrix, storage: str) -> bool:
         return bool(np.isnan(rows.data).any() if storage == CORATED else not rows.data.all())
 
-    def _steps(self) -> list[transforms.Weighting | transforms.Standardizing]:
+    def _steps(self) -> list[Weighting | Standardizing]:
         """Weights and column statistics come from the targets alone."""
         if self._fitted is not None:
             return self._fitted
-        comparison, steps = self.comparison, list[transforms.Weighting | transforms.Standardizing]()
+        comparison, steps = self.comparison, list[Weighting | Standardizing]()
 
         def blocks(storage: str) -> Iterator[Rows]:
             is_thin = storage != DENSE and is_sparse(self.targets)
@@ -125,11 +127,9 @@ class Searcher:
                 yield steps[0](rows) if steps else rows
 
         if comparison.weighting:
-            steps.append(
-                transforms.Weighting.fit(comparison.weighting, blocks(SPARSE if is_sparse(self.targets) else DENSE))
-            )
+            steps.append(Weighting.fit(comparison.weighting, blocks(SPARSE if is_sparse(self.targets) else DENSE)))
         if comparison.standardize:
-            steps.append(transforms.Standardizing.fit(blocks(CORATED if self.corated else DENSE)))
+            steps.append(Standardizing.fit(blocks(CORATED if self.corated else DENSE)))
         self._fitted = steps
         return steps
 

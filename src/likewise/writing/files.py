@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from likewise.aliases import FilePath
 from likewise.errors import LikewiseError
 
 
@@ -16,12 +17,12 @@ def _beside(target: Path) -> Path:
     return target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.part")
 
 
-def _unwritable(path: str | Path, error: OSError) -> LikewiseError:
+def _unwritable(path: FilePath, error: OSError) -> LikewiseError:
     return LikewiseError(f"Cannot write {path}: {error.strerror or error}.")
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[IO[bytes]]:
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     """A new file that takes the path's place on success. Until then, and on failure, the old one is untouched."""
     target = Path(path).expanduser().resolve()
     draft = _beside(target)
@@ -46,13 +47,13 @@ def part_name(number: int) -> str:
     return f"part-{number:06}.parquet"
 
 
-def names_parts(path: str | Path) -> bool:
+def names_parts(path: FilePath) -> bool:
     """Whether, for a cluster, this path means a folder of Parquet files."""
     return Path(path).suffix.lower() in ("", ".parquet")
 
 
 @contextmanager
-def replacing_parts(path: str | Path) -> Iterator[Path]:
+def replacing_parts(path: FilePath) -> Iterator[Path]:
     """`replacing`, for a folder of parts. It replaces only a Parquet file or another such folder."""
     target = Path(path).expanduser().resolve()
     draft, retired = _beside(target), _beside(target)

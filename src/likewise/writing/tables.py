@@ -6,12 +6,11 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from likewise.aliases import Array
+from likewise.aliases import Array, FilePath
 from likewise.errors import LikewiseError, listing
 from likewise.writing.files import replacing
 from likewise.writing.workbooks import write_workbook
@@ -21,14 +20,14 @@ FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".jsonl", ".xlsx")
 FORMULA = r"'*[=+\-@\t\r]"
 
 
-def format_of(path: str | Path, formats: tuple[str, ...] = FORMATS) -> str:
+def format_of(path: FilePath, formats: tuple[str, ...] = FORMATS) -> str:
     for suffix in formats:
         if str(path).lower().endswith(suffix):
             return suffix
     raise LikewiseError(f"Cannot tell which format {path} should have. End its name with {listing(formats)}.")
 
 
-def write_tables(tables: Iterable[Any], path: str | Path) -> None:
+def write_tables(tables: Iterable[Any], path: FilePath) -> None:
     """Write Arrow tables, one after another, as one file."""
     suffix = format_of(path)
     with replacing(path) as file:
@@ -108,7 +107,7 @@ def wide_table(values: Array, rows: Any, columns: Iterable[object]) -> Any:
     return pa.table([rows, *arrays], ["row_id" if "id" in names else "id", *names])
 
 
-def write_npy(blocks: Iterable[Array], shape: tuple[int, int], dtype: Any, path: str | Path) -> None:
+def write_npy(blocks: Iterable[Array], shape: tuple[int, int], dtype: Any, path: FilePath) -> None:
     with replacing(path) as file:
         np.lib.format.write_array_header_1_0(
             file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}

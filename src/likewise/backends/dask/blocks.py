@@ -14,6 +14,7 @@ from likewise.arrays.csr import CsrMatrix, hstack, vstack
 from likewise.arrays.matrix import is_sparse, stored_values, take_rows
 from likewise.arrays.ragged import indptr_of
 from likewise.backends.dask.cluster import Cluster
+from likewise.data.relation import Relation
 from likewise.kernels.jit import frozen
 
 
@@ -90,6 +91,10 @@ class DaskRowBlocks:
         sums = self.each(CsrMatrix.sum, axis=axis)
         return np.concatenate(list(sums)) if axis == 1 else sum(sums)
 
+    def collect(self) -> CsrMatrix:
+        indices, data = spooled((block.indices, block.data) for block in self.cluster.in_order(self.parts))
+        return CsrMatrix.from_arrays(self.indptr, indices, data, self.width)
+
     def each(self, function: Callable[..., Any], *futures: Any, **constants: Any) -> Iterator[Any]:
         """Fetch what a function makes of each block."""
         return self.cluster.in_order(self.cluster.submit(function, part, *futures, **constants) for part in self.parts)
@@ -100,24 +105,26 @@ class DaskRowBlocks:
         )
 
 
-def spooled(blocks: Iterable[Sequence[Array]]) -> list[Array]:
+def spooled(blocks: Iterable[Sequence[Array | None]]) -> list[Any]:
     """Join each block's first arrays, its second and so on, in nameless temporary files, and map those."""
     with ExitStack() as stack:
         files: list[Any] = []
         for arrays in blocks:
             files = files or [stack.enter_context(tempfile.TemporaryFile()) for _ in arrays]
             for file, array in zip(files, arrays, strict=True):
-                array.tofile(file)
+                if array is not None:
+                    array.tofile(file)
         return [
-            frozen(np.memmap(file, array.dtype, "r") if file.tell() else array)
+            frozen(np.memmap(file, array.dtype, "r")) if array is not None and file.tell() else array
             for file, array in zip(files, arrays, strict=True)
         ]
 
 
-def spooled_rows(rows: DaskRowBlocks) -> CsrMatrix:
-    blocks = rows.cluster.in_order(rows.parts)
-    indices, data = spooled((block.indices, block.data) for block in blocks)
-    return CsrMatrix.from_arrays(rows.indptr, indices, data, rows.width)
+def held_entries(relation: Relation, cluster: Cluster | None) -> Any:
+    """Return the relation's entries as the cluster holds them already, or else as this process does."""
+    blocks = relation.blocks
+    is_held = cluster and isinstance(blocks, DaskRowBlocks) and blocks.cluster.client is cluster.client
+    return blocks if is_held else relation.entries
 
 
 def _column_counts(rows: CsrMatrix) -> Array:

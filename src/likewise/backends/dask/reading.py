@@ -12,13 +12,15 @@ import pyarrow as pa
 
 from likewise.aliases import Array
 from likewise.arrays.ragged import indptr_of, stable_order
-from likewise.backends.dask.blocks import DaskRowBlocks, even_spans, spooled, spooled_rows
+from likewise.backends.dask.blocks import DaskRowBlocks, even_spans, spooled
 from likewise.backends.dask.partitions import Partitions
-from likewise.data.events import Events, Merged, ValueCounts, concatenate, merge
+from likewise.data.events import Events, concatenate_events
 from likewise.data.labels import Labels
+from likewise.data.merging import Merged, merge
 from likewise.data.relation import Relation
+from likewise.data.scale import ValueCounts
 from likewise.errors import LikewiseError
-from likewise.reading.building import Builder, Log, has_values
+from likewise.reading.building import Builder, Log
 from likewise.reading.infer.times import format_of, witnesses
 from likewise.reading.table import Table, encode_ids
 
@@ -32,7 +34,7 @@ def _facts(log: Log, are_ratings: bool) -> tuple[dict[str, Any], Array, ValueCou
     """Its counts, its first and last time, and its ratings."""
     times = np.empty(0) if log.events.times is None else log.events.times[~np.isnan(log.events.times)]
     span = np.array([times.min(), times.max()]) if len(times) else times
-    return log.notes, span, ValueCounts.of(log.events.values) if are_ratings else None
+    return log.notes, span, ValueCounts.of(log.events.weights().astype(np.float64)) if are_ratings else None
 
 
 def _side(log: Log, name: str) -> Labels:
@@ -55,28 +57,29 @@ def _places(part: Labels, whole: Labels) -> Array:
 
 
 def _renumbered(log: Log, users: Labels, items: Labels, first_time: float | None) -> Events:
-    rows, columns, values, times = log.events
+    rows, columns, values, times, _, types = log.events
     return Events(
         _places(log.users, users)[rows],
         _places(log.items, items)[columns],
         values,
         None if first_time is None or times is None else np.nan_to_num(times, nan=first_time),
+        types=types,
     )
 
 
 def _row_counts(events: Events, count: int) -> Array:
-    return np.bincount(events.rows, minlength=count).astype(np.int32)
+    return np.bincount(events.users, minlength=count).astype(np.int32)
 
 
 def _dealt(events: Events, starts: Array) -> list[Events]:
-    hands = starts.searchsorted(events.rows, "right") - 1
+    hands = starts.searchsorted(events.users, "right") - 1
     edges = indptr_of(np.bincount(hands, minlength=len(starts)))
     return [events.take(chosen) for chosen in np.split(stable_order(hands), edges[1:-1])]
 
 
 def _merged(events: Events, rows: slice, width: int, are_ratings: bool) -> Merged:
     return merge(
-        events._replace(rows=events.rows - rows.start), (rows.stop - rows.start, width), are_ratings, threads=1
+        events._replace(users=events.users - rows.start), (rows.stop - rows.start, width), are_ratings, threads=1
     )
 
 
@@ -127,24 +130,20 @@ def read_log(partitions: Partitions, builder: Builder, roles: dict[str, int], **
     counts: Any = sum(cluster.in_order(cluster.submit(_row_counts, part, count=len(users)) for part in parts))
     spans = even_spans(cluster, 12 * counts.astype(np.int64))
     dealt = [cluster.submit(_dealt, part, starts=np.array([span.start for span in spans])) for part in parts]
-    parts = cluster.regroup(dealt, len(spans), concatenate)
+    parts = cluster.regroup(dealt, len(spans), concatenate_events)
     merged = [
         cluster.submit(_merged, part, rows=span, width=len(items), are_ratings=are_ratings)
         for part, span in zip(parts, spans, strict=True)
     ]
     del dealt
-    events, times = None, None
+    events, times = Events(*spooled(cluster.in_order(parts))), None
     if ends:
-        events = Events(*spooled(cluster.in_order(parts)))
         (times,) = spooled(cluster.in_order(cluster.submit(_times, each) for each in merged))
     del parts
 
     shards = DaskRowBlocks(cluster, [cluster.submit(_entries, each) for each in merged])
     repeats, cancelled = np.sum(cluster.fetch([cluster.submit(_counts, each) for each in merged]), axis=0).tolist()
     builder.note_merging(repeats, cancelled, ends)
-    is_valued = has_values(roles)
-    entries, notes = spooled_rows(shards), builder.notes
-    relation = Relation(
-        users, items, entries, scale, builder.same_set, True, times, events, is_valued=is_valued, notes=notes
-    )
-    return relation.on_cluster(shards)
+    view = Merged(shards.collect(), times, repeats, cancelled)
+    relation = Relation(users, items, builder.schema(names, roles, scale), events, view, report=builder.notes)
+    return relation.with_blocks(shards)

@@ -17,12 +17,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from likewise.aliases import Array
+from likewise.data.columns import simplified
 from likewise.errors import LikewiseError
 from likewise.reading.formats.compacting import gather
 from likewise.reading.formats.text import File
 from likewise.reading.infer.cells import looks_like_number
 from likewise.reading.infer.names import count_known
-from likewise.reading.table import COMMA_FIRST, EITHER, Table, factorized, simplified
+from likewise.reading.table import COMMA_FIRST, EITHER, Table, factorized
 
 SAMPLE_LINES, LONGEST_FIELD = 200, 2**26
 UNIT = "\x1f"  # stands in for delimiters of several characters

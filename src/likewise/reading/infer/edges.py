@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from likewise.data.columns import simplified
 from likewise.errors import LikewiseError, listing
 from likewise.reading.infer.names import ROLES, count_known, is_id_like, recognise
-from likewise.reading.table import Table, holds_lists, simplified
+from likewise.reading.table import Table, holds_lists
 from likewise.reading.wide import has_labelled_index
 
 DATE = r"\s*(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from likewise.reading.table import simplified
+from likewise.data.columns import simplified
 
 _NAMES = {
     "user": """user customer cust client member listener visitor shopper buyer reviewer reader viewer player subscriber

@@ -1,0 +1,42 @@
+"""A matrix whose rows are held elsewhere, in blocks."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, Protocol, Self
+
+import numpy as np
+
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+
+
+class SparseOperand(Protocol):
+    """What a `CsrMatrix` and sparse `RowBlocks` both offer. Code that uses no more runs here or on a cluster."""
+
+    @property
+    def indptr(self) -> Array: ...
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def T(self) -> Self: ...
+
+    def scaled(self, by_row: Array | None = None, by_column: Array | None = None) -> Self: ...
+
+    def sum(self, axis: Literal[0, 1]) -> Array: ...
+
+
+class RowBlocks(SparseOperand, Protocol):
+    """Blocks of rows that a back end holds. Only sparse ones have an `indptr`."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def map(self, function: Callable[..., object], **constants: object) -> Self:
+        """Return the blocks that a function makes of these, held in the same place."""
+
+    def each[Result](self, function: Callable[..., Result], **constants: object) -> Iterator[Result]:
+        """Yield what a function makes of each block, in order, in this process."""
+
+    def collect(self) -> CsrMatrix:
+        """Return the whole sparse matrix, mapped from temporary files."""

@@ -1,0 +1,35 @@
+"""What `read` decided about a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from likewise.data.scale import Scale
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a table's columns and values were taken to mean. A model keeps it, and reads later tables by it.
+
+    Attributes
+    ----------
+    layout
+        "edges", "wide", "lists" or "baskets".
+    columns
+        The column of each role: "user", "item", "weight", "rating", "time", "basket" or "event". It is a name, or in
+        a table without a header a position.
+    scale
+        Of ratings, among which zero is a value and an absent pair is missing. None for weights.
+    is_valued
+        Whether lines carry values. Otherwise an entry only counts its lines.
+    same_set
+        Whether users and items are one set, as in a network.
+    event_weights
+        What each type of event is worth.
+    """
+
+    layout: str = "edges"
+    columns: Mapping[str, str | int] = field(default_factory=dict)
+    scale: Scale | None = None
+    is_valued: bool = True
+    same_set: bool = False
+    event_weights: Mapping[str, float] | None = None
