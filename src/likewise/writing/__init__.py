@@ -1,1 +1,15 @@
-"""Tables out, in files that appear only once they are whole."""
+"""Write tables to files that appear only once they are whole.
+
+Each name loads on first use, so importing this module costs nothing.
+
+Examples
+--------
+>>> from likewise import writing
+>>> writing.format_of("lists.CSV.gz")
+'.csv.gz'
+"""
+
+lazy from likewise.writing.files import names_parts, replacing
+lazy from likewise.writing.tables import FORMATS, for_json, format_of, write_delimited, write_tables
+
+__all__ = ["FORMATS", "for_json", "format_of", "names_parts", "replacing", "write_delimited", "write_tables"]
