@@ -14,6 +14,7 @@ def is_sparse(rows: object) -> bool:
 
 
 def as_dense(rows: Matrix) -> Array:
+    """Return a dense matrix; the same one, if it is dense already."""
     return rows.toarray() if isinstance(rows, CsrMatrix) else rows
 
 
@@ -23,6 +24,7 @@ def stored_values(rows: Matrix) -> Array:
 
 
 def max_abs(rows: Matrix) -> float:
+    """Return the largest magnitude, or 0 for an empty matrix."""
     values = stored_values(rows)
     return float(max(values.max(initial=0), -values.min(initial=0)))
 

@@ -48,8 +48,13 @@ def stable_order(keys: Array) -> Array:
     return packed
 
 
+def sortable_keys(bits: Array) -> Array:
+    """Return keys that sort as float32 values do, given their bits as signed integers. A tensor will do too."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)
+
+
 def descending_by_row(rows: Array, values: Array) -> Array:
     """Return the order by row and then by falling float32 value, ties as they come. It is a quicker `lexsort`."""
-    bits = (values + np.float32(0)).view(np.int32)
-    order = stable_order(2**31 - 1 - (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64))
+    bits = (values + np.float32(0)).view(np.int32)  # the sum turns -0 into 0
+    order = stable_order(2**31 - 1 - sortable_keys(bits).astype(np.int64))
     return order[stable_order(rows[order].astype(np.int64))]

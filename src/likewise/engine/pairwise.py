@@ -1,8 +1,7 @@
 """Products that score each pair on its own: small inputs, few queries, and rows with missing values."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
@@ -14,15 +13,24 @@ from likewise.runtime.context import ExecutionContext, slices
 
 
 class PairwiseProduct(Product):
+    """Dense rows, scored pair by pair.
+
+    `met_unusual_rows` is set once it has scored a row with NaN, an infinity or a magnitude that needs care.
+    """
+
     splits_targets = True
 
-    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: Any) -> None:
-        self.queries, self.targets, self.formula, self.dtype = queries, targets, formula, dtype
+    def __init__(self, queries: Array, targets: Array, formula: Formula, dtype: DTypeLike) -> None:
+        self.queries = queries
+        self.targets = targets
+        self.formula = formula
+        self.dtype = dtype
         self.shape = (len(queries), len(targets))
         self.met_unusual_rows = False
 
     def work(self) -> float:
-        (rows, targets), width = self.shape, self.targets.shape[1]
+        rows, targets = self.shape
+        width = self.targets.shape[1]
         if self.formula.gaps or self.formula.kind in (CORRELATION, DISTANCE):
             return targets * (12 + width * (4 if self.formula.ranked else 0.12))
         return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
@@ -33,7 +41,9 @@ class PairwiseProduct(Product):
         def score(rows: slice, part: slice, out: Array) -> Array:
             operands = (self.queries[rows], self.targets[part], self.formula)
             if self.formula.ranked:
-                incomplete.score_reranked(*operands, np.empty((2, width + 1)), np.zeros(2 * width + 2, np.int64), out)
+                shared = np.empty((2, width + 1))
+                counts = np.zeros(2 * width + 2, np.int64)
+                incomplete.score_reranked(*operands, shared, counts, out)
             elif pairs.score_pairs(*operands, out):
                 self.met_unusual_rows = True
             return out
@@ -41,16 +51,19 @@ class PairwiseProduct(Product):
         return score
 
     def fill(self, out: Array, context: ExecutionContext) -> None:
-        if self.queries is not self.targets or self.formula.alpha != self.formula.beta or len(out) <= 64:
-            return super().fill(out, context)
+        is_symmetric = self.queries is self.targets and self.formula.alpha == self.formula.beta
+        if not is_symmetric or len(out) <= 64:
+            super().fill(out, context)
+            return
         score = self.scorer()
 
-        def fill_twice(tile: tuple[slice, slice]) -> None:
-            out[tile] = score(*tile, np.empty_like(out[tile]))
-            matrices.mirror_tile(out, tile[0].start, tile[0].stop, tile[1].start, tile[1].stop)
+        def fill_and_mirror(tile: tuple[slice, slice]) -> None:
+            rows, part = tile
+            out[tile] = score(rows, part, np.empty_like(out[tile]))
+            matrices.mirror_tile(out, rows.start, rows.stop, part.start, part.stop)
 
         spans = slices(len(out), 64)
-        return context.each([(rows, part) for at, rows in enumerate(spans) for part in spans[at:]], fill_twice)
+        context.each([(rows, part) for at, rows in enumerate(spans) for part in spans[at:]], fill_and_mirror)
 
 
 class CoratedTargets:
@@ -59,13 +72,19 @@ class CoratedTargets:
     def __init__(self, rows: CsrMatrix) -> None:
         self.by_column = rows.T
 
-    def against(self, queries: CsrMatrix, formula: Formula, dtype: Any) -> Product:
+    def against(self, queries: CsrMatrix, formula: Formula, dtype: DTypeLike) -> Product:
+        """Return the product of some queries with these targets."""
         return CoratedProduct(queries, self.by_column, formula, dtype)
 
 
 class CoratedProduct(Product):
-    def __init__(self, queries: CsrMatrix, by_column: CsrMatrix, formula: Formula, dtype: Any) -> None:
-        self.queries, self.by_column, self.formula, self.dtype = queries, by_column, formula, dtype
+    """Sparse rows, each pair scored on the columns that both have."""
+
+    def __init__(self, queries: CsrMatrix, by_column: CsrMatrix, formula: Formula, dtype: DTypeLike) -> None:
+        self.queries = queries
+        self.by_column = by_column
+        self.formula = formula
+        self.dtype = dtype
         self.shape = (queries.shape[0], by_column.width)
         self.products = count_work(queries, by_column)
 
@@ -73,9 +92,10 @@ class CoratedProduct(Product):
         return 4 * self.products + 8 * self.shape[1]
 
     def scorer(self) -> ScoreBlock:
-        ends, shared = np.empty(self.shape[1], np.int64), np.empty((2, self.products.max(initial=0)))
-        tally = np.zeros(2 * self.queries.width + 2, np.int64)
-        operands = (self.by_column, self.formula, ends, shared, tally)
+        ends = np.empty(self.shape[1], np.int64)
+        shared = np.empty((2, self.products.max(initial=0)))
+        counts = np.zeros(2 * self.queries.width + 2, np.int64)
+        operands = (self.by_column, self.formula, ends, shared, counts)
 
         def score(rows: slice, _: slice, out: Array) -> Array:
             incomplete.score_corated(self.queries, rows.start, *operands, out)

@@ -1,9 +1,10 @@
 """Sparse queries against sparse targets."""
 
 import threading
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
@@ -11,53 +12,69 @@ from likewise.engine.driver import Product, RankBlock, ScoreBlock, TopKSpec
 from likewise.kernels import selection
 from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
 from likewise.kernels.jit import Csr, frozen
+from likewise.kernels.selection import CandidateBuffer
 from likewise.kernels.sparse import accumulate
-from likewise.kernels.sparse.accumulate import SparseRows
+from likewise.kernels.sparse.accumulate import Accumulator, SparseRows
 from likewise.runtime.context import ExecutionContext
 
 
-def measured(rows: CsrMatrix, formula: Formula, weight: float) -> SparseRows:
+def with_stats(rows: CsrMatrix, formula: Formula, weight: float) -> SparseRows:
+    """Return the rows with what the formula needs of each. `weight` is its alpha or its beta."""
     if formula.kind == CORRELATION:
         # Only a row without zeros can have an offset large enough to cancel, and shifting it keeps its pattern.
         counts = np.diff(rows.indptr)
-        if (full := counts == rows.width).any():
-            shifts = np.where(full, rows.data[np.minimum(rows.indptr[:-1], len(rows.data) - 1)], 0).astype(np.float64)
+        is_full = counts == rows.width
+        if is_full.any():
+            firsts = rows.data[np.minimum(rows.indptr[:-1], len(rows.data) - 1)]
+            shifts = np.where(is_full, firsts, 0).astype(np.float64)
             rows = rows.with_data(rows.data - np.repeat(shifts, counts))
     sizes, sums = np.empty((2, rows.shape[0]))
-    accumulate.measure_rows(rows, formula, weight, sizes, sums)
+    accumulate.summarize_rows(rows, formula, weight, sizes, sums)
     return SparseRows(rows, frozen(sizes), frozen(sums))
 
 
 def count_work(rows: Csr, by_column: CsrMatrix) -> Array:
+    """Return the number of multiplications that each row needs."""
     work = np.empty(len(rows.indptr) - 1, np.int64)
     accumulate.count_work(rows, by_column, work)
     return work
 
 
 class SparseTargets:
+    """Sparse rows to search, with their transpose, which is an inverted index."""
+
     def __init__(self, targets: SparseRows, by_column: CsrMatrix) -> None:
-        self.targets, self.by_column = targets, by_column
+        self.targets = targets
+        self.by_column = by_column
         self.kept = threading.local()  # scratch for single rows, which take less time than making it would
 
     @classmethod
     def from_rows(cls, rows: CsrMatrix, formula: Formula) -> Self:
-        targets = measured(rows, formula, formula.beta)
+        """Return targets that are compared under a formula."""
+        targets = with_stats(rows, formula, formula.beta)
         return cls(targets, CsrMatrix(*targets.rows).T)
 
     @classmethod
     def from_weights(cls, weights: CsrMatrix) -> Self:
-        """The right-hand side of a plain matrix product, whose columns are the targets."""
+        """Return the right-hand side of a plain matrix product, whose columns are the targets."""
         zeros = frozen(np.zeros(weights.width))
         return cls(SparseRows(weights, zeros, zeros), weights)
 
-    def against(self, queries: CsrMatrix, formula: Formula, dtype: Any) -> Product:
-        return SparseProduct(measured(queries, formula, formula.alpha), self, formula, dtype)
+    def against(self, queries: CsrMatrix, formula: Formula, dtype: DTypeLike) -> Product:
+        """Return the product of some queries with these targets."""
+        return SparseProduct(with_stats(queries, formula, formula.alpha), self, formula, dtype)
 
 
 class SparseProduct(Product):
-    def __init__(self, queries: SparseRows, targets: SparseTargets, formula: Formula, dtype: Any) -> None:
-        self.queries, self.targets, self.by_column = queries, targets.targets, targets.by_column
-        self.formula, self.dtype, self.kept = formula, dtype, targets.kept
+    """Sparse rows, of which only the pairs that share a column cost any work."""
+
+    def __init__(self, queries: SparseRows, targets: SparseTargets, formula: Formula, dtype: DTypeLike) -> None:
+        self.queries = queries
+        self.targets = targets.targets
+        self.by_column = targets.by_column
+        self.formula = formula
+        self.dtype = dtype
+        self.kept = targets.kept
         self.shape = (len(queries.sizes), self.by_column.width)
         self.products = count_work(queries.rows, self.by_column)
 
@@ -84,12 +101,17 @@ class SparseProduct(Product):
         if len(spec.allowed):
             targets = targets._replace(sizes=frozen(np.where(spec.allowed, targets.sizes, np.nan)))
         operands = (self.products, targets, self.by_column, self.formula, spec.excluded, spec.floor)
-        kept, kind = vars(self.kept) if self.shape[0] == 1 else {}, np.dtype(self.dtype).char
-        if (scratch := kept.get(kind)) is None:
-            scratch = kept[kind] = (
-                accumulate.accumulator(self.shape[1]),
-                selection.candidates(self.shape[1], self.dtype),
-            )
-        return lambda rows, _, *out: accumulate.best_targets(
-            self.queries, rows.start, rows.stop, *operands, *scratch, *out
-        )
+        scratch = self._scratch()
+
+        def rank(rows: slice, _: slice, scores: Array, ids: Array) -> None:
+            accumulate.best_targets(self.queries, rows.start, rows.stop, *operands, *scratch, scores, ids)
+
+        return rank
+
+    def _scratch(self) -> tuple[Accumulator, CandidateBuffer]:
+        """Return scratch space for this thread. That of a single query is kept for the next."""
+        kept = vars(self.kept) if self.shape[0] == 1 else {}
+        kind = np.dtype(self.dtype).char
+        if kind not in kept:
+            kept[kind] = accumulate.accumulator(self.shape[1]), selection.candidates(self.shape[1], self.dtype)
+        return kept[kind]

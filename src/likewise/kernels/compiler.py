@@ -1,33 +1,36 @@
-"""Two short cuts through Numba, which is why its version is bounded on both sides.
+"""Two shortcuts through Numba, which is why its version is bounded on both sides.
 
-Left alone, it optimises and assembles each helper by itself and then again inside every caller, and it imports its
+Left alone, it optimizes and assembles each helper by itself and then again inside every caller, and it imports its
 whole compiler in order to load a cached kernel.
 """
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
-from typing import Any
 
 from numba.core import caching, codegen, compiler
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 
 
 class QuickCache(caching.FunctionCache):
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    """Loads a kernel without refreshing the target context, which is what imports the compiler."""
+
+    def load_overload(self, sig: Signature, target_context: BaseContext) -> compiler.CompileResult | None:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        """Once. Numba's first round is only there to prune reference counts, and kernels have none."""
+        """Optimize once. Numba's first round is only there to prune reference counts, and kernels have none."""
         manager, builder = self._codegen._module_pass_manager()
         manager.run(self._final_module, builder)
 
 
 class _HelperLibrary(codegen.JITCodeLibrary):
-    """Plain code, to be optimised only as part of a kernel."""
+    """Plain code, to be optimized only as part of a kernel."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -40,12 +43,14 @@ class _HelperLibrary(codegen.JITCodeLibrary):
         return 0
 
     @property
-    def codegen(self) -> Any:
+    def codegen(self) -> object:
         """A finished helper has no machine code in which to set a Python environment, and needs none."""
         return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
 
 
 class _SealedLibrary(_HelperLibrary):
+    """A helper that the optimizer may not inline."""
+
     def _optimize_final_module(self) -> None:
         own = next(function for function in self._final_module.functions if not function.is_declaration)
         own.add_function_attribute("noinline")
@@ -53,7 +58,7 @@ class _SealedLibrary(_HelperLibrary):
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Looking for garbage among the compiler's many objects would add a tenth. Numba's lock admits one thread."""
+    """Pause the garbage collector, which would add a tenth to compilation. Numba's lock admits one thread."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
@@ -64,8 +69,10 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _pipeline(kind: type) -> type:
+    """Return a compiler that puts its code in this kind of library."""
+
     class Pipeline(compiler.Compiler):
-        def compile_extra(self, function: Any) -> Any:
+        def compile_extra(self, function: Callable[..., object]) -> compiler.CompileResult:
             self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
             with _without_collecting():

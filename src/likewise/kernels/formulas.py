@@ -1,4 +1,8 @@
-"""The closing formulas that turn an inner product into a score. Dense, sparse and incomplete rows share them."""
+"""The formulas that turn an inner product into a score. Dense, sparse and incomplete rows share them.
+
+The set measures are Tversky's index (Tversky, "Features of Similarity", 1977), and the cosine with an exponent is that
+of Aiolli, "Efficient Top-N Recommendation for Very Large Scale Binary Rated Datasets", 2013.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,6 +19,8 @@ UNTOUCHED = -0.0
 
 
 class Formula(NamedTuple):
+    """A measure, as the kernels compute it."""
+
     kind: int = DOT
     alpha: float = 0.5  # the weight of the query's own size: Tversky's alpha, or the asymmetric cosine's exponent
     beta: float = 0.5  # the same for the target
@@ -28,18 +34,19 @@ class Formula(NamedTuple):
 
 @inline
 def needs_common_column(formula: Formula) -> bool:
+    """Return whether rows with no nonzero column in common get the `disjoint` score."""
     return formula.kind != CORRELATION and formula.kind != DISTANCE
 
 
 @inline
 def size(formula: Formula, square: float, weight: float) -> float:
-    """What a row with this sum of squares brings to `close`."""
+    """Return what a row with this sum of squares brings to `to_score`."""
     return square ** (2 * weight) if formula.kind == COSINE and weight != 0.5 else square
 
 
 @inline
-def centred(product: float, sum_a: float, sum_b: float, width: float) -> float:
-    """The product of two rows less their means, times their width: exact for whole numbers."""
+def centered(product: float, sum_a: float, sum_b: float, width: float) -> float:
+    """Return the product of two rows less their means, times their width: exact for whole numbers."""
     return width * product - sum_a * sum_b
 
 
@@ -49,9 +56,9 @@ def clip(score: float, limit: float) -> float:
 
 
 @inline
-def _close(kind: int, formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
+def _to_score(kind: int, formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
     if kind == DOT:
-        score = product + 0.0 * size_b
+        score = product + 0.0 * size_b  # a size of NaN carries over
     elif kind == COSINE:
         # One root of the product makes equal rows score exactly 1.
         score = product / (math.sqrt(size_a * size_b) + formula.shrink)
@@ -68,37 +75,38 @@ def _close(kind: int, formula: Formula, product: float, size_a: float, size_b: f
 
 
 @inline
-def close(formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
-    """The score of a pair. A size of NaN rules its row out."""
-    return _close(formula.kind, formula, product, size_a, size_b, width)
+def to_score(formula: Formula, product: float, size_a: float, size_b: float, width: float) -> float:
+    """Return the score of a pair. A size of NaN rules its row out."""
+    return _to_score(formula.kind, formula, product, size_a, size_b, width)
 
 
 @inline
 def is_untouched(product: float) -> bool:
+    """Return whether a product is still UNTOUCHED, which `==` cannot tell from 0."""
     return float_bits(product) == -(1 << 63)
 
 
 @inline
-def _close_each(
+def _each_to_score(
     kind: int, formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array
 ) -> None:
     spares_disjoint = needs_common_column(formula)
     for at in range(count):
         product = products[at]
-        score = _close(kind, formula, product, size_a, sizes[at], width)
+        score = _to_score(kind, formula, product, size_a, sizes[at], width)
         products[at] = formula.disjoint if spares_disjoint & is_untouched(product) else score
 
 
 @helper
-def close_all(formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array) -> None:
-    """Replace one query's products with scores. A loop vectorises only where its kind is a constant."""
+def to_scores(formula: Formula, count: int, size_a: float, sizes: Array, width: float, products: Array) -> None:
+    """Replace one query's products with scores. A loop vectorizes only where its kind is a constant."""
     if formula.kind == DOT:
-        _close_each(np.int64(DOT), formula, count, size_a, sizes, width, products)
+        _each_to_score(np.int64(DOT), formula, count, size_a, sizes, width, products)
     elif formula.kind == COSINE:
-        _close_each(np.int64(COSINE), formula, count, size_a, sizes, width, products)
+        _each_to_score(np.int64(COSINE), formula, count, size_a, sizes, width, products)
     elif formula.kind == CORRELATION:
-        _close_each(np.int64(CORRELATION), formula, count, size_a, sizes, width, products)
+        _each_to_score(np.int64(CORRELATION), formula, count, size_a, sizes, width, products)
     elif formula.kind == TVERSKY:
-        _close_each(np.int64(TVERSKY), formula, count, size_a, sizes, width, products)
+        _each_to_score(np.int64(TVERSKY), formula, count, size_a, sizes, width, products)
     else:
-        _close_each(np.int64(DISTANCE), formula, count, size_a, sizes, width, products)
+        _each_to_score(np.int64(DISTANCE), formula, count, size_a, sizes, width, products)

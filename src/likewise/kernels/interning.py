@@ -9,13 +9,14 @@ from likewise.aliases import Array
 from likewise.kernels.intrinsics import prefetch, word_at
 from likewise.kernels.jit import inline, kernel
 
-LOW, HALF = np.uint64(2**32 - 1), np.uint64(32)
+LOW = np.uint64(2**32 - 1)
+HALF = np.uint64(32)
 AHEAD = 16  # both the slot and the record are fetched before their turn, or the loop would only wait for memory
 
 
 @inline
 def _word(text: Array, at: int, stop: int) -> np.uint64:
-    """Eight bytes, with zeros from `stop` on."""
+    """Return eight bytes, with zeros from `stop` on."""
     if at + 8 <= len(text):
         return word_at(text, at) & (~np.uint64(0) >> np.uint64(8 * max(at + 8 - stop, 0)))
     word = np.uint64(0)
@@ -26,6 +27,7 @@ def _word(text: Array, at: int, stop: int) -> np.uint64:
 
 @kernel
 def hash_texts(text: Array, offsets: Array, hashes: Array) -> None:
+    """Write a 32-bit hash of each text."""
     for row in range(len(hashes)):
         state = np.uint64(offsets[row + 1] - offsets[row])
         for at in range(offsets[row], offsets[row + 1], 8):
@@ -38,15 +40,23 @@ def hash_texts(text: Array, offsets: Array, hashes: Array) -> None:
 def number_texts(
     text: Array, offsets: Array, hashes: Array, slots: Array, heap: Array, used: int, count: int, codes: Array
 ) -> tuple[int, int]:
-    """Give new texts the numbers from `count` on. Returns `used` and `count`. Both tables must have room for all."""
-    mask, last = np.uint64(len(slots) - 1), len(codes) - 1
+    """Write each text's number, giving new ones those from `count` on. Return the new `used` and `count`.
+
+    `used` is how much of the heap is taken. Both tables must have room for all. Collisions are probed linearly.
+    """
+    mask = np.uint64(len(slots) - 1)
+    last = len(codes) - 1
     for row in range(len(codes)):
         prefetch(slots, np.int64(hashes[min(row + 2 * AHEAD, last)] & mask))
         likely = np.int64(slots[hashes[min(row + AHEAD, last)] & mask] & LOW)
         prefetch(heap, likely)
         prefetch(heap, likely + 5)
-        start, stop, tag = np.int64(offsets[row]), np.int64(offsets[row + 1]), np.uint64(hashes[row])
-        slot, length, words = tag & mask, np.uint64(stop - start), (stop - start + 7) // 8
+        start = np.int64(offsets[row])
+        stop = np.int64(offsets[row + 1])
+        tag = np.uint64(hashes[row])
+        slot = tag & mask
+        length = np.uint64(stop - start)
+        words = (stop - start + 7) // 8
         while slots[slot]:
             record = np.int64(slots[slot] & LOW)
             if slots[slot] >> HALF == tag and heap[record] >> HALF == length:
@@ -57,16 +67,19 @@ def number_texts(
                     break
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot]:
-            slots[slot], heap[used] = tag << HALF | np.uint64(used), length << HALF | np.uint64(count)
+            slots[slot] = tag << HALF | np.uint64(used)
+            heap[used] = length << HALF | np.uint64(count)
             for word in range(words):
                 heap[used + 1 + word] = _word(text, start + 8 * word, stop)
-            used, count = used + 1 + int(words), count + 1
+            used += 1 + int(words)
+            count += 1
         codes[row] = heap[slots[slot] & LOW] & LOW
     return used, count
 
 
 @kernel
 def move_slots(old: Array, new: Array) -> None:
+    """Rehash the slots into a larger table, which starts as zeros."""
     mask = np.uint64(len(new) - 1)
     for entry in old:
         slot = entry >> HALF & mask

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from likewise.aliases import Array
 from likewise.kernels import compiler
@@ -18,7 +19,7 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.r
 _EDITION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., object]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it where something is writable."""
     # Numba's cache watches only the kernel's own file. The name it files it under covers the helpers too.
     function.__qualname__ += f"_{_EDITION}"
@@ -28,23 +29,23 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+def helper(function: Callable[..., object]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
     return numba.njit(pipeline_class=compiler.HELPER, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def sealed(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that is never pasted into a caller, so that its sums run in the same order in every kernel."""
+def sealed(function: Callable[..., object]) -> Callable[..., Any]:
+    """Compile a helper that is never inlined, so that its sums run in the same order in every kernel."""
     return numba.njit(pipeline_class=compiler.SEALED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that is always pasted into its callers, so that their loops vectorise."""
+def inline(function: Callable[..., object]) -> Callable[..., Any]:
+    """Compile a helper that is always inlined, so that its callers' loops vectorize."""
     return numba.njit(pipeline_class=compiler.HELPER, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-def frozen(array: Any, dtype: Any = None) -> Array:
-    """A contiguous read-only view: the one form in which kernels take their input."""
+def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    """Return a contiguous read-only view: the one form in which kernels take their input."""
     view = np.ascontiguousarray(array, dtype)
     if view.flags.writeable:
         view = view.view()

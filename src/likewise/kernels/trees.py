@@ -18,12 +18,14 @@ def add_trees(
     nodes: Array,
     out: Array,
 ) -> None:
-    """A node leads to `lefts[node]`, or past its threshold to the next. A leaf leads to itself.
+    """Add to `out` the leaf that each row of the table reaches in each tree.
 
-    `nodes` is scratch for a few rows, which walk a tree in step so that their loads overlap.
+    A node leads to `lefts[node]`, or past its threshold to the next. A leaf leads to itself. `nodes` is scratch for a
+    few rows, which walk a tree in step so that their loads overlap.
     """
     for first in range(0, len(out), len(nodes)):
-        rows, count = table[first:], min(len(nodes), len(out) - first)
+        rows = table[first:]
+        count = min(len(nodes), len(out) - first)
         for tree in range(len(roots)):
             for row in range(count):
                 nodes[row] = roots[tree]

@@ -20,16 +20,18 @@ from likewise.runtime.progress import Meter
 
 CORES = os.process_cpu_count() or 1
 # Work is counted in rough nanoseconds. A block is worth a hand-off, and short enough for Ctrl-C to be answered.
-SHORTEST_BLOCK, LONGEST_BLOCK = 150_000, 60_000_000
+SHORTEST_BLOCK = 150_000
+LONGEST_BLOCK = 60_000_000
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """A forked child inherits no threads, so it gets a pool of its own."""
+    """Return this process's threads. A forked child inherits none, so it gets a pool of its own."""
     return ThreadPoolExecutor(max(4 * CORES, 32), thread_name_prefix="likewise")
 
 
 def slices(count: int, step: int) -> list[slice]:
+    """Return consecutive slices of `step` rows that cover `count`; the last may be shorter."""
     if 0 < count <= step:
         return [slice(0, count)]
     return [slice(start, min(start + step, count)) for start in range(0, count, max(step, 1))]
@@ -56,7 +58,7 @@ class ExecutionContext:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure: Any, *_: Any) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self.meter.close(finished=failure is None)
 
     def quiet(self, threads: int | None = None) -> Self:
@@ -82,20 +84,20 @@ class ExecutionContext:
         return self
 
     def rows_within(self, row_size: float) -> int:
-        """How many rows of this many bytes each thread may hold at once."""
+        """Return how many rows of this many bytes each thread may hold at once."""
         return max(1, int(self.memory / (2 * self.threads * max(row_size, 1))))
 
     def blocks(self, count: int, work: float | Array, most: int | None = None) -> list[slice]:
-        """Split rows into blocks of about equal work, given each row's or the same for all."""
+        """Return blocks of at most `most` rows and about equal work, given each row's or the same for all."""
         if count == 1:
             return [slice(0, 1)]
         total = float(work.sum()) if isinstance(work, np.ndarray) else work * count
         if total < 2 * SHORTEST_BLOCK:
             return slices(count, most or count)
         # Each turn costs a thread the interpreter's lock, so short work is dealt out once.
-        turns = max(
-            min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8), 1, int(total / (LONGEST_BLOCK * self.threads))
-        )
+        turns_for_balance = min(int(total / (20 * SHORTEST_BLOCK * self.threads)), 8)
+        turns_for_interrupts = int(total / (LONGEST_BLOCK * self.threads))
+        turns = max(turns_for_balance, turns_for_interrupts, 1)
         parts = min(turns * self.threads, int(total / SHORTEST_BLOCK))
         if parts == 1 or not isinstance(work, np.ndarray):
             return slices(count, min(-(-count // parts), most or count))
@@ -106,7 +108,7 @@ class ExecutionContext:
 
     @contextmanager
     def portion(self, start: float, stop: float) -> Iterator[None]:
-        """The work inside moves the progress bar between these shares of the present step."""
+        """Let the work inside move the progress bar between these shares of the present step."""
         low, high = self.meter.window
         self.meter.window = (low + start * (high - low), low + stop * (high - low))
         try:
@@ -130,11 +132,16 @@ class ExecutionContext:
         This thread works too, and so sees Ctrl-C between two tasks. Any failure stops the others at their next task.
         """
         if len(tasks) <= 1:
-            return worker(iter(tasks))
-        turns, stopped = itertools.count(), False
+            worker(iter(tasks))
+            return
+        turns = itertools.count()
+        stopped = False
 
         def take() -> Iterator[Task]:
-            while not stopped and (turn := next(turns)) < len(tasks):
+            while not stopped:
+                turn = next(turns)
+                if turn >= len(tasks):
+                    return
                 self.meter.report(turn / len(tasks))
                 yield tasks[turn]
 
@@ -145,17 +152,17 @@ class ExecutionContext:
             finally:
                 stopped = True
 
-        helpers = [_pool(os.getpid()).submit(work) for _ in range(min(self.threads, len(tasks)) - 1)]
+        futures = [_pool(os.getpid()).submit(work) for _ in range(min(self.threads, len(tasks)) - 1)]
         try:
             work()
         finally:
-            failures = [helper.exception() for helper in helpers if not helper.cancel()]
-        if failure := next(filter(None, failures), None):
-            raise failure
-        return None
+            failures = [future.exception() for future in futures if not future.cancel()]
+        for failure in failures:
+            if failure is not None:
+                raise failure
 
-    def each[Task](self, tasks: Sequence[Task], action: Callable[[Task], Any]) -> None:
-        """`share`, for tasks that need no scratch space."""
+    def each[Task](self, tasks: Sequence[Task], action: Callable[[Task], object]) -> None:
+        """Run the action on every task, as `share` does. It suits tasks that need no scratch space."""
 
         def worker(queue: Iterator[Task]) -> None:
             for task in queue:
@@ -183,7 +190,8 @@ def open_context(
             t"A cluster's workers use their CPUs. Pass {Option('device')} or {Option('client')}, not both."
         )
     if not re.fullmatch(r"cuda(:\d+)?", str(device)):
-        raise LikewiseError(f'device must be "cpu", "cuda" or a numbered card such as "cuda:1", not {device!r}.')
+        option = Option("device", bare=True)
+        raise LikewiseError(t'{option} must be "cpu", "cuda" or a numbered GPU such as "cuda:1", not {device!r}.')
     for module in ("torch", "triton"):
         optional_import(module, 'pip install ".[gpu]"')
     return importlib.import_module("likewise.backends.cuda.backend").open(str(device), threads, memory, progress, label)

@@ -4,23 +4,28 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+
+lazy from rich.console import Console
+lazy from rich.progress import Progress as ProgressBar
 
 from likewise.aliases import Progress
 from likewise.errors import notice
 
 PATIENCE = 1.5  # seconds before an unasked-for bar appears
-MANY_USERS, LONG_WAIT = 200_000, 120
+MANY_USERS = 200_000
+LONG_WAIT = 120  # seconds
 
 
-def forecast(users: int, work: Callable[[slice], Any], doing: str, most: int = 1024) -> None:
-    """Before exact work for very many users, time a few of them and say if the whole will be long."""
+def forecast(users: int, work: Callable[[slice], object], doing: str, most: int = 1024) -> None:
+    """Time the work for a few of very many users, and warn if the whole will be long."""
     if users < MANY_USERS:
         return
+    count = min(most, users, 1024)
     for _ in range(2):  # the first turn prepares what all share
         began = time.perf_counter()
-        work(slice(0, count := min(most, users, 1024)))
-    if (seconds := (time.perf_counter() - began) * users / count) > LONG_WAIT:
+        work(slice(0, count))
+    seconds = (time.perf_counter() - began) * users / count
+    if seconds > LONG_WAIT:
         notice(f"{doing} {users:,} users will take about {seconds / 60:,.0f} minutes here.")
 
 
@@ -34,9 +39,10 @@ class Meter:
         self._done = 0.0
         self._began = time.monotonic()
         self._owner = threading.get_ident()
-        self._bar: Any = None
+        self._bar: ProgressBar | None = None
 
     def report(self, share: float) -> None:
+        """Note that this share of the present window is done. Only the calling thread's reports count."""
         if threading.get_ident() != self._owner:
             return
         low, high = self.window
@@ -49,6 +55,7 @@ class Meter:
             self._open_bar()
 
     def close(self, finished: bool) -> None:
+        """Take down the bar, after a last report if the work was finished."""
         if finished and (self._progress or self._bar):
             self.report(1.0)
         if self._bar is not None:
@@ -58,10 +65,7 @@ class Meter:
         return time.monotonic() - self._began > PATIENCE and sys.stderr is not None and sys.stderr.isatty()
 
     def _open_bar(self) -> None:
-        from rich import console, progress
-
-        self._bar = progress.Progress(
-            console=console.Console(stderr=True), transient=not self._progress, redirect_stdout=False
-        )
-        self._bar.add_task(self.label, total=1.0, completed=self._done)
+        self._bar = ProgressBar(console=Console(stderr=True), transient=not self._progress, redirect_stdout=False)
+        task = self._bar.add_task(self.label, total=1.0)
+        self._bar.update(task, completed=self._done)
         self._bar.start()

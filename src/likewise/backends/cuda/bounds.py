@@ -88,9 +88,9 @@ class Bounds:
         lengths = self.query_lengths
         with np.errstate(all="ignore"):
             if self.formula.kind == DISTANCE:
-                bars = 0.5 * ((1 - 1e-6) * self.gains**2 - (1 + 1e-6) * (np.minimum(scores, 0) / self.unit) ** 2)
+                thresholds = 0.5 * ((1 - 1e-6) * self.gains**2 - (1 + 1e-6) * (np.minimum(scores, 0) / self.unit) ** 2)
             elif self.formula.kind == DOT:
-                bars = np.where(lengths > 0, scores / lengths / self.unit, np.inf)
+                thresholds = np.where(lengths > 0, scores / lengths / self.unit, np.inf)
             else:
-                bars = np.where(lengths > 0, scores * (1 + self.formula.shrink / self.width), np.inf)
-            return np.clip(bars - 1e-6 * np.minimum(np.abs(bars), 1e30), -3e38, 3e38).astype(np.float32)
+                thresholds = np.where(lengths > 0, scores * (1 + self.formula.shrink / self.width), np.inf)
+            return np.clip(thresholds - 1e-6 * np.minimum(np.abs(thresholds), 1e30), -3e38, 3e38).astype(np.float32)

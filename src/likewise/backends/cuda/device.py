@@ -107,9 +107,3 @@ class CudaDevice:
             inverse = torch.cholesky_inverse(factor)
             torch.from_numpy(matrix).copy_(inverse if inverse.is_contiguous() else inverse.T)
         return not failure
-
-
-def sortable_keys(values: Tensor) -> Tensor:
-    """Return integers that sort as the float32 values do."""
-    bits = values.view(torch.int32)
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)

@@ -1,7 +1,8 @@
-"""Exact dense top-k: the device prefilters every pair in float16, and the CPU's own routine scores the few that remain.
+"""Exact dense top-k: the device prefilters every pair in float16, and the CPU scores the few that remain.
 
-Targets are taken in groups of neighboring ids. The best target of each of a query's best groups gives a bar that k real
-neighbors reach. Then every target whose bound reaches that bar is scored. So the result is the CPU's, to the last bit.
+Targets are taken in groups of neighboring ids. The best target of each of a query's best groups gives a threshold that
+k real neighbors reach. Then every target whose bound reaches it is scored, by the routine that the CPU's own search
+uses. So the result is the CPU's, to the last bit.
 """
 
 from collections.abc import Iterator
@@ -11,14 +12,14 @@ import torch
 from torch import Tensor
 
 from likewise.aliases import Array
-from likewise.arrays.ragged import indptr_of
+from likewise.arrays.ragged import indptr_of, sortable_keys
 from likewise.backends.cuda import tiles
 from likewise.backends.cuda.bounds import UNIT, WIDEST_GROUP, Bounds, DeviceTargets, HalfRows
 from likewise.backends.cuda.context import CudaContext
-from likewise.backends.cuda.device import CudaDevice, sortable_keys
+from likewise.backends.cuda.device import CudaDevice
+from likewise.engine.centering import is_plain_cosine
 from likewise.engine.dense import DenseProduct, DenseTargets, dense_top_k, prepare_targets
 from likewise.engine.driver import TopKSpec
-from likewise.engine.prefilters import is_plain_cosine
 from likewise.kernels import selection
 from likewise.kernels.dense import shortlists
 from likewise.kernels.formulas import DISTANCE, DOT, Formula
@@ -73,12 +74,12 @@ def _rank_block(
     keys, groups = map(device.fetch, tops.topk(min(spec.k + spare, tops.shape[1]), sorted=False))
     rows = np.repeat(np.arange(len(keys)), keys.shape[1])
     likeliest, _ = _rescore(product, rows, (groups * group + keys % group).ravel(), spec, context)
-    bars = bounds.least_for(np.fmax(likeliest[:, -1], spec.floor))
-    bar_keys = sortable_keys(device.hold(bars))[:, None] & -group
+    thresholds = bounds.least_for(np.fmax(likeliest[:, -1], spec.floor))
+    cutoffs = sortable_keys(device.hold(thresholds).view(torch.int32))[:, None] & -group
 
-    # Where only a group's top reaches the bar, that target is listed. Where its second does too, the whole group is.
-    is_open = tops >= bar_keys
-    is_whole = seconds >= bar_keys
+    # A group whose top alone reaches the threshold lists that target. If its second does too, it lists them all.
+    is_open = tops >= cutoffs
+    is_whole = seconds >= cutoffs
     is_hard = is_open.sum(dim=1) + (group - 1) * is_whole.sum(dim=1) > 32 * spec.k + 2048
     places = (is_open & ~is_hard[:, None]).nonzero(as_tuple=True)
     rows, groups, keys, whole = map(device.fetch, (*places, tops[places], is_whole[places]))

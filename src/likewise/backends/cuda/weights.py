@@ -9,10 +9,10 @@ from torch import Tensor
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.ragged import row_numbers
+from likewise.arrays.ragged import row_numbers, sortable_keys
 from likewise.arrays.topk import merge_pair
 from likewise.backends.cuda.context import CudaContext
-from likewise.backends.cuda.device import CudaDevice, sortable_keys
+from likewise.backends.cuda.device import CudaDevice
 from likewise.engine.driver import TopKSpec, top_k_of_weights
 from likewise.runtime.context import slices
 
@@ -53,6 +53,7 @@ def _positions(device: CudaDevice, pattern: CsrMatrix, part: slice) -> tuple[Ten
 
 def _top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Return each row's best values and their positions. Ties go to the earlier position, and zeros come last."""
-    keys = sortable_keys(values.masked_fill(values == 0, -torch.inf)).long() << 32
+    bits = values.masked_fill(values == 0, -torch.inf).view(torch.int32)
+    keys = torch.as_tensor(sortable_keys(bits)).long() << 32
     places = (keys - torch.arange(values.shape[1], device=values.device)).topk(k).indices
     return values.gather(1, places), places

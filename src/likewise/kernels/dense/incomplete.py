@@ -10,53 +10,64 @@ from likewise.kernels.jit import Csr, helper, kernel
 
 
 @helper
-def _rerank(ranks: Array, tally: Array) -> None:
+def _rerank(ranks: Array, counts: Array) -> None:
     """Rank a subset of a row anew, given doubled ranks from the whole row: a counting sort, with ties averaged."""
     top = 0
     for rank in ranks:
-        tally[int(rank)] += 1
+        counts[int(rank)] += 1
         top = max(top, int(rank))
     below = 0
     for rank in range(top + 1):
-        tied = tally[rank]
-        tally[rank] = 2 * below + tied
+        tied = counts[rank]
+        counts[rank] = 2 * below + tied
         below += tied
     for at in range(len(ranks)):
-        ranks[at] = tally[int(ranks[at])]
+        ranks[at] = counts[int(ranks[at])]
     for rank in range(top + 1):
-        tally[rank] = 0
+        counts[rank] = 0
 
 
 @helper
-def _score_shared(formula: Formula, a: Array, b: Array, width: int, tally: Array) -> float:
+def _score_shared(formula: Formula, a: Array, b: Array, width: int, counts: Array) -> float:
+    """Return the score of the values that two rows share, or NaN if they are too few."""
     if len(a) < max(formula.min_overlap, 1):
         return np.nan
     if formula.ranked:
-        _rerank(a, tally)
-        _rerank(b, tally)
+        _rerank(a, counts)
+        _rerank(b, counts)
     return pair_score(formula, a, b, width)
 
 
 @kernel
-def score_reranked(queries: Array, targets: Array, formula: Formula, shared: Array, tally: Array, out: Array) -> None:
-    """Dense rows with gaps. `shared` has two rows of their width, and `tally` twice as many zeros, plus two."""
+def score_reranked(queries: Array, targets: Array, formula: Formula, shared: Array, counts: Array, out: Array) -> None:
+    """Write the scores of dense rows with gaps, ranking each pair anew on the columns that it shares.
+
+    `shared` is scratch for two rows. `counts` has twice as many zeros as a row has columns, plus two.
+    """
     width = queries.shape[1]
     for row in range(len(queries)):
         for target in range(len(targets)):
-            a, b, count = queries[row], targets[target], 0
+            a = queries[row]
+            b = targets[target]
+            count = 0
             for column in range(width):
                 shared[0, count], shared[1, count] = a[column], b[column]
                 count += (a[column] == a[column]) & (b[column] == b[column])
-            out[row, target] = _score_shared(formula, shared[0, :count], shared[1, :count], width, tally)
+            out[row, target] = _score_shared(formula, shared[0, :count], shared[1, :count], width, counts)
 
 
 @kernel
 def score_corated(
-    queries: Csr, start: int, by_column: Csr, formula: Formula, ends: Array, shared: Array, tally: Array, out: Array
+    queries: Csr, start: int, by_column: Csr, formula: Formula, ends: Array, shared: Array, counts: Array, out: Array
 ) -> None:
-    """Sparse rows in which an absent entry is missing. `shared` has two rows as long as any query's work."""
+    """Write the scores, from row `start` on, of sparse rows in which an absent entry is missing.
+
+    A counting sort groups a query's pairs of shared values by target. `shared` has two rows as long as any query's
+    work, `ends` a place for each target, and `counts` is as in `score_reranked`.
+    """
     for row in range(len(out)):
-        columns, values = indices_of(queries, start + row), values_of(queries, start + row)
+        columns = indices_of(queries, start + row)
+        values = values_of(queries, start + row)
         for target in range(len(ends)):
             ends[target] = 0
         for column in columns:
@@ -73,6 +84,6 @@ def score_corated(
         first = 0
         for target, last in enumerate(ends):
             out[row, target] = _score_shared(
-                formula, shared[0, first:last], shared[1, first:last], queries.width, tally
+                formula, shared[0, first:last], shared[1, first:last], queries.width, counts
             )
             first = last

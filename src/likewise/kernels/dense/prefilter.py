@@ -1,47 +1,49 @@
-"""Exact dense top-k: screen every pair cheaply, pool those that may belong, and rescore as few as possible.
+"""Exact dense top-k: prefilter every pair cheaply, pool those that may belong, and rescore as few as possible.
 
 Targets arrive in order. A query's pool holds a lower and an upper bound for each candidate, and the k-th best lower
-bound is the bar that later targets must beat. Rescoring waits until the pool is crowded or the search ends.
+bound is the threshold that later targets must beat. Rescoring waits until the pool is crowded or the search ends.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
-from likewise.kernels.dense.bounds import Centering, draw_line, score_bounds
+from likewise.kernels.dense.bounds import Centering, score_bounds, set_query_terms
 from likewise.kernels.dense.pairs import BATCH, score_chosen
 from likewise.kernels.dense.sums import ordered_square
-from likewise.kernels.dense.tiles import SPAN, screen_span, screen_tile
+from likewise.kernels.dense.tiles import SPAN, TileTag, prefilter_span, prefilter_tile
 from likewise.kernels.formulas import Formula
 from likewise.kernels.intrinsics import from_key, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import Csr, helper, inline, kernel
-from likewise.kernels.selection import Candidates, candidates, find_cut, keep_best, no_key
+from likewise.kernels.selection import CandidateBuffer, candidates, find_cutoff, keep_best, no_key
 
-COUNT, LIMIT, CURSOR, NEEDED = range(4)  # a pool's state: its size, when to prune, the next exclusion, the bar as a key
+# A pool's state: its size, the size at which to prune, the next exclusion, and the threshold as a key.
+COUNT, LIMIT, CURSOR, NEEDED = range(4)
 
 
 class Pools(NamedTuple):
     """One thread's scratch space for a block of queries."""
 
-    lows: Array
+    lows: Array  # bounds on each candidate's score, as keys; equal once it is exact
     highs: Array
     ids: Array
     state: Array
-    found: Candidates
-    rescored: Array
+    found: CandidateBuffer
+    rescored: Array  # one counter, by which the engine judges the prefilter
 
 
-class Search(NamedTuple):
+class QueryBlock(NamedTuple):
     """A block of queries in progress."""
 
     queries: Array
-    facts: Array
-    lines: Array
+    query_stats: Array
+    query_terms: Array
     targets: Array
     excluded: Csr
     formula: Formula
-    space: Centering
+    centering: Centering
     floor: float
     pools: Pools
     best_scores: Array
@@ -49,66 +51,82 @@ class Search(NamedTuple):
 
 
 def pool_capacity(k: int) -> int:
+    """Return the most candidates that one query's pool holds."""
     return 6 * k + 256
 
 
-def pools(rows: int, k: int, dtype: Any) -> Pools:
+def pools(rows: int, k: int, dtype: DTypeLike) -> Pools:
+    """Return scratch space for this many queries."""
     found = candidates(pool_capacity(k), dtype)
     bounds = np.empty((2, rows, pool_capacity(k)), found.keys.dtype)
-    ids, state = np.empty(bounds.shape[1:], np.int32), np.empty((rows, 4), np.int64)
+    ids = np.empty(bounds.shape[1:], np.int32)
+    state = np.empty((rows, 4), np.int64)
     return Pools(bounds[0], bounds[1], ids, state, found, np.zeros(1, np.int64))
 
 
 @helper
 def _prune(pools: Pools, row: int, k: int, floor: int) -> int:
     """Drop the candidates that k others surely beat, and return the bound that says so."""
-    lows, highs, ids, state = pools.lows[row], pools.highs[row], pools.ids[row], pools.state[row]
-    count, keys = state[COUNT], pools.found.keys
+    lows = pools.lows[row]
+    highs = pools.highs[row]
+    ids = pools.ids[row]
+    state = pools.state[row]
+    count = state[COUNT]
+    keys = pools.found.keys
     for at in range(count):
         keys[at] = lows[at]
-    cut = find_cut(keys, count, k, k + k // 16, floor)
+    cutoff = find_cutoff(keys, count, k, k + k // 16, floor)
     kept = np.uint64(0)
     for at in range(count):
         high = highs[at]
         lows[kept], highs[kept], ids[kept] = lows[at], high, ids[at]
-        kept += np.uint64(high >= cut)
+        kept += np.uint64(high >= cutoff)
     state[COUNT] = kept
-    if cut > floor:  # later targets lose ties, so they must do better
-        state[NEEDED] = max(state[NEEDED], cut + 1)
-    return cut
+    if cutoff > floor:  # later targets lose ties, so they must do better
+        state[NEEDED] = max(state[NEEDED], cutoff + 1)
+    return cutoff
 
 
 @helper
-def _rescore(search: Search, row: int, least: int) -> None:
+def _rescore(block: QueryBlock, row: int, least: int) -> None:
     """Make exact the candidates whose lower bound reaches `least`."""
-    pools, sums, count = search.pools, on_stack(0.0, (2, BATCH)), 0
-    lows, highs, waiting, chosen = pools.lows[row], pools.highs[row], pools.found.ids, pools.found.spare_ids
+    pools = block.pools
+    sums = on_stack(0.0, (2, BATCH))
+    count = 0
+    lows = pools.lows[row]
+    highs = pools.highs[row]
+    waiting = pools.found.ids
+    chosen = pools.found.spare_ids
     for at in range(pools.state[row, COUNT]):
         waiting[count], chosen[count] = at, pools.ids[row, at]
         count += (lows[at] >= least) & (lows[at] < highs[at])
     pools.rescored[0] += count
-    square = ordered_square(search.queries[row]) if count else 0.0
+    square = ordered_square(block.queries[row]) if count else 0.0
     for first in range(0, count, BATCH):
         size = min(BATCH, count - first)
-        score_chosen(search.formula, search.queries, row, square, search.targets, chosen[first:count], size, sums)
+        score_chosen(block.formula, block.queries, row, square, block.targets, chosen[first:count], size, sums)
         for at in range(size):
-            lows[waiting[first + at]] = highs[waiting[first + at]] = to_key(like(search.best_scores, sums[0, at]))
+            lows[waiting[first + at]] = highs[waiting[first + at]] = to_key(like(block.best_scores, sums[0, at]))
 
 
 @helper
-def _tighten(search: Search, row: int, finish: bool) -> None:
-    """Raise a query's bar. A crowded or finished pool is rescored and cut to the best k."""
-    pools, best_scores, best_ids = search.pools, search.best_scores[row], search.best_ids[row]
-    k, state, capacity = len(best_ids), pools.state[row], pools.ids.shape[1]
-    floor = to_key(like(best_scores, search.floor))
-    cut = _prune(pools, row, k, floor)
+def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
+    """Raise a query's threshold. A crowded or finished pool is rescored and cut to the best k."""
+    pools = block.pools
+    best_scores = block.best_scores[row]
+    best_ids = block.best_ids[row]
+    k = len(best_ids)
+    state = pools.state[row]
+    capacity = pools.ids.shape[1]
+    floor = to_key(like(best_scores, block.floor))
+    cutoff = _prune(pools, row, k, floor)
     if finish or state[COUNT] > capacity * 2 // 3:
-        _rescore(search, row, cut)  # the likeliest first: their exact scores rule out most of the rest
+        _rescore(block, row, cutoff)  # the likeliest first: their exact scores rule out most of the rest
         _prune(pools, row, k, floor)
-        _rescore(search, row, no_key(pools.lows))
+        _rescore(block, row, no_key(pools.lows))
         for at in range(state[COUNT]):
             pools.found.keys[at], pools.found.ids[at] = pools.lows[row, at], pools.ids[row, at]
-        state[COUNT] = keep_best(pools.found, state[COUNT], search.floor, best_scores, best_ids)
+        state[COUNT] = keep_best(pools.found, state[COUNT], block.floor, best_scores, best_ids)
         for at in range(state[COUNT]):
             pools.lows[row, at] = pools.highs[row, at] = to_key(best_scores[at])
             pools.ids[row, at] = best_ids[at]
@@ -116,91 +134,120 @@ def _tighten(search: Search, row: int, finish: bool) -> None:
             state[NEEDED] = max(state[NEEDED], to_key(best_scores[k - 1]) + 1)
     state[LIMIT] = min(state[COUNT] + state[COUNT] // 2 + k // 2 + 32, capacity)
     # The least real score that rounds to the needed key.
-    below, needed = (from_key(like(pools.lows, state[NEEDED] - 1)), from_key(like(pools.lows, state[NEEDED])))
-    bar = 0.5 * (np.float64(below) + np.float64(needed)) if np.isfinite(below) else -np.inf
-    draw_line(search.formula, search.space, search.facts[row], float(search.queries.shape[1]), bar, search.lines[row])
+    below = from_key(like(pools.lows, state[NEEDED] - 1))
+    needed = from_key(like(pools.lows, state[NEEDED]))
+    threshold = 0.5 * (np.float64(below) + np.float64(needed)) if np.isfinite(below) else -np.inf
+    width = float(block.queries.shape[1])
+    set_query_terms(block.formula, block.centering, block.query_stats[row], width, threshold, block.query_terms[row])
 
 
 @inline
-def _offer(search: Search, row: int, target: int, facts: Array, estimate: float) -> None:
-    pools, excluded, state = search.pools, search.excluded, search.pools.state[row]
+def _offer(block: QueryBlock, row: int, target: int, target_stats: Array, estimate: float) -> None:
+    """Add a target that passed the test to a query's pool, unless it is excluded or its upper bound falls short."""
+    pools = block.pools
+    excluded = block.excluded
+    state = block.pools.state[row]
     while state[CURSOR] < excluded.indptr[row + 1] and excluded.indices[state[CURSOR]] <= target:
         state[CURSOR] += 1
         if excluded.indices[state[CURSOR] - 1] == target:
             return
-    width = float(search.queries.shape[1])
-    low, high = score_bounds(search.formula, search.space, search.facts[row], facts, estimate, width)
-    at, high_key = np.uint64(state[COUNT]), to_key(like(search.best_scores, high))
-    pools.lows[row, at], pools.highs[row, at], pools.ids[row, at] = (
-        to_key(like(search.best_scores, low)),
-        high_key,
-        target,
-    )
+    width = float(block.queries.shape[1])
+    low, high = score_bounds(block.formula, block.centering, block.query_stats[row], target_stats, estimate, width)
+    at = np.uint64(state[COUNT])
+    high_key = to_key(like(block.best_scores, high))
+    pools.lows[row, at] = to_key(like(block.best_scores, low))
+    pools.highs[row, at] = high_key
+    pools.ids[row, at] = target
     state[COUNT] += high_key >= state[NEEDED]
     if state[COUNT] >= state[LIMIT]:
-        _tighten(search, row, np.bool_(False))
+        _tighten(block, row, np.bool_(False))
 
 
 @helper
-def _tighten_all(search: Search, finish: bool) -> None:
-    for row in range(len(search.queries)):
+def _tighten_all(block: QueryBlock, finish: bool) -> None:
+    """Start every query's pool, or finish it and write its ranking."""
+    for row in range(len(block.queries)):
         if not finish:
-            state = search.pools.state[row]
-            state[COUNT], state[CURSOR] = 0, search.excluded.indptr[row]
-            state[NEEDED] = to_key(like(search.best_scores, search.floor))
-        _tighten(search, row, finish)
+            state = block.pools.state[row]
+            state[CURSOR] = block.excluded.indptr[row]
+            state[COUNT] = 0
+            state[NEEDED] = to_key(like(block.best_scores, block.floor))
+        _tighten(block, row, finish)
 
 
 @kernel
-def screen_bytes(
-    search: Search,
-    tag: Any,
+def prefilter_bytes(
+    block: QueryBlock,
+    tag: TileTag,
     codes: Array,
     panels: Array,
     offsets: Array,
-    terms: Array,
-    facts: Array,
+    target_terms: Array,
+    target_stats: Array,
     first: int,
     last: int,
-    opening: bool,
-    closing: bool,
+    is_first: bool,
+    is_last: bool,
     estimates: Array,
     masks: Array,
 ) -> None:
-    """Pass the panels from `first` to `last` by every query. A panel stays in the nearest cache meanwhile."""
+    """Test the panels from `first` to `last` against every query, and pool the pairs that pass.
+
+    A panel stays in the nearest cache meanwhile. `estimates` and `masks` are scratch for one tile. The first call of a
+    search starts the pools, and the last writes the rankings.
+    """
     tile_rows, width = estimates.shape
-    if opening:
-        _tighten_all(search, not opening)
+    if is_first:
+        _tighten_all(block, not is_first)
     for panel in range(first, last):
         start = panel * width
         for tile in range(len(codes)):
-            top, absolute = tile * tile_rows, search.formula.absolute
-            if screen_tile(
-                tag, codes[tile], panels[panel], offsets, terms, search.lines, top, start, absolute, estimates, masks
-            ):
-                for row in range(min(tile_rows, len(search.queries) - top)):
+            top = tile * tile_rows
+            any_passed = prefilter_tile(
+                tag,
+                codes[tile],
+                panels[panel],
+                offsets,
+                target_terms,
+                block.query_terms,
+                top,
+                start,
+                block.formula.absolute,
+                estimates,
+                masks,
+            )
+            if any_passed:
+                for row in range(min(tile_rows, len(block.queries) - top)):
                     mask = masks[row]
                     while mask:
-                        lane, mask = lowest_bit(mask), mask & (mask - 1)
-                        if terms[1, start + lane] >= 0:
-                            _offer(search, top + row, start + lane, facts[start + lane], estimates[row, lane])
-    if closing:
-        _tighten_all(search, closing)
+                        lane = lowest_bit(mask)
+                        mask &= mask - 1
+                        if target_terms[1, start + lane] >= 0:
+                            _offer(block, top + row, start + lane, target_stats[start + lane], estimates[row, lane])
+    if is_last:
+        _tighten_all(block, is_last)
 
 
 @kernel
-def screen_floats(
-    search: Search, block: Array, terms: Array, facts: Array, first: int, opening: bool, closing: bool
+def prefilter_floats(
+    block: QueryBlock,
+    cosines: Array,
+    target_terms: Array,
+    target_stats: Array,
+    first: int,
+    is_first: bool,
+    is_last: bool,
 ) -> None:
-    """The same for a block of cosines from BLAS, with the terms and facts of its targets, which begin at `first`."""
-    if opening:
-        _tighten_all(search, not opening)
-    for row in range(len(block)):
-        for start in range(0, terms.shape[1], SPAN):
-            mask = screen_span(block[row], terms, search.lines, row, start, search.formula.absolute)
+    """Do as `prefilter_bytes` does, for cosines from BLAS with the targets from `first` on."""
+    if is_first:
+        _tighten_all(block, not is_first)
+    for row in range(len(cosines)):
+        for start in range(0, target_terms.shape[1], SPAN):
+            mask = prefilter_span(cosines[row], target_terms, block.query_terms, row, start, block.formula.absolute)
             while mask:
-                at, mask = start + lowest_bit(mask), mask & (mask - 1)
-                if terms[1, at] >= 0:
-                    _offer(search, row, first + at, facts[at], block[row, at])
-    if closing:
-        _tighten_all(search, closing)
+                at = start + lowest_bit(mask)
+                mask &= mask - 1
+                if target_terms[1, at] >= 0:
+                    _offer(block, row, first + at, target_stats[at], cosines[row, at])
+    if is_last:
+        _tighten_all(block, is_last)

@@ -1,16 +1,41 @@
-"""Register tiles, as vector instructions: 8-bit products with the screen's test after them, and float32 products."""
+"""Register tiles, as vector instructions: 8-bit products with the prefilter's test after them, and float32 products.
 
-from typing import Any, NamedTuple
+A tile is the micro-kernel of Goto and van de Geijn, "Anatomy of High-Performance Matrix Multiplication", 2008.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import llvmlite.binding as llvm
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils, config
+from numba.core.types import Type
+from numba.core.typing import Context
 from numba.extending import intrinsic
 
-from likewise.kernels.intrinsics import call, first_element, load_vector, splat
+from likewise.kernels.codegen import (
+    I8,
+    I16,
+    I64,
+    ArrayStruct,
+    Definition,
+    call,
+    clamped_index,
+    extent,
+    flat_index,
+    load_element,
+    load_vector,
+    multiply_add,
+    splat,
+    store_vector,
+    unpacked,
+)
 
-I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+type TileTag = tuple[tuple[int, ...], ...]
+
 SPAN = 64  # the targets that one test of a BLAS block covers
 
 
@@ -28,9 +53,10 @@ class Tile(NamedTuple):
     def width(self) -> int:
         return self.vectors * self.lanes
 
-    def tag(self, rows: int) -> tuple[tuple[int, ...], ...]:
-        """Stands for the tile, at this height, in a kernel call: Numba compiles by type, and a tuple's holds
-        its length.
+    def tag(self, rows: int) -> TileTag:
+        """Return what stands for the tile, at this height, in a kernel call.
+
+        Numba compiles by type, and a tuple's type holds its length.
         """
         return ((0,) * (TILES.index(self) + 1),) * rows
 
@@ -43,14 +69,15 @@ TILES = (
 
 
 def usable_tiles() -> list[Tile]:
-    """The tiles that Numba's target CPU can run, fastest first."""
+    """Return the tiles that Numba's target CPU can run, fastest first."""
     features = config.CPU_FEATURES
     if features is None:
         features = llvm.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
     return [tile for tile in TILES if all(f"+{name}" in features.split(",") for name in tile.features)]
 
 
-def _add_products(builder: Any, tile: Tile, sums: Any, unsigned: Any, signed: Any) -> Any:
+def _add_byte_products(builder: IRBuilder, sums: Value, unsigned: Value, signed: Value, tile: Tile) -> Value:
+    """Return the sums plus, in each 32-bit lane, the four products of its bytes."""
     as_bytes = [builder.bitcast(side, ir.VectorType(I8, 4 * tile.lanes)) for side in (unsigned, signed)]
     if tile.name == "avx2":
         pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), *as_bytes)
@@ -58,177 +85,195 @@ def _add_products(builder: Any, tile: Tile, sums: Any, unsigned: Any, signed: An
     return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * tile.lanes}", sums.type, sums, *as_bytes)
 
 
-def _add_floats(builder: Any, tile: Tile, sums: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
-
-
-def _at(builder: Any, line: Any, stride: Any, column: Any) -> Any:
-    line, stride, column = (I64(value) if isinstance(value, int) else value for value in (line, stride, column))
-    return builder.add(builder.mul(line, stride), column)
-
-
-def _sweep(
-    builder: Any, tile: Tile, steps: Any, first: list[Any], panel: Any, query_at: Any, add: Any
-) -> list[list[Any]]:
-    """The loop over columns. Returns the sums, by row and vector."""
-    sums = [[cgutils.alloca_once_value(builder, start) for start in first] for _ in range(tile.rows)]
+def _sum_columns(
+    builder: IRBuilder,
+    tile: Tile,
+    panel: Value,
+    steps: Value,
+    initial: list[Value],
+    load_query: Callable[[Value, int], Value],
+    add: Callable[[IRBuilder, Value, Value, Value], Value],
+) -> list[list[Value]]:
+    """Emit the loop over columns, and return its sums by row and vector. `load_query` takes a step and a row."""
+    sums = [[cgutils.alloca_once_value(builder, start) for start in initial] for _ in range(tile.rows)]
     with cgutils.for_range(builder, steps) as loop:
-        places = (_at(builder, loop.index, tile.width, v * tile.lanes) for v in range(tile.vectors))
+        places = (flat_index(builder, loop.index, tile.width, v * tile.lanes) for v in range(tile.vectors))
         columns = [load_vector(builder, panel, place, tile.lanes) for place in places]
         for r, row_sums in enumerate(sums):
-            query = splat(builder, builder.load(query_at(loop.index, r)), tile.lanes)
+            query = splat(builder, load_query(loop.index, r), tile.lanes)
             for total, column in zip(row_sums, columns, strict=True):
-                builder.store(add(builder, tile, builder.load(total), query, column), total)
+                builder.store(add(builder, builder.load(total), query, column), total)
     return [[builder.load(total) for total in row_sums] for row_sums in sums]
 
 
 @intrinsic
 def multiply_tile(
-    typing: Any, queries: Any, row: Any, panel: Any, limit: Any, out: Any, top: Any, left: Any, adding: Any
-) -> Any:
-    """The widest tile, in float32: rows of `queries` times a panel, for `out` at (top, left).
+    typing: Context, queries: Type, row: Type, panel: Type, limit: Type, out: Type, top: Type, left: Type, adding: Type
+) -> Definition:
+    """Multiply the queries from `row` by a float32 panel, with the widest tile, for `out` at (top, left).
 
     The products are added to what is there, or replace it, kept within the limit.
     """
     tile = TILES[0]
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, c = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 2, 4))
-        (count, steps), stride = cgutils.unpack_tuple(builder, a.shape), builder.extract_value(c.shape, 1)
-        rows = [
-            call(builder, "llvm.smin.i64", I64, builder.add(args[1], I64(r)), builder.sub(count, I64(1)))
-            for r in range(tile.rows)
-        ]
+    def emit(
+        builder: IRBuilder,
+        queries: ArrayStruct,
+        row: Value,
+        panel: ArrayStruct,
+        limit: Value,
+        out: ArrayStruct,
+        top: Value,
+        left: Value,
+        adding: Value,
+    ) -> None:
+        count, steps = cgutils.unpack_tuple(builder, queries.shape)
+        stride = extent(builder, out, 1)
+        rows = [clamped_index(builder, row, r, count) for r in range(tile.rows)]
+
+        def load_query(step: Value, r: int) -> Value:
+            return load_element(builder, queries.data, flat_index(builder, rows[r], steps, step))
+
         zeros = [ir.VectorType(ir.FloatType(), tile.lanes)(None)] * tile.vectors
-        sums = _sweep(
-            builder,
-            tile,
-            steps,
-            zeros,
-            b.data,
-            lambda step, r: builder.gep(a.data, [_at(builder, rows[r], steps, step)]),
-            _add_floats,
-        )
-        high, low = (splat(builder, edge, tile.lanes) for edge in (args[3], builder.fneg(args[3])))
+        sums = _sum_columns(builder, tile, panel.data, steps, zeros, load_query, multiply_add)
+        high = splat(builder, limit, tile.lanes)
+        low = splat(builder, builder.fneg(limit), tile.lanes)
 
-        def store(finish: Any) -> None:
-            for r, row_sums in enumerate(sums):
-                for v, total in enumerate(row_sums):
-                    place = _at(
-                        builder, builder.add(args[5], I64(r)), stride, builder.add(args[6], I64(v * tile.lanes))
-                    )
-                    address = builder.bitcast(builder.gep(c.data, [place]), total.type.as_pointer())
-                    builder.store(finish(total, address), address, align=4)
+        def added(total: Value, place: Value) -> Value:
+            return builder.fadd(total, load_vector(builder, out.data, place, tile.lanes))
 
-        def clip(total: Any, _: Any) -> Any:
+        def clipped(total: Value, _: Value) -> Value:
             for test, edge in ((">", high), ("<", low)):
                 total = builder.select(builder.fcmp_ordered(test, total, edge), edge, total)
             return total
 
-        with builder.if_else(args[7]) as (add, replace):
+        def store(finish: Callable[[Value, Value], Value]) -> None:
+            for r, row_sums in enumerate(sums):
+                for v, total in enumerate(row_sums):
+                    line = builder.add(top, I64(r))
+                    place = flat_index(builder, line, stride, builder.add(left, I64(v * tile.lanes)))
+                    store_vector(builder, finish(total, place), out.data, place)
+
+        with builder.if_else(adding) as (add, replace):
             with add:
-                store(lambda total, address: builder.fadd(total, builder.load(address, align=4)))
+                store(added)
             with replace:
-                store(clip)
+                store(clipped)
 
-    return types.void(
-        queries, types.int64, panel, types.float32, out, types.int64, types.int64, types.boolean
-    ), generate
+    signature = types.void(queries, types.int64, panel, types.float32, out, types.int64, types.int64, types.boolean)
+    return signature, unpacked(emit)
 
 
-class _Test:
-    """Emits: |estimate| * scale + error + slope * weight + offset * reach >= limit, as `bounds` lays them out."""
+class _BoundTest:
+    """Emits estimate * scale + error + slope * weight + offset * reach >= limit, as `bounds` lays the terms out."""
 
-    def __init__(self, context: Any, builder: Any, terms_type: Any, terms: Any, lines: Any, absolute: Any) -> None:
-        self.builder, self.lines = builder, lines
-        self.terms = first_element(context, builder, terms_type, terms)
-        self.stride = builder.extract_value(context.make_array(terms_type)(context, builder, terms).shape, 1)
-        integer = ir.IntType(terms_type.dtype.bitwidth)
-        self.kept_bits = builder.select(absolute, integer(2 ** (integer.width - 1) - 1), integer(-1))
+    def __init__(
+        self, builder: IRBuilder, target_terms: ArrayStruct, query_terms: ArrayStruct, absolute: Value
+    ) -> None:
+        self.builder = builder
+        self.query_terms = query_terms.data
+        self.target_terms = target_terms.data
+        self.stride = extent(builder, target_terms, 1)
+        integer = ir.IntType(32 if self.target_terms.type.pointee == ir.FloatType() else 64)
+        all_but_sign = integer(2 ** (integer.width - 1) - 1)
+        self.kept_bits = builder.select(absolute, all_but_sign, integer(-1))
 
-    def term(self, which: int, target: Any, lanes: int) -> Any:
+    def target_term(self, which: int, target: Value, lanes: int) -> Value:
+        """Return one of the four terms of the targets from `target` on."""
+        position = flat_index(self.builder, self.stride, which, target)
+        return load_vector(self.builder, self.target_terms, position, lanes)
+
+    def passing(self, estimate: Value, row: Value, target: Value) -> Value:
+        """Return a bit for each lane. NaN passes, so a term out of range costs time and never an answer."""
         builder = self.builder
-        return load_vector(builder, self.terms, builder.add(builder.mul(self.stride, I64(which)), target), lanes)
-
-    def passing(self, estimate: Any, row: Any, target: Any) -> Any:
-        """One bit a lane. NaN passes, so a term out of range costs time and never an answer."""
-        builder, lanes = self.builder, estimate.type.count
-        line = builder.gep(self.lines, [builder.mul(row, I64(4))])
-        scale, slope, offset, limit = (
-            splat(builder, builder.load(builder.gep(line, [I64(i)])), lanes) for i in range(4)
-        )
+        lanes = estimate.type.count
+        own = builder.gep(self.query_terms, [builder.mul(row, I64(4))])
+        scale, slope, offset, limit = (splat(builder, load_element(builder, own, I64(i)), lanes) for i in range(4))
         kept = splat(builder, self.kept_bits, lanes)
         estimate = builder.bitcast(builder.and_(builder.bitcast(estimate, kept.type), kept), estimate.type)
-        error, weight, reach = (self.term(which, target, lanes) for which in (1, 2, 3))
+        error, weight, reach = (self.target_term(which, target, lanes) for which in (1, 2, 3))
         total = error
         for a, b in ((slope, weight), (offset, reach), (scale, estimate)):
-            total = _add_floats(builder, TILES[0], total, a, b)
+            total = multiply_add(builder, total, a, b)
         return builder.bitcast(builder.fcmp_unordered(">=", total, limit), ir.IntType(lanes))
 
 
 @intrinsic
-def screen_tile(
-    typing: Any,
-    tag: Any,
-    queries: Any,
-    panel: Any,
-    offsets: Any,
-    terms: Any,
-    lines: Any,
-    row: Any,
-    target: Any,
-    absolute: Any,
-    estimates: Any,
-    masks: Any,
-) -> Any:
-    """Screen packed queries from `row` against a packed panel from `target`; say whether any pair passed."""
+def prefilter_tile(
+    typing: Context,
+    tag: Type,
+    queries: Type,
+    panel: Type,
+    offsets: Type,
+    target_terms: Type,
+    query_terms: Type,
+    row: Type,
+    target: Type,
+    absolute: Type,
+    estimates: Type,
+    masks: Type,
+) -> Definition:
+    """Test packed queries from `row` against a packed panel from `target`, and return whether any pair passed.
+
+    `estimates` receives the tile's estimates, and `masks` a bit for each pair that passed.
+    """
     tile = TILES[len(tag[0]) - 1]._replace(rows=len(tag))
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, starts, line_data, out, bits = (
-            first_element(context, builder, signature.args[i], args[i]) for i in (1, 2, 3, 5, 9, 10)
-        )
-        steps = builder.extract_value(context.make_array(panel)(context, builder, args[2]).shape, 0)
-        targets = [builder.add(args[7], I64(v * tile.lanes)) for v in range(tile.vectors)]
-        first = [load_vector(builder, starts, at, tile.lanes) for at in targets]
-        sums = _sweep(
-            builder,
-            tile,
-            steps,
-            first,
-            b,
-            lambda step, r: builder.gep(a, [_at(builder, step, tile.rows, r)]),
-            _add_products,
-        )
+    def emit(
+        builder: IRBuilder,
+        _: Value,
+        queries: ArrayStruct,
+        panel: ArrayStruct,
+        offsets: ArrayStruct,
+        target_terms: ArrayStruct,
+        query_terms: ArrayStruct,
+        row: Value,
+        target: Value,
+        absolute: Value,
+        estimates: ArrayStruct,
+        masks: ArrayStruct,
+    ) -> Value:
+        def load_query(step: Value, r: int) -> Value:
+            return load_element(builder, queries.data, flat_index(builder, step, tile.rows, r))
 
-        test, floats = (
-            _Test(context, builder, terms, args[4], line_data, args[8]),
-            ir.VectorType(ir.FloatType(), tile.lanes),
-        )
+        targets = [builder.add(target, I64(v * tile.lanes)) for v in range(tile.vectors)]
+        initial = [load_vector(builder, offsets.data, at, tile.lanes) for at in targets]
+        add = partial(_add_byte_products, tile=tile)
+        sums = _sum_columns(builder, tile, panel.data, extent(builder, panel, 0), initial, load_query, add)
+
+        test = _BoundTest(builder, target_terms, query_terms, absolute)
+        floats = ir.VectorType(ir.FloatType(), tile.lanes)
         passed = ir.IntType(tile.lanes)(0)
         for r, row_sums in enumerate(sums):
-            row_bits = builder.bitcast(builder.gep(bits, [I64(r)]), passed.type.as_pointer())
+            row_mask = builder.bitcast(builder.gep(masks.data, [I64(r)]), passed.type.as_pointer())
             for v, total in enumerate(row_sums):
-                estimate = builder.fmul(builder.sitofp(total, floats), test.term(0, targets[v], tile.lanes))
-                slot = builder.gep(out, [I64(r * tile.width + v * tile.lanes)])
-                builder.store(estimate, builder.bitcast(slot, floats.as_pointer()), align=4)
-                mask = test.passing(estimate, builder.add(args[6], I64(r)), targets[v])
-                builder.store(mask, builder.gep(row_bits, [I64(v)]))
+                estimate = builder.fmul(builder.sitofp(total, floats), test.target_term(0, targets[v], tile.lanes))
+                store_vector(builder, estimate, estimates.data, I64(r * tile.width + v * tile.lanes))
+                mask = test.passing(estimate, builder.add(row, I64(r)), targets[v])
+                builder.store(mask, builder.gep(row_mask, [I64(v)]))
                 passed = builder.or_(passed, mask)
         return builder.icmp_unsigned("!=", passed, passed.type(0))
 
-    arrays = (tag, queries, panel, offsets, terms, lines)
-    return types.boolean(*arrays, types.int64, types.int64, types.boolean, estimates, masks), generate
+    arrays = (tag, queries, panel, offsets, target_terms, query_terms)
+    return types.boolean(*arrays, types.int64, types.int64, types.boolean, estimates, masks), unpacked(emit)
 
 
 @intrinsic
-def screen_span(typing: Any, estimates: Any, terms: Any, lines: Any, row: Any, target: Any, absolute: Any) -> Any:
-    """The same test on SPAN estimates of one row from `target` on, in portable code. Returns a bit for each."""
+def prefilter_span(
+    typing: Context, estimates: Type, target_terms: Type, query_terms: Type, row: Type, target: Type, absolute: Type
+) -> Definition:
+    """Return a bit for each of one row's SPAN estimates, from `target` on, that passes. This is portable code."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        test = _Test(context, builder, terms, args[1], first_element(context, builder, lines, args[2]), args[5])
-        return test.passing(
-            load_vector(builder, first_element(context, builder, estimates, args[0]), args[4], SPAN), *args[3:5]
-        )
+    def emit(
+        builder: IRBuilder,
+        estimates: ArrayStruct,
+        target_terms: ArrayStruct,
+        query_terms: ArrayStruct,
+        row: Value,
+        target: Value,
+        absolute: Value,
+    ) -> Value:
+        test = _BoundTest(builder, target_terms, query_terms, absolute)
+        return test.passing(load_vector(builder, estimates.data, target, SPAN), row, target)
 
-    return types.int64(estimates, terms, lines, types.int64, types.int64, types.boolean), generate
+    return types.int64(estimates, target_terms, query_terms, types.int64, types.int64, types.boolean), unpacked(emit)

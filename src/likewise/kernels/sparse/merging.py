@@ -17,18 +17,33 @@ def fold_pairs(
     data: Array,
     last_times: Array,
 ) -> int:
-    """`order` sorts `pairs`, which are row * width + column. Returns how many are distinct. `times` may be empty."""
+    """Write a sparse matrix with one entry for each pair, and return how many pairs are distinct.
+
+    Of ratings the latest is kept. Other values are summed, and dropped if they cancel. `order` sorts `pairs`, which are
+    row * width + column. `times` may be empty.
+    """
     at = row = count = distinct = indptr[0] = 0
     while at < len(order):
-        pair, total, gross, last = pairs[order[at]], 0.0, 0.0, -1e308
+        pair = pairs[order[at]]
+        total = 0.0
+        gross = 0.0
+        last = -1e308
         while at < len(order) and pairs[order[at]] == pair:
-            value, time = values[order[at]], times[order[at]] if len(times) else 0.0
-            total = total + value if not are_ratings else value if time >= last else total
-            gross, last, at = gross + abs(value), last if last > time else time, at + 1
+            value = values[order[at]]
+            time = times[order[at]] if len(times) else 0.0
+            if not are_ratings:
+                total += value
+            elif time >= last:
+                total = value
+            gross += abs(value)
+            last = last if last > time else time
+            at += 1
         while pair >= (row + 1) * width:
             row += 1
             indptr[row] = count
-        indices[count], data[count], last_times[count] = pair - row * width, total, last
+        indices[count] = pair - row * width
+        data[count] = total
+        last_times[count] = last
         # Returns of 0.1 and 0.2 cancel a purchase of 0.3, though their floats do not.
         count += are_ratings or abs(total) > 1e-12 * min(gross, 1e308)
         distinct += 1

@@ -3,19 +3,23 @@
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.kernels.intrinsics import add_product, add_square_transposed, add_strip, indices_of, like, values_of
+from likewise.kernels.intrinsics import add_product, indices_of, like, values_of
 from likewise.kernels.jit import Csr, inline, kernel
+from likewise.kernels.simd import add_square_transposed, add_strip
 
 
 @kernel
 def add_sparse_times_dense(rows: Csr, start: int, dense: Array, out: Array) -> None:
-    """out += rows[start:start + len(out)] @ dense. All three hold floats of one width."""
+    """Add rows[start:start + len(out)] @ dense to `out`. All three hold floats of one width."""
     width = out.shape[1]
     group = 8 if width > 256 else 1 << 62  # long rows of `dense` are read a few at a time, as streams
     for row in range(len(out)):
-        all_columns, all_values, total = indices_of(rows, start + row), values_of(rows, start + row), out[row]
+        all_columns = indices_of(rows, start + row)
+        all_values = values_of(rows, start + row)
+        total = out[row]
         for first in range(0, len(all_columns), group):
-            columns, values = all_columns[first : first + group], all_values[first : first + group]
+            columns = all_columns[first : first + group]
+            values = all_values[first : first + group]
             for at in range(0, width - 63, 64):
                 add_strip(columns, values, dense, at, total, 64)
             if width % 64 >= 32:
@@ -28,8 +32,9 @@ def add_sparse_times_dense(rows: Csr, start: int, dense: Array, out: Array) -> N
 
 @kernel
 def add_transposed(source: Array, out: Array) -> None:
-    """out += source.T."""
-    rows, columns = len(out) // 16 * 16, len(source) // 16 * 16
+    """Add source.T to `out`."""
+    rows = len(out) // 16 * 16
+    columns = len(source) // 16 * 16
     for row in range(0, rows, 16):
         for column in range(0, columns, 16):
             add_square_transposed(source, out, row, column)
@@ -40,7 +45,7 @@ def add_transposed(source: Array, out: Array) -> None:
 
 @kernel
 def transpose(rows: Csr, indptr: Array, indices: Array, data: Array) -> None:
-    """`indptr` starts as width + 2 zeros; all but its last entry are the result."""
+    """Write the transpose, by a counting sort. `indptr` starts as width + 2 zeros, and its last entry is spare."""
     for column in rows.indices:
         indptr[column + 2] += 1
     for column in range(rows.width):
@@ -54,51 +59,58 @@ def transpose(rows: Csr, indptr: Array, indices: Array, data: Array) -> None:
 
 
 @kernel
-def counting_sort(hands: Array, edges: Array, order: Array) -> None:
-    """A stable counting sort. `edges` starts as zeros, and ends as where each hand begins in `order`."""
-    for hand in hands:
-        edges[hand + 1] += 1
+def counting_sort(buckets: Array, edges: Array, order: Array) -> None:
+    """Write the stable order of the buckets. `edges` starts as zeros, and ends as where each begins in `order`."""
+    for bucket in buckets:
+        edges[bucket + 1] += 1
     begin = 0
-    for hand in range(1, len(edges)):
-        edges[hand], begin = begin, begin + edges[hand]
-    for at in range(len(hands)):
-        order[np.uint64(edges[hands[at] + 1])] = at
-        edges[hands[at] + 1] += 1
+    for bucket in range(1, len(edges)):
+        edges[bucket], begin = begin, begin + edges[bucket]
+    for at in range(len(buckets)):
+        order[np.uint64(edges[buckets[at] + 1])] = at
+        edges[buckets[at] + 1] += 1
 
 
 @inline
 def find_entry(rows: Csr, row: int, column: int) -> int:
-    low, high = rows.indptr[row], rows.indptr[row + 1]
+    """Return where an entry is stored, or -1, by binary search."""
+    low = rows.indptr[row]
+    high = rows.indptr[row + 1]
     end = high
     while low < high:
         middle = (low + high) >> 1
         is_before = rows.indices[np.uint64(middle)] < column
-        low, high = middle + 1 if is_before else low, high if is_before else middle
+        low = middle + 1 if is_before else low
+        high = high if is_before else middle
     return low if low < end and rows.indices[low] == column else -1
 
 
 @kernel
 def find_entries(rows: Csr, row: Array, column: Array, places: Array) -> None:
+    """Write where each (row, column) is stored, or -1."""
     for at in range(len(places)):
         places[at] = find_entry(rows, row[at], column[at])
 
 
 @kernel
 def add_sparse_times_sparse(rows: Csr, start: int, matrix: Csr, out: Array) -> None:
-    """out += rows[start:start + len(out)] @ matrix."""
+    """Add rows[start:start + len(out)] @ matrix to `out`."""
     for row in range(len(out)):
         values = values_of(rows, start + row)
         for entry, middle in enumerate(indices_of(rows, start + row)):
-            columns, weights = indices_of(matrix, middle), values_of(matrix, middle)
+            columns = indices_of(matrix, middle)
+            weights = values_of(matrix, middle)
             for at in range(len(columns)):
                 out[row, columns[at]] += values[entry] * weights[at]
 
 
 @kernel
 def quadratic_forms(rows: Csr, start: int, matrix: Array, out: Array) -> None:
-    """x @ matrix @ x for each row x from `start` on."""
+    """Write x @ matrix @ x for each row x from `start` on."""
     for row in range(len(out)):
-        columns, values, total = indices_of(rows, start + row), values_of(rows, start + row), 0.0
+        columns = indices_of(rows, start + row)
+        values = values_of(rows, start + row)
+        total = 0.0
         for i in range(len(columns)):
             for j in range(len(columns)):
                 total += np.float64(values[i]) * values[j] * matrix[columns[i], columns[j]]
@@ -107,8 +119,11 @@ def quadratic_forms(rows: Csr, start: int, matrix: Array, out: Array) -> None:
 
 @kernel
 def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, first: int, last: int, out: Array) -> None:
+    """Write the inner product of each pair of rows, over the columns from `first` to `last`."""
     for at in range(len(out)):
-        x, y, total = a[rows_a[at], first:last], b[rows_b[at], first:last], 0.0
+        x = a[rows_a[at], first:last]
+        y = b[rows_b[at], first:last]
+        total = 0.0
         for column in range(len(x)):
             total = add_product(total, x[column], y[column])
         out[at] = total
@@ -116,15 +131,16 @@ def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, first: int, 
 
 @kernel
 def blank_zeros(values: Array) -> None:
+    """Replace each zero with NaN."""
     for at in range(len(values)):
         values[at] = values[at] if values[at] else like(values, np.nan)
 
 
 @kernel
 def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, places: Array, out: Array) -> None:
-    """For the distinct wanted entries of rows @ matrix: the sum, the largest and the number of terms.
+    """Write the sum, the largest and the number of the terms of each wanted entry of rows @ matrix.
 
-    `places` is all -1.
+    The wanted entries are distinct. `places` is scratch that starts and ends as all -1.
     """
     for row in range(start, stop):
         for at in range(wanted.indptr[row], wanted.indptr[row + 1]):
@@ -133,7 +149,8 @@ def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, plac
                 out[part, at] = 0
         values = values_of(rows, row)
         for entry, middle in enumerate(indices_of(rows, row)):
-            columns, weights = indices_of(matrix, middle), values_of(matrix, middle)
+            columns = indices_of(matrix, middle)
+            weights = values_of(matrix, middle)
             for at in range(len(columns)):
                 place = places[columns[at]]
                 if place >= 0:
@@ -147,8 +164,12 @@ def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, plac
 
 @kernel
 def normalize_rows(rows: Csr, power: int, out: Array) -> None:
+    """Write each row over its 2-norm or 1-norm, or for a power of 0 over its largest magnitude."""
     for row in range(len(rows.indptr) - 1):
-        values, results, peak, total = values_of(rows, row), out[rows.indptr[row] :], 1e-308, 0.0
+        values = values_of(rows, row)
+        results = out[rows.indptr[row] :]
+        peak = 1e-308
+        total = 0.0
         for value in values:
             peak = abs(np.float64(value)) if abs(value) > peak else peak
         unit = 1 / peak
@@ -162,5 +183,6 @@ def normalize_rows(rows: Csr, power: int, out: Array) -> None:
 
 @kernel
 def add_by_column(columns: Array, values: Array, sums: Array) -> None:
+    """Add each value to its column's sum."""
     for at in range(len(values)):
         sums[columns[at]] += values[at]
