@@ -1,5 +1,6 @@
-"""On a card if there is one, and otherwise in Triton's interpreter. Without PyTorch and Triton, these skip."""
+"""On a GPU if there is one, and otherwise in Triton's interpreter. Without PyTorch and Triton, these skip."""
 
+import copy
 import os
 
 import naive
@@ -16,6 +17,7 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:triton", "ignore::DeprecationWarning")
+ROUNDING = 2e-4  # of a model that is fitted in float32
 
 
 @pytest.fixture(params=[10**9, 200_000], ids=["roomy", "streamed"])
@@ -26,7 +28,7 @@ def room(request, monkeypatch):
 
 
 @pytest.mark.parametrize("measure", ["cosine", "pearson", "dot", "euclidean"])
-def test_neighbours_are_the_cpus_to_the_bit(room, monkeypatch, measure):
+def test_neighbors_are_the_cpus_to_the_bit(room, monkeypatch, measure):
     random = np.random.default_rng(0)
     rows = (random.standard_normal((5000, 70)) * random.lognormal(0, 0.3, (5000, 1))).astype(np.float32)
     rows[100:110], rows[3] = rows[:10], 0
@@ -38,7 +40,7 @@ def test_neighbours_are_the_cpus_to_the_bit(room, monkeypatch, measure):
 
 
 @pytest.mark.parametrize("name", HARD)
-def test_inputs_built_to_defeat_the_screen(name):
+def test_inputs_built_to_defeat_the_prefilter(name):
     rows = hard_inputs(name, np.random.default_rng(2))
     A, B = rows[-25:], rows[:-25]
     for measure in ("cosine", "dot", "euclidean", "pearson"):
@@ -62,19 +64,37 @@ def test_the_svd(room, is_sparse):
     assert ours.error == pytest.approx(expected.error, rel=1e-5)
 
 
+def users_with_clear_neighbors(model, users):
+    """Return those whose last neighbor is well ahead of the next. Rounding may give the others a different one."""
+    k = model.neighbors
+    nearest = model.similar_users(users, k=k + 1)
+    lists = np.split(nearest.scores, nearest.indptr[1:-1])
+    return [user for user, scores in zip(users, lists, strict=True) if scores[k - 1] - scores[k] > ROUNDING * scores[k]]
+
+
 @pytest.mark.parametrize("model", [lw.EASE(5), lw.SVD(8), lw.ALS(8), lw.UserKNN(5, 4)], ids=repr)
 def test_models(room, shop, tmp_path, model):
     data = shop.assign(item=shop.item + 200 * (shop.index % 3))
+    on_cpu = copy.deepcopy(model).fit(data)
     model.fit(data, device="cuda").save(tmp_path / "model.likewise")
-    rules = {"users": range(60), "k": 3, "deny": range(0, 600, 7)}
-    ours, loaded = model.recommend(device="cuda", **rules), lw.load(tmp_path / "model.likewise").recommend(**rules)
-    assert ours.ids.tolist() == loaded.ids.tolist()
-    # A near tie between two neighbours may fall either way.
-    assert np.isclose(ours.scores, model.changed().fit(data).recommend(**rules).scores, rtol=2e-3).mean() > 0.95
+    users = list(range(60))
+    deny = range(0, 600, 7)
+    loaded = lw.load(tmp_path / "model.likewise").recommend(users, k=3, deny=deny)
+    assert model.recommend(users, k=3, deny=deny, device="cuda").ids.tolist() == loaded.ids.tolist()
+
+    if isinstance(model, lw.UserKNN):
+        users = users_with_clear_neighbors(on_cpu, users)
+        assert len(users) >= 50
+    ours = model.recommend(users, k=3, deny=deny, device="cuda")
+    everything = on_cpu.recommend(users, k=600, deny=deny, fill=False)
+    expected = np.full((len(users), 600), np.nan)
+    expected[np.repeat(np.arange(len(users)), np.diff(everything.indptr)), everything.ids] = everything.scores
+    # Each listed item has the CPU's score, and so has each rank. So items can differ only where scores nearly tie.
+    naive.check_ranking(ours, expected, ~np.isnan(expected), k=3, rtol=ROUNDING)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_asking_for_a_missing_card(monkeypatch):
+def test_asking_for_a_missing_gpu(monkeypatch):
     monkeypatch.delenv("TRITON_INTERPRET")
     with pytest.raises(lw.LikewiseError, match="finds no GPU"):
         lw.neighbors(np.eye(3), device="cuda")

@@ -1,0 +1,25 @@
+"""The float32 register tile. Its code is portable, so it is checked on CPUs that would not choose it too."""
+
+
+import numpy as np
+import pytest
+
+from likewise.engine import multiplying
+from likewise.runtime.context import ExecutionContext
+
+
+@pytest.mark.parametrize("width", [5, 70])
+def test_packed_products_equal_numpys(monkeypatch, width):
+    monkeypatch.setattr(multiplying, "TILES", [multiplying.FLOAT_TILE])
+    random = np.random.default_rng(width)
+    a = random.standard_normal((20, width), np.float32)
+    b = random.standard_normal((150, width), np.float32)
+    multiplier = multiplying.Multiplier(b, ExecutionContext())
+    assert multiplier.panels is not None
+    out = np.empty((20, 150), np.float32)
+    multiplier.write(a, out, slice(0, 20), slice(0, 150), clipped=True)
+    expected = np.clip(a @ b.T, -1, 1)
+    np.testing.assert_allclose(out, expected, atol=1e-4)
+    multiplier.add(a, out, slice(3, 20), slice(64, 150))
+    expected[3:, 64:] += a[3:] @ b[64:].T
+    np.testing.assert_allclose(out, expected, atol=1e-4)
