@@ -1,6 +1,5 @@
 """The sparse matrix, against SciPy and dense arrays."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given

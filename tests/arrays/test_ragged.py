@@ -1,6 +1,5 @@
 """Index arithmetic for ragged rows."""
 
-
 import numpy as np
 import pytest
 

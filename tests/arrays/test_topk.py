@@ -1,6 +1,5 @@
 """Merges of partial top-k lists, against a sort of everything."""
 
-
 from functools import reduce
 
 import numpy as np

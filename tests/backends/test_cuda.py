@@ -10,7 +10,10 @@ from hard_rows import HARD, hard_inputs
 from scipy import sparse
 
 import likewise as lw
-from likewise.engine import dense
+from likewise.engine import dense, driver
+from likewise.kernels.formulas import COSINE, Formula
+from likewise.kernels.jit import frozen
+from likewise.runtime.context import open_context
 
 torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
@@ -37,6 +40,18 @@ def test_neighbors_are_the_cpus_to_the_bit(room, monkeypatch, measure):
         with monkeypatch.context() as patch:
             patch.delattr(dense.DenseProduct, "best_on_cpu")  # the bound must prune
             assert naive.same(lw.neighbors(rows[:40], rows, measure=measure, device="cuda", **options), expected)
+
+
+def test_prepared_targets_are_sent_once_and_not_encoded_for_the_cpu(monkeypatch):
+    rows = frozen(np.random.default_rng(0).standard_normal((5000, 70), np.float32))
+    targets = dense.DenseTargets(rows, Formula(COSINE), reused=True)
+    product = targets.against(rows[:5], targets.formula, np.float32)
+    spec = driver.TopKSpec(1, driver.no_exclusions(5, len(rows)))
+    context = open_context("Searching", device="cuda")
+    monkeypatch.delattr(dense.DenseTargets, "prefilters")
+    targets.prepare(context)
+    monkeypatch.delattr(type(context.device), "panels")
+    assert product.best(spec, context)[1].ravel().tolist() == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("name", HARD)

@@ -1,6 +1,5 @@
 """Top-k selection, against a stable sort."""
 
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st

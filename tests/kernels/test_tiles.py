@@ -1,6 +1,5 @@
 """The float32 register tile. Its code is portable, so it is checked on CPUs that would not choose it too."""
 
-
 import numpy as np
 import pytest
 

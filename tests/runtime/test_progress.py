@@ -1,6 +1,5 @@
 """Progress, and the forecast of long work."""
 
-
 import naive
 import numpy as np
 import pytest
