@@ -30,13 +30,15 @@ if TYPE_CHECKING:
     from likewise.models.spectral import SVD as SVD
     from likewise.models.spectral import Spectral as Spectral
     from likewise.reading.read import read as read
-    from likewise.search.api import Index as Index
-    from likewise.search.api import neighbors as neighbors
-    from likewise.search.api import overlap as overlap
-    from likewise.search.api import pvalues as pvalues
-    from likewise.search.api import similarity as similarity
+    from likewise.search.index import Index as Index
     from likewise.search.lowrank import LowRank as LowRank
     from likewise.search.lowrank import svd as svd
+    from likewise.search.neighbors import neighbor_batches as neighbor_batches
+    from likewise.search.neighbors import neighbors as neighbors
+    from likewise.search.similarity import overlap as overlap
+    from likewise.search.similarity import pvalues as pvalues
+    from likewise.search.similarity import similarity as similarity
+    from likewise.search.similarity import similarity_batches as similarity_batches
     from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
 __version__ = "0.1.0"
@@ -48,7 +50,9 @@ _HOMES = {
     "data.ranking": ["Ranking"],
     "reading.read": ["read"],
     "data.relation": ["Relation"],
-    "search.api": ["Index", "neighbors", "overlap", "pvalues", "similarity"],
+    "search.index": ["Index"],
+    "search.neighbors": ["neighbor_batches", "neighbors"],
+    "search.similarity": ["overlap", "pvalues", "similarity", "similarity_batches"],
     "search.lowrank": ["LowRank", "svd"],
     "models.als": ["ALS"],
     "models.base": ["Model"],

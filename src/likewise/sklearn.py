@@ -7,7 +7,7 @@ import numpy as np
 from likewise.arrays.ragged import row_numbers
 from likewise.checks import one_of, optional_import, real_number, whole_number
 from likewise.kernels.formulas import DISTANCE
-from likewise.search.api import Index
+from likewise.search.index import Index
 from likewise.search.measures import MEASURES
 
 base = optional_import("sklearn.base", 'pip install ".[sklearn]"')

@@ -7,6 +7,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.matrix import Matrix
 
 
 class SparseOperand(Protocol):
@@ -40,3 +41,29 @@ class RowBlocks(SparseOperand, Protocol):
 
     def collect(self) -> CsrMatrix:
         """Return the whole sparse matrix, mapped from temporary files."""
+
+    def take_rows(self, rows: slice | Array) -> Matrix:
+        """Return some rows, fetched into this process."""
+
+
+type AnyMatrix = Matrix | RowBlocks
+"""A dense or sparse matrix, here or in blocks. To the functions below, one that is here is a single block."""
+
+
+def map_blocks(matrix: AnyMatrix, function: Callable[..., Matrix], **constants: object) -> AnyMatrix:
+    """Return the matrix that a function makes of each block of rows, held where this one is."""
+    if isinstance(matrix, (np.ndarray, CsrMatrix)):
+        return function(matrix, **constants)
+    return matrix.map(function, **constants)
+
+
+def each_block[Result](matrix: AnyMatrix, function: Callable[..., Result]) -> Iterator[Result]:
+    """Yield what a function makes of each block of rows."""
+    if isinstance(matrix, (np.ndarray, CsrMatrix)):
+        return iter([function(matrix)])
+    return matrix.each(function)
+
+
+def fetch_rows(matrix: AnyMatrix, rows: slice | Array) -> Matrix:
+    """Return some rows in this process; a view, for a slice of a matrix that is here."""
+    return matrix[rows] if isinstance(matrix, np.ndarray) else matrix.take_rows(rows)

@@ -1,34 +1,36 @@
-"""The inputs of `similarity`, `neighbors` and `svd`, and how two of them are aligned."""
+"""A matrix to compare or to factorize, with its labels."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from likewise.arrays.matrix import stored_values
-from likewise.backends.dask.blocks import DaskRowBlocks
+from likewise.arrays.blocks import AnyMatrix, map_blocks
+from likewise.arrays.matrix import Matrix
 from likewise.data.labels import Labels
-from likewise.reading.matrices import result_type
 
 
 class Operand(NamedTuple):
-    values: Any  # a Csr, an array, or the Shards of either
+    """A pickled `Index` names this class and gives its fields by position, so new ones go last, with a default."""
+
+    values: AnyMatrix
     rows: Labels | None = None
     columns: Labels | None = None
-    is_relation: bool = False  # so a column that it lacks is empty, not a mistake
+    is_relation: bool = False  # so a column that it lacks may be empty, rather than a mistake
     are_ratings: bool = False
+    is_wide: bool = False  # a relation that is neither a log nor ratings
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.values.shape[0], self.values.shape[1]
+        return self.values.shape
 
     @property
-    def dtype(self) -> Any:
-        return result_type(stored_values(self.values).dtype)
+    def T(self) -> Operand:
+        """The transpose. That of a dense matrix is a view."""
+        return self._replace(values=self.values.T, rows=self.columns, columns=self.rows)
 
     def row_labels(self) -> Labels:
-        return self.rows or Labels.counting(self.shape[0])
+        """Return the rows' labels, or else their positions."""
+        return Labels.counting(self.values.shape[0]) if self.rows is None else self.rows
 
-    def mapped(self, change: Callable[..., Any], **constants: Any) -> Operand:
-        values = self.values
-        return self._replace(
-            values=values.map(change, **constants) if isinstance(values, DaskRowBlocks) else change(values, **constants)
-        )
+    def mapped(self, function: Callable[..., Matrix], **constants: object) -> Operand:
+        """Return the operand with what a function makes of each block of its rows."""
+        return self._replace(values=map_blocks(self.values, function, **constants))

@@ -1,5 +1,5 @@
 """Which rows are alike: `similarity`, `neighbors`, `Index` and `svd`."""
 
-lazy from likewise.search.api import Index  # stored pickles name it here
+lazy from likewise.search.index import Index  # stored pickles name it here
 
 __all__ = ["Index"]

@@ -18,12 +18,13 @@ from likewise.data.ranking import Ranking
 from likewise.engine import driver
 from likewise.errors import LikewiseError, listing
 from likewise.kernels.formulas import CORRELATION
+from likewise.reading.matrices import result_type
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import require_memory
 from likewise.search.measures import Comparison
 from likewise.search.operands import align, operand
 from likewise.search.overlaps import Overlaps, correlation_pvalues
-from likewise.search.searcher import DENSE, Searcher
+from likewise.search.searcher import Searcher
 from likewise.writing import tables as writing
 
 DEFAULT_K = 10
@@ -56,21 +57,14 @@ class Search:
         stated = self.comparison.corated
         return rows.are_ratings and not self.comparison.counts_common_columns if stated is None else bool(stated)
 
-    def prepare(self, context: ExecutionContext) -> None:
-        plan = self._searcher.plan(self.targets.values, context)
-        if not context.cluster and len(panels := self._searcher.panels(plan, context)) == 1:
-            prepared = self._searcher.prepared(plan, panels[0])
-            if plan.storage == DENSE and not plan.has_gaps and not context.card:
-                prepared.prepare(context)
-
     def _sides(self, A: Any, context: ExecutionContext) -> tuple[Operand, Searcher, Any]:
         if A is None:
-            return self.targets, self._searcher, self.targets.dtype
+            return self.targets, self._searcher, result_type(self.targets.values.dtype)
         queries, targets = align(operand(A, "A", self.columns, context.cluster), self.targets)
         searcher, corated = self._searcher, self._searcher.corated or self._is_corated(queries)
         if targets is not self.targets or corated != searcher.corated:
             searcher = Searcher(targets.values, self.comparison, corated)
-        return queries, searcher, np.promote_types(queries.dtype, targets.dtype)
+        return queries, searcher, np.promote_types(*(result_type(each.values.dtype) for each in (queries, targets)))
 
     def _labelled(self, matrix: Array, queries: Operand) -> Any:
         if queries.rows is None and self.targets.rows is None:
@@ -119,11 +113,6 @@ class Search:
             blocks = (values for _, values in self._blocks(queries, searcher, dtype, context))
             writing.write_npy(blocks, (queries.shape[0], searcher.count), dtype, out)
         return Path(out)
-
-    def overlap(self, A: Any, context: ExecutionContext) -> Any:
-        queries, searcher, _ = self._sides(A, context)
-        self._require_room(queries.shape[0], 16)
-        return self._labelled(Overlaps(searcher, queries.values, context).matrix(context), queries)
 
     def require_correlation(self) -> None:
         if self.comparison.kind != CORRELATION or self.comparison.shrink:
@@ -175,19 +164,3 @@ class Search:
                     extras["pvalue"] = correlation_pvalues(hits.scores, extras["overlap"])
             yield Ranking(rows if whole else rows.part(start, stop), targets, hits, extras=extras)
             start = stop
-
-    def neighbors(
-        self,
-        A: Any,
-        k: int | None,
-        threshold: float | None,
-        overlap: bool,
-        pvalues: bool,
-        out: Out,
-        context: ExecutionContext,
-    ) -> Any:
-        rankings = self.rankings(A, k, threshold, overlap, pvalues, context, whole=out is None)
-        if out is None:
-            return next(rankings)
-        writing.write_tables((ranking.to_arrow() for ranking in rankings), out)
-        return Path(out)

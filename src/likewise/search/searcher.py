@@ -26,7 +26,7 @@ from likewise.runtime.context import ExecutionContext, slices
 from likewise.search.measures import Comparison
 from likewise.search.value_stats import ValueStats, as_floats, density, value_stats
 
-Rows = CsrMatrix | Array
+Rows = Any
 DENSE, SPARSE, CORATED = "dense", "sparse", "corated"
 
 
@@ -67,6 +67,13 @@ class Searcher:
         part = Searcher(targets, self.comparison, self.corated, keep=True)
         part._plan, part._fitted = self._plan, self._fitted
         return part
+
+    def prepare(self, context: ExecutionContext) -> None:
+        plan = self.plan(self.targets, context)
+        if not context.cluster and len(panels := self.panels(plan, context)) == 1:
+            prepared = self.prepared(plan, panels[0])
+            if plan.storage == DENSE and not plan.has_gaps:
+                prepared.prepare(context)
 
     def plan(self, queries: Rows, context: ExecutionContext) -> Plan:
         if self._plan:

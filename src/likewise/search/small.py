@@ -1,41 +1,50 @@
-"""Small, plain arrays, for which planning would take longer than the answer."""
-
-from typing import Any
+"""The plan for small, plain arrays: one kernel call, since even a context would take longer than the answer."""
 
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.topk import RaggedTopK, unpad
-from likewise.engine import driver
+from likewise.arrays.topk import unpad
+from likewise.data.labels import Labels
+from likewise.data.ranking import Ranking
 from likewise.engine.dense import is_small
+from likewise.engine.driver import ALLOW_ALL, no_exclusions
 from likewise.kernels import selection
 from likewise.kernels.dense import pairs
 from likewise.kernels.formulas import DISTANCE, Formula
 from likewise.kernels.jit import frozen
 from likewise.search.measures import Comparison
 
-_NO_EXCLUSIONS = CsrMatrix.pattern(np.zeros(257, np.int64), np.empty(0, np.uint32), 0)
+MOST_QUERIES = 256
+_NO_EXCLUSIONS = no_exclusions(MOST_QUERIES, 0)
 
 
-def scores(A: Any, B: Any, comparison: Comparison, formula: Formula) -> Array | None:
-    """None unless both are such arrays."""
-    if not (type(A) is type(B) is np.ndarray and A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1):
+def scores(A: object, B: object, comparison: Comparison, formula: Formula) -> Array | None:
+    """Return every score, or None unless both sides are small arrays of ordinary values, to be used as they are."""
+    if type(A) is not np.ndarray or type(B) is not np.ndarray:
         return None
-    if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not comparison.keeps_rows or comparison.min_overlap:
+    if not (A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size):
         return None
-    if not (A.size and B.size and is_small(len(A), *B.shape)) or comparison.corated:
+    if not comparison.keeps_rows or comparison.min_overlap or comparison.corated:
+        return None
+    if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not is_small(len(A), *B.shape):
         return None
     dtype = np.float32 if A.dtype.char == B.dtype.char == "f" else np.float64
     matrix = np.empty((len(A), len(B)), dtype)
-    return None if pairs.score_pairs(frozen(A, dtype), frozen(B, dtype), formula, matrix) else matrix
+    met_unusual_rows = pairs.score_pairs(frozen(A, dtype), frozen(B, dtype), formula, matrix)
+    return None if met_unusual_rows else matrix
 
 
-def best(A: Any, B: Any, k: int, comparison: Comparison) -> RaggedTopK | None:
-    if (matrix := scores(A, B, comparison, comparison.for_ranking)) is None or len(A) >= len(_NO_EXCLUSIONS.indptr):
+def ranking(A: object, B: object, k: int, comparison: Comparison) -> Ranking | None:
+    """Return each row's best k, or None where `scores` does not apply."""
+    matrix = scores(A, B, comparison, comparison.for_ranking)
+    if matrix is None or len(matrix) > MOST_QUERIES:
         return None
-    shape, found = (len(A), min(k, len(B))), selection.candidates(len(B), matrix.dtype)
-    padded = np.empty(shape, matrix.dtype), np.empty(shape, np.int32)
-    selection.best_of_block(matrix, 0, 0, _NO_EXCLUSIONS, driver.ALLOW_ALL, -np.inf, found, *padded)
-    hits = unpad(*padded)
-    return hits._replace(scores=np.abs(hits.scores)) if comparison.kind == DISTANCE else hits
+    rows, targets = matrix.shape
+    best = np.empty((rows, min(k, targets)), matrix.dtype)
+    ids = np.empty(best.shape, np.int32)
+    found = selection.candidates(targets, matrix.dtype)
+    selection.best_of_block(matrix, 0, 0, _NO_EXCLUSIONS, ALLOW_ALL, -np.inf, found, best, ids)
+    hits = unpad(best, ids)
+    if comparison.kind == DISTANCE:
+        hits = hits._replace(scores=np.abs(hits.scores))
+    return Ranking(Labels.counting(rows), Labels.counting(targets), hits)

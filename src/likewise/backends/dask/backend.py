@@ -1,7 +1,7 @@
 """The entry point of the Dask back end. Importing it registers the cluster's version of each operation."""
 
 from likewise.aliases import Memory, Progress
-from likewise.backends.dask import linalg, reading, recommend, search  # noqa: F401
+from likewise.backends.dask import inputs, linalg, reading, recommend, search  # noqa: F401
 from likewise.backends.dask.cluster import Cluster
 from likewise.backends.dask.context import DaskContext
 

@@ -65,6 +65,9 @@ class DaskRowBlocks:
         return self.shape[0]
 
     def __getitem__(self, chosen: slice | Array) -> Any:
+        return self.take_rows(chosen)
+
+    def take_rows(self, chosen: slice | Array) -> Any:
         places = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else chosen
         order, futures = np.argsort(places, kind="stable"), list[Any]()
         for part, span in zip(self.parts, self.spans, strict=True):

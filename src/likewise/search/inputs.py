@@ -1,0 +1,96 @@
+"""Whatever `similarity`, `neighbors` and `svd` are given, as an `Operand`."""
+
+from functools import singledispatch
+from os import PathLike
+from typing import NamedTuple, Self
+
+import numpy as np
+lazy import pandas as pd
+
+from likewise.aliases import Ids
+from likewise.arrays.blocks import AnyMatrix
+from likewise.arrays.csr import CsrMatrix
+from likewise.checks import one_of
+from likewise.data.operands import Operand
+from likewise.data.relation import Relation
+from likewise.errors import LikewiseError, Option
+from likewise.kernels.jit import Csr
+from likewise.reading.matrices import dense_matrix, is_scipy_sparse, sparse_matrix
+from likewise.runtime.context import ExecutionContext
+from likewise.search.keywords import InputOptions
+lazy from likewise.reading.read import read
+lazy from likewise.reading.sources import open_source
+lazy from likewise.reading.table import Table
+lazy from likewise.reading.wide import read_wide
+
+MATRIX_SUFFIXES = (".npy", ".npz", ".mtx", ".mtx.gz")
+
+
+class InputRules(NamedTuple):
+    """The keywords that apply to both sides of a comparison."""
+
+    columns: Ids | None = None
+    by: str = "rows"
+    align: str | None = None
+
+    @classmethod
+    def of(cls, options: InputOptions) -> Self:
+        """Return the checked rules among a call's keywords."""
+        rules = cls(options.get("columns"), options.get("by", "rows"), options.get("align"))
+        one_of("by", rules.by, ("rows", "columns"))
+        one_of("align", rules.align, (None, "inner", "outer"))
+        return rules
+
+    def operand(self, source: object, name: str, context: ExecutionContext) -> Operand:
+        """Return the rows to compare. Messages call the source by `name`."""
+        if self.columns is None and isinstance(source, np.ndarray):
+            operand = Operand(dense_matrix(source, name))
+        elif isinstance(source, Operand):  # from a pickle, and so transposed already
+            values: object = source.values
+            return source._replace(values=CsrMatrix(*values)) if type(values) is Csr else source
+        else:
+            operand = read_operand(context, source, name, self.columns)
+        return operand.T if self.by == "columns" else operand
+
+
+@singledispatch
+def read_operand(context: ExecutionContext, source: object, name: str, columns: Ids | None) -> Operand:
+    """Return a source as an operand. A back end may read it, or find it held, in blocks."""
+    return read_here(source, name, columns)
+
+
+def read_here(source: object, name: str, columns: Ids | None) -> Operand:
+    """Return a source as an operand in this process. A table is taken as a wide one, and a path as `read` takes it."""
+    if columns is None and isinstance(source, np.ndarray | list | tuple):
+        return Operand(dense_matrix(source, name))
+    if is_scipy_sparse(source):
+        return Operand(sparse_matrix(source, name))
+    if isinstance(source, Relation):
+        if columns is not None:
+            raise LikewiseError(
+                t"{Option('columns')} picks the features of a table. For a Relation, pass it to read instead."
+            )
+        return of_relation(source, source.entries)
+    if isinstance(source, str | PathLike):
+        if str(source).lower().endswith(MATRIX_SUFFIXES):
+            return read_here(open_source(source), name, columns)
+        relation = read(source, columns=columns)
+        operand = of_relation(relation, relation.entries)
+        return operand._replace(is_relation=not operand.is_wide)
+    if isinstance(source, pd.Series):
+        source = source.to_frame(0 if source.name is None else source.name).T
+    opened = open_source(source)
+    if isinstance(opened, Table):
+        return Operand(*read_wide(opened, columns))
+    if columns is not None:
+        raise LikewiseError(
+            t"{Option('columns')} picks the features of a table, and {name} is an array. Slice it instead."
+        )
+    return Operand(dense_matrix(opened, name))
+
+
+def of_relation(relation: Relation, entries: AnyMatrix) -> Operand:
+    """Return a relation as an operand, given its entries as they are held here or by a back end."""
+    are_ratings = relation.scale is not None
+    is_wide = not (relation.is_log or are_ratings)
+    return Operand(entries, relation.rows, relation.columns, is_relation=True, are_ratings=are_ratings, is_wide=is_wide)
