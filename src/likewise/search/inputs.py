@@ -11,6 +11,7 @@ from likewise.aliases import Ids
 from likewise.arrays.blocks import AnyMatrix
 from likewise.arrays.csr import CsrMatrix
 from likewise.checks import one_of
+from likewise.data.labels import as_ids
 from likewise.data.operands import Operand
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, Option
@@ -71,17 +72,18 @@ def read_here(source: object, name: str, columns: Ids | None) -> Operand:
                 t"{Option('columns')} picks the features of a table. For a Relation, pass it to read instead."
             )
         return of_relation(source, source.entries)
+    features = None if columns is None else as_ids(columns).tolist()
     if isinstance(source, str | PathLike):
         if str(source).lower().endswith(MATRIX_SUFFIXES):
             return read_here(open_source(source), name, columns)
-        relation = read(source, columns=columns)
+        relation = read(source, columns=features)
         operand = of_relation(relation, relation.entries)
         return operand._replace(is_relation=not operand.is_wide)
     if isinstance(source, pd.Series):
         source = source.to_frame(0 if source.name is None else source.name).T
     opened = open_source(source)
     if isinstance(opened, Table):
-        return Operand(*read_wide(opened, columns))
+        return Operand(*read_wide(opened, features))
     if columns is not None:
         raise LikewiseError(
             t"{Option('columns')} picks the features of a table, and {name} is an array. Slice it instead."

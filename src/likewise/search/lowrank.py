@@ -17,7 +17,7 @@ from likewise.linalg.svd import decompose
 from likewise.reading.matrices import result_type
 from likewise.runtime.context import open_context, slices
 from likewise.runtime.memory import require_memory
-from likewise.search.operands import operand
+from likewise.search.inputs import InputRules
 from likewise.search.value_stats import value_stats
 
 
@@ -119,8 +119,9 @@ def svd(
         raise LikewiseError("Pass rank= or max_error=, not both.")
     tolerance = None if tolerance is None else real_number("tolerance", tolerance, 1e-15, 0.1)
     with open_context("Factorising", threads, memory, progress, device, client) as context:
-        matrix = operand(A, "A", columns, context.cluster)
-        values, most = matrix.mapped(_in_floats).values, min(matrix.shape)
+        matrix = InputRules(columns).operand(A, "A", context)
+        values: Any = matrix.mapped(_in_floats).values
+        most = min(matrix.shape)
         rank = most if rank is None else min(whole_number("rank", rank, least=0), most)
         seen = value_stats(values, context)
         if seen.has_gaps:

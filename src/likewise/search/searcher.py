@@ -129,7 +129,7 @@ class Searcher:
 
         def blocks(storage: str) -> Iterator[Rows]:
             is_thin = storage != DENSE and is_sparse(self.targets)
-            for block in row_spans(self.targets.indptr) if is_thin else slices(self.count, 1 + 2**20 // self.width):  # type: ignore[union-attr]
+            for block in row_spans(self.targets.indptr) if is_thin else slices(self.count, 1 + 2**20 // self.width):
                 rows = self._stored(take_rows(self.targets, block), storage)
                 yield steps[0](rows) if steps else rows
 
@@ -211,7 +211,7 @@ class Searcher:
         return len(queries) <= most and is_ready and self._storage(queries, False) == DENSE
 
     def _rank_unsurveyed(self, queries: Any, cut: TopKSpec, dtype: Any, context: ExecutionContext) -> RaggedTopK | None:
-        operands = (as_floats(queries), as_floats(self.targets), self.comparison.for_ranking, dtype)  # type: ignore[arg-type]
+        operands = (as_floats(queries), as_floats(self.targets), self.comparison.for_ranking, dtype)
         method = dense.cheapest_method(len(queries), operands[1], cut.k, operands[2], context)
         if method == dense.SCREEN:
             return None
@@ -228,7 +228,7 @@ class Searcher:
             return
         formula = self.comparison.for_matrix
         if self._may_skip_survey(queries, dense.FEW_QUERIES):
-            product = PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, out.dtype)  # type: ignore[arg-type]
+            product = PairwiseProduct(as_floats(queries), as_floats(self.targets), formula, out.dtype)
             product.fill(out, context)
             if not product.met_unusual_rows:
                 return
