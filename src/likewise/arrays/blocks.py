@@ -1,7 +1,7 @@
 """A matrix whose rows are held elsewhere, in blocks."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, Protocol, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class RowBlocks(SparseOperand, Protocol):
     """Blocks of rows that a back end holds. Only sparse ones have an `indptr`."""
 
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> np.dtype: ...
 
     def map(self, function: Callable[..., object], **constants: object) -> Self:
         """Return the blocks that a function makes of these, held in the same place."""
@@ -67,3 +67,16 @@ def each_block[Result](matrix: AnyMatrix, function: Callable[..., Result]) -> It
 def fetch_rows(matrix: AnyMatrix, rows: slice | Array) -> Matrix:
     """Return some rows in this process; a view, for a slice of a matrix that is here."""
     return matrix[rows] if isinstance(matrix, np.ndarray) else matrix.take_rows(rows)
+
+
+def indptr_if_sparse(matrix: AnyMatrix) -> Array | None:
+    """Return where each row's entries start, or None for a dense matrix."""
+    return getattr(matrix, "indptr", None)
+
+
+def row_sizes(matrix: AnyMatrix) -> Array:
+    """Return about how many bytes each row takes."""
+    indptr = indptr_if_sparse(matrix)
+    if indptr is None:
+        return np.full(matrix.shape[0], matrix.shape[1] * matrix.dtype.itemsize)
+    return 8 * np.diff(indptr)

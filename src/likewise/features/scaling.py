@@ -1,42 +1,46 @@
 """Columns on one scale."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.matrix import stored_values
+from likewise.arrays.matrix import Matrix, stored_values
 from likewise.features.entrywise import column_sums, per_column, with_values
 
 
 class Standardizing(NamedTuple):
-    """Columns less their means, over their standard deviations. A constant column is only centred."""
+    """Columns less their means, over their standard deviations. A constant column is only centered."""
 
     means: Array
     deviations: Array
 
     @classmethod
-    def fit(cls, blocks: Iterable[Any]) -> Standardizing:
-        """Sparse blocks must be ones in which an absent entry is missing."""
-        count: Any = 0
-        means: Any = 0.0
-        spread: Any = 0.0
-        for rows in blocks:  # Chan's pairwise update, which a large offset does not disturb
-            present = ~np.isnan(values := stored_values(rows))
-            added = column_sums(rows, present)
-            own = column_sums(rows, np.where(present, values, 0)) / np.maximum(added, 1)
-            shift, share = own - means, added / np.maximum(count + added, 1)
-            spread = (
-                spread
-                + column_sums(rows, np.where(present, values - per_column(rows, own), 0) ** 2)
-                + shift**2 * count * share
-            )
-            count, means = count + added, means + shift * share
-        deviations = np.sqrt(spread / np.maximum(count, 1))
+    def fit(cls, blocks: Iterable[Matrix]) -> Standardizing:
+        """Return the statistics of some blocks of rows. In sparse ones, an absent entry counts as missing.
+
+        Blocks are combined by the pairwise update, which a large offset does not disturb: Chan, Golub and LeVeque,
+        "Updating Formulae and a Pairwise Algorithm for Computing Sample Variances", 1979.
+        """
+        counts = np.zeros(1)
+        means = np.zeros(1)
+        squares = np.zeros(1)  # of the differences from the means
+        for rows in blocks:
+            values = stored_values(rows)
+            is_present = ~np.isnan(values)
+            block_counts = column_sums(rows, is_present)
+            block_means = column_sums(rows, np.where(is_present, values, 0)) / np.maximum(block_counts, 1)
+            block_squares = column_sums(rows, np.where(is_present, values - per_column(rows, block_means), 0) ** 2)
+            shift = block_means - means
+            share = block_counts / np.maximum(counts + block_counts, 1)
+            squares = squares + block_squares + shift**2 * counts * share
+            means = means + shift * share
+            counts = counts + block_counts
+        deviations = np.sqrt(squares / np.maximum(counts, 1))
         return cls(means, np.where(deviations > 1e-14 * np.abs(means), deviations, 1))
 
-    def __call__(self, rows: Any) -> Any:
-        return with_values(
-            rows, (stored_values(rows) - per_column(rows, self.means)) / per_column(rows, self.deviations)
-        )
+    def __call__[Rows: Matrix](self, rows: Rows) -> Rows:
+        """Return the rows, standardized."""
+        values = (stored_values(rows) - per_column(rows, self.means)) / per_column(rows, self.deviations)
+        return with_values(rows, values)

@@ -1,17 +1,24 @@
-"""Weights for counts."""
+"""Weights for counts.
+
+References
+----------
+Spärck Jones, "A Statistical Interpretation of Term Specificity and Its Application in Retrieval", 1972.
+Robertson and Zaragoza, "The Probabilistic Relevance Framework: BM25 and Beyond", 2009.
+"""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.matrix import stored_values
+from likewise.arrays.matrix import Matrix, stored_values
 from likewise.features.entrywise import column_sums, per_column, per_row, row_sums, with_values
 from likewise.features.transforms import binary
 
 WEIGHTINGS = ("binary", "log", "tfidf", "bm25")
-BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
+BM25_K1 = 1.2  # how slowly a count saturates
+BM25_B = 0.75  # how much a long row's counts are discounted
 
 
 class Weighting(NamedTuple):
@@ -22,18 +29,26 @@ class Weighting(NamedTuple):
     mean_length: float
 
     @classmethod
-    def fit(cls, name: str, blocks: Iterable[Any]) -> Weighting:
+    def fit(cls, name: str, blocks: Iterable[Matrix]) -> Weighting:
+        """Return a weighting with the statistics of some blocks of rows, which are read only if it needs them."""
         if name not in ("tfidf", "bm25"):
             return cls(name, np.empty(0), 0.0)
-        count, total, frequency = 0, 0.0, np.zeros(1)
+        documents = 0
+        total_length = 0.0
+        frequencies = np.zeros(1)
         for rows in blocks:
             sizes = np.nan_to_num(np.abs(stored_values(rows)))
-            count, total = count + rows.shape[0], total + sizes.sum(dtype=np.float64)
-            frequency = frequency + column_sums(rows, sizes > 0)
-        idf = np.log((1 + count) / (1 + frequency)) + 1 if name == "tfidf" else np.log((1 + count) / (frequency + 0.5))
-        return cls(name, idf, total / count or 1.0)
+            documents += rows.shape[0]
+            total_length += sizes.sum(dtype=np.float64)
+            frequencies = frequencies + column_sums(rows, sizes > 0)
+        if name == "tfidf":
+            idf = np.log((1 + documents) / (1 + frequencies)) + 1  # smoothed as in scikit-learn
+        else:
+            idf = np.log((1 + documents) / (frequencies + 0.5))  # never negative, as in Lucene
+        return cls(name, idf, total_length / documents or 1.0)
 
-    def __call__(self, rows: Any) -> Any:
+    def __call__[Rows: Matrix](self, rows: Rows) -> Rows:
+        """Return the rows, weighted."""
         if self.name == "binary":
             return binary(rows)
         values = stored_values(rows).astype(np.float64)
@@ -41,6 +56,6 @@ class Weighting(NamedTuple):
             return with_values(rows, np.copysign(np.log1p(np.abs(values)), values))
         if self.name == "bm25":
             lengths = row_sums(rows, np.nan_to_num(np.abs(values))) / self.mean_length
-            damping = BM25_SATURATION * (1 - BM25_LENGTH + BM25_LENGTH * lengths)
-            values *= (BM25_SATURATION + 1) / (np.abs(values) + per_row(rows, damping))
+            damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths)
+            values *= (BM25_K1 + 1) / (np.abs(values) + per_row(rows, damping))
         return with_values(rows, values * per_column(rows, self.idf))

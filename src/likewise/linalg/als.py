@@ -1,11 +1,25 @@
-"""Alternating least squares, for implicit feedback and for ratings."""
+"""Alternating least squares, for implicit feedback and for ratings.
+
+Factors are float32, and padded with zero columns to a multiple of `LANES`.
+
+References
+----------
+Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets", 2008.
+Takács, Pilászy and Tikk, "Applications of the Conjugate Gradient Method for Implicit Feedback Collaborative
+Filtering", 2011.
+Rendle, Krichene, Zhang and Koren, "Revisiting the Performance of iALS on Item Recommendation Benchmarks", 2022, for
+penalties that grow with the degree.
+Zhou, Wilkinson, Schreiber and Pan, "Large-Scale Parallel Collaborative Filtering for the Netflix Prize", 2008.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
+from likewise.errors import Option
 from likewise.kernels.jit import frozen
 from likewise.kernels.sparse.least_squares import LANES, solve_rows
 from likewise.linalg.vectors import inner_product, tall_product
@@ -14,11 +28,27 @@ from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned, require_memory
 
 NO_PULLS = frozen(np.empty((0, 0), np.float32))
-STEPS_A_SWEEP, STEPS_TO_CONVERGE = 3, 200
+STEPS_A_SWEEP = 3
+STEPS_TO_CONVERGE = 200
+TOLERANCE = 1e-6
+
+
+class _Side(NamedTuple):
+    """The users or the items: their least-squares problems, and their factors so far."""
+
+    weights: CsrMatrix
+    wanted: Array
+    penalties: Array
+    factors: Array
+
+    def improve(self, other: _Side, spectrum: Array, context: ExecutionContext) -> None:
+        """Move these factors, in place, towards the best for the other side's."""
+        solve(self.weights, self.wanted, other.factors, spectrum, self.penalties, context, start=self.factors)
 
 
 def random_factors(count: int, rank: int, seed: int) -> Array:
-    require_memory(8 * count * rank, f"A rank of {rank:,}", "Ask for a lower rank=.")
+    """Return small random factors to start from."""
+    require_memory(8 * count * rank, f"A rank of {rank:,}", t"Ask for a lower {Option('rank')}.")
     factors = aligned((count, -(-rank // LANES) * LANES), np.float32)
     factors[:, :rank] = (np.random.default_rng(seed).random((count, rank), np.float32) - 0.5) * (0.3 / rank**0.5)
     return factors
@@ -34,94 +64,88 @@ def solve(
     start: Array | None = None,
     pulls: Array = NO_PULLS,
 ) -> Array:
-    """Each row's vector: a few steps on from `start`, in place, or without it to convergence. See `solve_rows`."""
-    count, rank = weights.shape[0], factors.shape[1]
+    """Return each row's vector, by conjugate gradients. `solve_rows` states the equations.
+
+    It takes a few steps on from `start`, in place; without one, it runs to convergence.
+    """
+    count = weights.shape[0]
+    rank = factors.shape[1]
     solutions = aligned((count, rank), np.float32) if start is None else start
     steps = STEPS_TO_CONVERGE if start is None else STEPS_A_SWEEP
-    operands = (
-        frozen(factors),
-        frozen(spectrum, np.float32),
-        frozen(penalties, np.float32),
-        steps,
-        1e-6,
-        frozen(pulls),
-    )
     wanted = frozen(wanted, np.float32)
+    system = (frozen(factors), frozen(spectrum, np.float32), frozen(penalties, np.float32))
+    pulls = frozen(pulls)
 
     def worker(blocks: Iterator[slice]) -> None:
         scratch = (np.empty(min(weights.width, len(wanted)), np.float32), aligned((5, rank), np.float32))
         for block in blocks:
-            solve_rows(weights, wanted, block.start, *operands, *scratch, solutions[block])
+            solve_rows(weights, wanted, block.start, *system, steps, TOLERANCE, pulls, *scratch, solutions[block])
 
-    context.share(
-        context.blocks(count, (np.diff(weights.indptr) + 4) * rank * min(steps, 8) / 12 if count > 1 else 0), worker
-    )
+    work = (np.diff(weights.indptr) + 4) * rank * min(steps, 8) / 12 if count > 1 else 0
+    context.share(context.blocks(count, work), worker)
     return solutions
 
 
 def implicit_penalties(extra: CsrMatrix, l2: float, scaling: float, typical_degree: float) -> Array:
-    """`l2` for a row of typical degree, growing with the degree to the power `scaling`."""
+    """Return each row's penalty: `l2` at the typical degree, growing with the degree to the power `scaling`."""
     if not scaling:
         return np.full(extra.shape[0], l2, np.float32)
     return l2 * (np.maximum(extra.indptr[1:] - extra.indptr[:-1], 1) / typical_degree) ** scaling
 
 
+def _typical_degree(rows: CsrMatrix) -> float:
+    return max(rows.nnz / rows.shape[0], 1.0)
+
+
+def _diagonalize(fixed: Array, other: Array, rank: int, context: ExecutionContext) -> Array:
+    """Rotate both sides' factors in place, so that the fixed side's Gram matrix is diagonal, and return that diagonal.
+
+    No score changes.
+    """
+    padded_rank = fixed.shape[1]
+    spectrum = np.zeros(padded_rank)
+    rotation = np.eye(padded_rank, dtype=np.float32)
+    spectrum[:rank], rotation[:rank, :rank] = np.linalg.eigh(inner_product(fixed, fixed, context)[:rank, :rank])
+    for factors in (fixed, other):
+        tall_product(factors, rotation, context, out=factors)
+    return np.maximum(spectrum, 0)
+
+
 def implicit_factors(
     extra: CsrMatrix, rank: int, sweeps: int, l2: float, scaling: float, seed: int, context: ExecutionContext
 ) -> tuple[Array, Array, float]:
-    """Item factors with orthogonal columns, those columns' squares, and a user's typical degree.
+    """Return item factors with orthogonal columns, those columns' squared lengths, and a user's typical degree.
 
-    `extra` is each liking's confidence beyond the 1 that every pair has.
+    `extra` is each positive's confidence beyond the 1 that every pair has.
     """
-    sides, quiet = (extra, extra.T), context.quiet()
-    degrees = [max(len(extra.data) / side.shape[0], 1.0) for side in sides]
-    penalties = [implicit_penalties(side, l2, scaling, degree) for side, degree in zip(sides, degrees, strict=True)]
-    wanted = [side.data + np.float32(1) for side in sides]
-    items = random_factors(extra.width, rank, seed)
-    factors = [aligned((extra.shape[0], items.shape[1]), np.float32), items]
 
-    def straighten(fixed: int) -> Array:
-        """Turn both sides alike, which changes no score, so that the fixed side's Gram matrix is diagonal."""
-        squares, turn = np.zeros(items.shape[1]), np.eye(items.shape[1], dtype=np.float32)
-        squares[:rank], turn[:rank, :rank] = np.linalg.eigh(
-            inner_product(factors[fixed], factors[fixed], quiet)[:rank, :rank]
-        )
-        for side in factors:
-            tall_product(side, turn, quiet, out=side)
-        return np.maximum(squares, 0)
+    def side(rows: CsrMatrix, factors: Array) -> _Side:
+        penalties = implicit_penalties(rows, l2, scaling, _typical_degree(rows))
+        return _Side(rows, rows.data + np.float32(1), penalties, factors)
 
+    items = side(extra.T, random_factors(extra.width, rank, seed))
+    users = side(extra, aligned((extra.shape[0], items.factors.shape[1]), np.float32))
+    quiet = context.quiet()
     with serial_blas():
-        for turn in context.steps(range(2 * sweeps)):
-            side = turn % 2
-            solve(
-                sides[side],
-                wanted[side],
-                factors[1 - side],
-                straighten(1 - side),
-                penalties[side],
-                quiet,
-                factors[side],
-            )
-        items[np.diff(sides[1].indptr) == 0] = 0
-        return items, straighten(1).astype(np.float32), degrees[0]
+        for free, fixed in context.steps([(users, items), (items, users)] * sweeps):
+            free.improve(fixed, _diagonalize(fixed.factors, free.factors, rank, quiet), quiet)
+        items.factors[np.diff(items.weights.indptr) == 0] = 0
+        spectrum = _diagonalize(items.factors, users.factors, rank, quiet)
+    return items.factors, spectrum.astype(np.float32), _typical_degree(extra)
 
 
 def rating_factors(
     residuals: CsrMatrix, rank: int, sweeps: int, l2: float, seed: int, context: ExecutionContext
 ) -> tuple[Array, Array]:
-    """User and item factors whose products fit the stored entries alone."""
-    sides, items = (residuals, residuals.T), random_factors(residuals.width, rank, seed)
-    factors = [aligned((residuals.shape[0], items.shape[1]), np.float32), items]
-    for turn in context.steps(range(2 * sweeps)):
-        side = sides[turn % 2]
-        ones, penalties = side.with_data(np.ones_like(side.data)), np.full(side.shape[0], l2)
-        solve(
-            ones,
-            side.data,
-            factors[1 - turn % 2],
-            np.zeros(items.shape[1]),
-            penalties,
-            context.quiet(),
-            factors[turn % 2],
-        )
-    return factors[0], factors[1]
+    """Return user and item factors whose products fit the stored entries alone."""
+
+    def side(rows: CsrMatrix, factors: Array) -> _Side:
+        return _Side(rows.with_data(np.ones_like(rows.data)), rows.data, np.full(rows.shape[0], l2), factors)
+
+    items = side(residuals.T, random_factors(residuals.width, rank, seed))
+    padded_rank = items.factors.shape[1]
+    users = side(residuals, aligned((residuals.shape[0], padded_rank), np.float32))
+    no_spectrum = np.zeros(padded_rank)  # absent pairs have no weight
+    for free, fixed in context.steps([(users, items), (items, users)] * sweeps):
+        free.improve(fixed, no_spectrum, context.quiet())
+    return users.factors, items.factors

@@ -1,148 +1,114 @@
-"""A matrix as the SVD needs it: upright, safely scaled, and able to multiply."""
+"""A matrix X as the SVD needs it: tall, safely scaled, and able to apply its Gram operator X.T @ X."""
 
-from typing import Any
+from functools import singledispatch
+from typing import cast
 
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.arrays.blocks import AnyMatrix, each_block, fetch_rows, map_blocks
 from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.matrix import as_dense, max_abs, stored_values, take_rows
-from likewise.backends.dask.blocks import DaskRowBlocks, joined
+from likewise.arrays.matrix import Matrix, as_dense, is_sparse, max_abs, stored_values
 from likewise.runtime.context import ExecutionContext, slices
 
 
-def safe_scale(peak: float) -> float:
-    """A power of two to divide by, so that squares stay in range."""
-    return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
+def gram_of(rows: Matrix) -> Array:
+    """Return rows.T @ rows, dense and in float64."""
+    if isinstance(rows, CsrMatrix):
+        matrix = rows.to_scipy().astype(np.float64)
+        return (matrix.T @ matrix).toarray()
+    block = rows.astype(np.float64)
+    return block.T @ block
 
 
-def divided(rows: Any, scale: float) -> Any:
-    values = stored_values(rows)
-    values = values if scale == 1 else (values / np.float64(scale)).astype(values.dtype)
-    return rows.with_data(values) if isinstance(rows, CsrMatrix) else values
-
-
-def gram_of(rows: CsrMatrix | Array) -> Array:
-    block: Any = (rows.to_scipy() if isinstance(rows, CsrMatrix) else rows).astype(np.float64)
-    return (block.T @ block).toarray() if isinstance(rows, CsrMatrix) else block.T @ block
-
-
-def _product(side: CsrMatrix | Array, block: Array, context: ExecutionContext | None = None) -> Array:
-    context = context or ExecutionContext(threads=1)
-    if isinstance(side, CsrMatrix):
-        return side.dot(block, context)
-    out = np.empty((len(side), block.shape[1]), block.dtype)
-    blocks = slices(len(side), max(64, 2**21 // side.shape[1]))
-    context.each(blocks, lambda rows: np.matmul(side[rows], block, out=out[rows]))
+def product(rows: Matrix, block: Array, context: ExecutionContext) -> Array:
+    """Return rows @ block, computed on the context's threads."""
+    if isinstance(rows, CsrMatrix):
+        return rows.dot(block, context)
+    out = np.empty((len(rows), block.shape[1]), block.dtype)
+    spans = slices(len(rows), max(64, 2**21 // rows.shape[1]))
+    context.each(spans, lambda span: np.matmul(rows[span], block, out=out[span]))
     return out
 
 
+def _safe_scale(peak: float) -> float:
+    """Return a power of two to divide by, so that squares stay in range."""
+    return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
+
+
+def _divided(rows: Matrix, scale: float) -> Matrix:
+    values = (stored_values(rows) / np.float64(scale)).astype(rows.dtype)
+    return rows.with_data(values) if isinstance(rows, CsrMatrix) else values
+
+
 class GramOperator:
-    """The matrix or its transpose, whichever has no more columns than rows."""
+    """X is the matrix over `scale`, or if it `is_flipped` the transpose of that, so that it is never wide.
 
-    def __init__(self, matrix: Any, scale: float, dtype: Any, context: ExecutionContext) -> None:
-        self.scale, self.dtype, self.context, transposed = scale, dtype, context.quiet(), matrix.T
-        self.is_flipped = matrix.shape[0] < transposed.shape[0]
-        self.forward, self.backward = (transposed, matrix) if self.is_flipped else (matrix, transposed)
-        self.rows, self.columns = self.forward.shape[0], self.backward.shape[0]
+    `forward` is X and `backward` is X.T. A back end's subclass multiplies by them in its own way.
+    """
 
-    def _times(self, side: Any, block: Array) -> Array:
-        return _product(side, block, self.context)
+    def __init__(self, matrix: AnyMatrix, context: ExecutionContext) -> None:
+        self.context = context.quiet()
+        self.dtype = matrix.dtype
+        self.is_sparse = is_sparse(matrix)
+        self.scale = _safe_scale(max(each_block(matrix, max_abs)))
+        if self.scale != 1:
+            matrix = map_blocks(matrix, _divided, scale=self.scale)
+        self.is_flipped = matrix.shape[0] < matrix.shape[1]
+        self.forward: AnyMatrix = matrix.T if self.is_flipped else matrix
+        self.backward: AnyMatrix = matrix if self.is_flipped else matrix.T
+        self.rows, self.columns = self.forward.shape
 
     def times(self, block: Array) -> Array:
-        return self._times(self.forward, block)
+        """Return X @ block."""
+        return product(cast("Matrix", self.forward), block, self.context)
 
     def gram_times(self, block: Array) -> Array:
-        return self._times(self.backward, self.times(block))
-
-    def whole(self) -> Array:
-        rows = take_rows(self.forward, slice(0, self.rows))
-        return as_dense(rows).astype(np.float64)
+        """Return X.T @ X @ block."""
+        return product(cast("Matrix", self.backward), self.times(block), self.context)
 
     def gram(self) -> Array:
+        """Return X.T @ X, in float64."""
         if isinstance(self.forward, CsrMatrix):
             return gram_of(self.forward)
-        blocks = self.context.steps(slices(self.rows, max(256, 2**22 // self.columns)))
-        return sum(gram_of(self.forward[rows]) for rows in blocks)  # type: ignore[return-value]
+        total = np.zeros((self.columns, self.columns))
+        for rows in slices(self.rows, max(256, 2**22 // self.columns)):
+            total += gram_of(fetch_rows(self.forward, rows))
+        return total
+
+    def whole(self) -> Array:
+        """Return X, dense and in float64."""
+        return as_dense(fetch_rows(self.forward, slice(0, self.rows))).astype(np.float64)
+
+
+@singledispatch
+def gram_operator(context: ExecutionContext, matrix: AnyMatrix) -> GramOperator:
+    """Return a matrix's operator, which multiplies where the context says."""
+    return GramOperator(matrix, context)
 
 
 class DeflatedGram:
-    """The Gram operator of what a matrix holds beyond some right vectors."""
+    """The Gram operator of what a matrix holds beyond some known right singular vectors."""
 
     dtype = np.dtype(np.float64)
 
-    def __init__(self, tall: GramOperator, known: Array) -> None:
-        self.tall, self.known = tall, known
-        self.forward, self.columns = tall.forward, tall.columns
+    def __init__(self, operator: GramOperator, known: Array) -> None:
+        self.operator = operator
+        self.known = known
+        self.is_sparse = operator.is_sparse
+        self.columns = operator.columns
 
-    def _cleared(self, block: Array) -> Array:
+    def _deflated(self, block: Array) -> Array:
         return block - self.known @ (self.known.T @ block)
 
     def gram_times(self, block: Array) -> Array:
-        return self._cleared(self._cleared(self.tall.gram_times(self._cleared(block))))
+        """Return the operator's image of a block."""
+        image = self.operator.gram_times(self._deflated(block))
+        return self._deflated(self._deflated(image))  # once would leave rounding as large as the faint values
 
     def gram(self) -> Array:
-        bands = slices(self.columns, 64)
-        return np.hstack([self.gram_times(np.eye(self.columns, at.stop - at.start, -at.start)) for at in bands])
-
-
-class _TallOnCard(GramOperator):
-    """A block may be on the card or not, and its image is in the same place."""
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._panels = {id(side): self._held(side) for side in (self.forward, self.backward)}
-
-    def _held(self, side: Any) -> Any:
-        count, card = side.shape[0], self.context.card
-        row_size = 8 + 16 * len(side.data) / count if isinstance(side, CsrMatrix) else 8 * side.shape[1]
-        return card.panels(count, row_size, lambda rows: card.hold(take_rows(side, rows)))
-
-    def _times(self, side: Any, block: Any) -> Any:
-        card, is_here = self.context.card, isinstance(block, np.ndarray)
-        held, shape = card.hold(block) if is_here else block, (side.shape[0], block.shape[1])
-        out = np.empty(shape, block.dtype) if is_here else block.new_empty(shape)
-        for rows, panel in self._panels[id(side)]:
-            image = card.product(panel.to(held.dtype), held)
-            out[rows] = card.fetch(image) if is_here else image
-        return out
-
-    def gram(self) -> Array:
-        if isinstance(self.forward, CsrMatrix):
-            return super().gram()
-        blocks = (panel.double() for _, panel in self._panels[id(self.forward)])
-        return self.context.card.fetch(sum(block.T @ block for block in blocks))
-
-
-class _TallOnCluster(GramOperator):
-    """Every sum runs in the order that it would here. The long image stays on the workers, a few columns at a time."""
-
-    def _bands(self, block: Array) -> list[slice]:
-        return slices(block.shape[1], 8 * max(self.forward.cluster.memory // (12 * self.rows * block.itemsize), 1))
-
-    def _times(self, side: Any, block: Array) -> Array:
-        out = np.empty((len(side), block.shape[1]), block.dtype)
-        for band in self._bands(block):
-            for rows, image in zip(side.spans, side.each(_product, side.cluster.hold(block[:, band])), strict=True):
-                out[rows, band] = image
-        return out
-
-    def gram_times(self, block: Array) -> Array:
-        cluster, out = self.forward.cluster, np.empty_like(block)
-        for band in self._bands(block):
-            held = cluster.hold(block[:, band])
-            image = cluster.submit(joined, *(cluster.submit(_product, part, held) for part in self.forward.parts))
-            out[:, band] = np.concatenate(list(self.backward.each(_product, image)))
-        return out
-
-    def gram(self) -> Any:
-        return sum(self.forward.each(gram_of))
-
-
-def tall_of(matrix: Any, context: ExecutionContext) -> GramOperator:
-    if context.cluster:
-        matrix = DaskRowBlocks.of(matrix, context.cluster)
-        scale = safe_scale(max(matrix.each(max_abs)))
-        return _TallOnCluster(matrix if scale == 1 else matrix.map(divided, scale=scale), scale, matrix.dtype, context)
-    matrix = divided(matrix, scale := safe_scale(max_abs(matrix)))
-    return (_TallOnCard if context.card else GramOperator)(matrix, scale, stored_values(matrix).dtype, context)
+        """Return the operator as a matrix."""
+        identity_bands = (
+            np.eye(self.columns, band.stop - band.start, -band.start) for band in slices(self.columns, 64)
+        )
+        return np.hstack([self.gram_times(band) for band in identity_bands])

@@ -1,115 +1,157 @@
-"""The leading eigenvectors of a Gram operator, by block Lanczos with thick restarts."""
+"""The leading eigenvectors of a Gram operator, by block Lanczos with thick restarts.
+
+References
+----------
+Golub and Underwood, "The Block Lanczos Method for Computing Eigenvalues", 1977.
+Wu and Simon, "Thick-Restart Lanczos Method for Large Symmetric Eigenvalue Problems", 2000.
+Stathopoulos and Wu, "A Block Orthogonalization Procedure with Constant Synchronization Requirements", 2002.
+"""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from likewise.aliases import Array
-from likewise.errors import LikewiseError
-from likewise.linalg.vectors import OnCard, OnCpu
+from likewise.errors import LikewiseError, Option
+from likewise.linalg.vectors import tall_algebra
 from likewise.runtime.context import ExecutionContext
 
 MOST_RESTARTS = 300
 
+type Operator = Callable[[Array], Array]
+type Float = type[np.float32 | np.float64]
 
-class _Basis:
-    """Orthonormal columns, and the operator's projection on them."""
 
-    def __init__(self, size: int, capacity: int, dtype: Any, seed: int, context: ExecutionContext) -> None:
-        fits = context.card and 3 * size * capacity * np.dtype(dtype).itemsize < context.card.room()
-        self.home, self.dtype = OnCard(context) if fits else OnCpu(context), dtype
-        self.vectors = self.home.empty((size, capacity), dtype)
-        self.projection = np.zeros((capacity, capacity))
-        self.count, self.random = 0, np.random.default_rng(seed)
-        self.noise = 0.0  # a direction shorter than this is rounding error
+class _KrylovBasis:
+    """Orthonormal columns, a block at a time, and the operator's projection on all but the newest block."""
+
+    def __init__(
+        self, size: int, capacity: int, block: int, dtype: Float, seed: int, context: ExecutionContext
+    ) -> None:
+        self.algebra = tall_algebra(context, size * capacity * np.dtype(dtype).itemsize)
+        self.block = block
+        self.dtype = dtype
         self.precision = float(np.finfo(dtype).eps)
+        self.random = np.random.default_rng(seed)
+        self.vectors = self.algebra.empty((size, capacity), dtype)
+        self.projection = np.zeros((capacity, capacity))
+        self.count = 0
+        self.first_coupled = 0  # the first column that the newest block's image leans on
+        self.noise = 0.0  # a direction shorter than this is rounding error
+        self.coupling = self._append(self._random_block(block))  # of the newest block to the one before
 
-    def random_block(self, width: int) -> Array:
-        return self.home.hold(self.random.standard_normal((len(self.vectors), width), self.dtype))
+    def extend(self, apply: Operator) -> None:
+        """Take one Lanczos step: add the newest block's image, less what the basis spans already."""
+        newest = slice(self.count - self.block, self.count)
+        image = apply(self.algebra.contiguous(self.vectors[:, newest]))
+        # The recurrence removes nearly all. A second pass, over the whole basis, removes what rounding left.
+        near = self._orthogonalize(image, self.first_coupled)
+        far = self._orthogonalize(image, 0)
+        far[self.first_coupled :] += near
+        self.projection[: self.count, newest] = far
+        far[self.first_coupled :] -= near
+        self.noise = max(self.noise, 4 * self.precision * float(np.abs(near).max()))
+        self.coupling = self._append(image, removed=float(np.linalg.norm(far)))
+        self.first_coupled = newest.start
 
-    def remove(self, block: Array, first: int) -> Array:
+    def ritz_pairs(self, most: int) -> tuple[Array, Array]:
+        """Return the largest eigenvalues of the projection, and their vectors in the basis's coordinates."""
+        count = self.count - self.block
+        projection = self.projection[:count, :count].astype(self.dtype)
+        values, coordinates = linalg.eigh(projection, lower=False, check_finite=False, driver="evd")
+        largest = slice(None, -most - 1, -1)
+        return values[largest], np.ascontiguousarray(coordinates[:, largest])
+
+    def residuals(self, coordinates: Array) -> Array:
+        """Return the norms of some Ritz vectors' residuals."""
+        return np.linalg.norm(self.coupling @ coordinates[-self.block :], axis=0)
+
+    def ritz_vectors(self, coordinates: Array) -> Array:
+        """Return the vectors that have these coordinates."""
+        return self.algebra.fetch(self.algebra.times(self.vectors[:, : len(coordinates)], coordinates))
+
+    def restart(self, values: Array, coordinates: Array) -> None:
+        """Keep only these Ritz vectors, and after them the newest block."""
+        count, kept = coordinates.shape
+        self.algebra.times(self.vectors[:, :count], coordinates, out=self.vectors[:, :kept])
+        self.vectors[:, kept : kept + self.block] = self.vectors[:, count : count + self.block]
+        self.projection[:kept, :kept] = np.diag(values)
+        self.count = kept + self.block
+        self.first_coupled = 0
+
+    def _random_block(self, width: int) -> Array:
+        return self.algebra.hold(self.random.standard_normal((len(self.vectors), width), self.dtype))
+
+    def _orthogonalize(self, block: Array, first: int) -> Array:
         """Take the columns from `first` on out of the block, in place, and return their coefficients."""
         known = self.vectors[:, first : self.count]
-        shares = self.home.inner(known, block)
-        self.home.subtract(block, known, shares.astype(self.dtype))
-        return shares
+        coefficients = self.algebra.inner(known, block)
+        self.algebra.subtract(block, known, coefficients.astype(self.dtype))
+        return coefficients
 
-    def append(self, block: Array, removed: float = 0.0) -> Array:
-        """Add a block that is clear of the basis. Returns B, with block = new columns @ B.
+    def _append(self, block: Array, removed: float = 0.0) -> Array:
+        """Orthonormalize a block that is clear of the basis, add it, and return B, with block = new columns @ B.
 
         `removed` is the length that the last pass took out of it: what is left is only trusted if it is longer.
         """
         width = block.shape[1]
         coupling = np.eye(width)
         for attempt in range(8):
-            squares, axes = linalg.eigh(self.home.inner(block, block), check_finite=False, driver="evd")
+            squares, axes = linalg.eigh(self.algebra.inner(block, block), check_finite=False, driver="evd")
             lengths = np.sqrt(np.maximum(squares, 0))
             is_sound = lengths[0] > max(lengths[-1] / 30, removed / 2, self.noise if attempt == 0 else 0)
             # A short direction is scaled up only so far, and cleaned in the next round.
             scales = np.maximum(lengths, max(lengths[-1] * self.precision**0.5, np.finfo(np.float64).tiny))
             is_lost = scales <= (max(self.noise, 1e-30) if attempt == 0 else 1e-6)
-            block = self.home.times(block, (axes / np.where(is_lost, np.inf, scales)).astype(self.dtype))
+            block = self.algebra.times(block, (axes / np.where(is_lost, np.inf, scales)).astype(self.dtype))
             coupling = (axes * np.where(is_lost, 0, scales)).T @ coupling
             if is_sound:
                 break
             if is_lost.any():  # the space is exhausted here, so search on in new directions
-                block[:, np.flatnonzero(is_lost).tolist()] = self.random_block(int(is_lost.sum())) / len(block) ** 0.5
-            removed = float(np.linalg.norm(self.remove(block, 0))) if self.count else 0.0
+                lost = np.flatnonzero(is_lost).tolist()
+                block[:, lost] = self._random_block(len(lost)) / len(block) ** 0.5
+            removed = float(np.linalg.norm(self._orthogonalize(block, 0))) if self.count else 0.0
         self.vectors[:, self.count : self.count + width] = block
         self.count += width
         return coupling
 
 
 def basis_size(rank: int, block: int) -> int:
+    """Return how many vectors the method holds: whole blocks, and about three times the rank."""
     return -(-max(3 * rank, rank + 8 * block) // block) * block + block
 
 
 def leading_eigenpairs(
-    apply: Callable[[Array], Array],
+    apply: Operator,
     size: int,
     rank: int,
+    context: ExecutionContext,
+    *,
     block: int,
-    dtype: type,
+    dtype: Float,
     tolerance: float,
     seed: int,
-    context: ExecutionContext,
-    removed: float = 0.0,
+    deflated: float = 0.0,
 ) -> tuple[Array, Array]:
-    """Eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value.
+    """Return eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value.
 
-    `removed` is the largest eigenvalue that `apply` has projected away. Its rounding remains.
+    `deflated` is the largest eigenvalue that `apply` has projected away. Its rounding remains.
     """
-    capacity, keep = basis_size(rank, block), rank + max(rank // 4, 2 * block)
-    basis = _Basis(size, capacity, dtype, seed, context.quiet())
-    basis.append(basis.random_block(block))
-    coupled = 0  # the first column that the newest block's image leans on
+    capacity = basis_size(rank, block)
+    kept = rank + max(rank // 4, 2 * block)
+    basis = _KrylovBasis(size, capacity, block, dtype, seed, context.quiet())
     for _ in range(MOST_RESTARTS):
-        while basis.count < capacity - block + 1:
-            count, newest = basis.count, slice(basis.count - block, basis.count)
-            image = apply(basis.home.copy(basis.vectors[:, newest]))
-            near = basis.remove(image, coupled)
-            far = basis.remove(image, 0)
-            far[coupled:] += near
-            basis.projection[:count, newest] = far
-            far[coupled:] -= near
-            basis.noise = max(basis.noise, 4 * basis.precision * float(np.abs(near).max()))
-            coupling, coupled = basis.append(image, float(np.linalg.norm(far))), newest.start
-            context.meter.report(0.6 * count / capacity)
-        count = basis.count - block
-        values, mixtures = linalg.eigh(
-            basis.projection[:count, :count].astype(dtype), lower=False, check_finite=False, driver="evd"
-        )
-        values, mixtures = values[: -keep - 1 : -1], np.ascontiguousarray(mixtures[:, : -keep - 1 : -1])
-        residuals = np.linalg.norm(coupling @ mixtures[-block:, :rank], axis=0)
-        rounding = 8 * basis.precision * max(values[0], abs(values[0] * removed) ** 0.5)
-        converged = residuals <= tolerance * values[:rank] + rounding
-        context.meter.report(0.6 + 0.4 * converged.mean())
-        if converged.all():
-            return values[:rank], basis.home.fetch(basis.home.times(basis.vectors[:, :count], mixtures[:, :rank]))
-        basis.home.times(basis.vectors[:, :count], mixtures, out=basis.vectors[:, :keep])
-        basis.vectors[:, keep : keep + block] = basis.vectors[:, count : count + block]
-        basis.projection[:keep, :keep] = np.diag(values)
-        basis.count, coupled = keep + block, 0
-    raise LikewiseError(f"The SVD did not converge to a tolerance of {tolerance:g}. Pass a larger tolerance=.")
+        while basis.count + block <= capacity:
+            basis.extend(apply)
+            context.meter.report(0.6 * (basis.count - block) / capacity)
+        values, coordinates = basis.ritz_pairs(kept)
+        rounding = 8 * basis.precision * max(values[0], abs(values[0] * deflated) ** 0.5)
+        has_converged = basis.residuals(coordinates[:, :rank]) <= tolerance * values[:rank] + rounding
+        context.meter.report(0.6 + 0.4 * has_converged.mean())
+        if has_converged.all():
+            return values[:rank], basis.ritz_vectors(coordinates[:, :rank])
+        basis.restart(values, coordinates)
+    raise LikewiseError(
+        t"The SVD did not converge to a tolerance of {tolerance:g}. Pass a larger {Option('tolerance')}."
+    )

@@ -1,96 +1,130 @@
-"""The truncated SVD of a bare matrix: by LAPACK if it is small, else by Lanczos on its smaller Gram operator."""
+"""The truncated SVD of a bare matrix: by LAPACK if it is small, else by Lanczos on its smaller Gram operator.
 
-from typing import Any, NamedTuple
+References
+----------
+Golub and Van Loan, "Matrix Computations", 4th edition, 2013, sections 8.6 and 10.4.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from likewise.aliases import Array
-from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.matrix import is_sparse
-from likewise.linalg.gram import DeflatedGram, GramOperator, tall_of
-from likewise.linalg.lanczos import basis_size, leading_eigenpairs
+from likewise.arrays.blocks import AnyMatrix
+from likewise.errors import Option
+from likewise.linalg.gram import DeflatedGram, GramOperator, gram_operator
+from likewise.linalg.lanczos import Float, basis_size, leading_eigenpairs
 from likewise.runtime.blas import lapack, serial_blas
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import require_memory
 
 TOLERANCES = {4: 4e-3, 8: 1e-9}  # on residuals, by the width of the floats; values are right to about their square
 CLEAR = 1e-7  # a square under this share of the largest is losing its digits
+_REMEDY = t"Ask for a lower {Option('rank')}."
 
 
 class Factors(NamedTuple):
+    """Singular triplets: the matrix is approximately `left @ diag(values) @ right.T`."""
+
     left: Array  # a row for each row of the matrix
     values: Array
     right: Array  # a row for each column
 
     def flipped(self) -> Factors:
+        """Return the factors of the transpose."""
         return Factors(self.right, self.values, self.left)
 
 
-def _whole(matrix: Array, context: ExecutionContext) -> Any:
-    with lapack(matrix.size * matrix.shape[1], context.threads):
-        return np.linalg.svd(matrix, full_matrices=False)
-
-
 def decompose(
-    matrix: CsrMatrix | Array, rank: int, context: ExecutionContext, tolerance: float | None = None, seed: int = 0
+    matrix: AnyMatrix, rank: int, context: ExecutionContext, tolerance: float | None = None, seed: int = 0
 ) -> Factors:
-    """The leading `rank` singular triplets of finite floats. In each right vector the largest entry is positive."""
-    tall = tall_of(matrix, context)
-    rank = min(rank, tall.columns)
-    size = (
-        8
-        * (3 * tall.rows * rank + tall.columns * min(basis_size(rank, 32), 3 * tall.columns))
-        // (8 // tall.dtype.itemsize)
-    )
-    require_memory(size, f"An SVD of rank {rank:,}", "Ask for a lower rank=.")
-    is_slender = tall.rows > 4 * tall.columns and tall.columns <= 2048  # its Gram matrix is cheap and small
-    if tall.rows * tall.columns**2 <= 2e7 or (2 * rank > tall.columns and not is_slender):
-        require_memory(32 * tall.rows * tall.columns, "The whole SVD", "Ask for a lower rank=.")
-        left, values, right = _whole(tall.whole(), context)
-        factors = Factors(left[:, :rank], values[:rank], right[:rank].T)
+    """Return the leading singular triplets of finite floats. In each right vector the largest entry is positive."""
+    operator = gram_operator(context, matrix)
+    rows, columns = operator.forward.shape
+    dtype = operator.dtype
+    rank = min(rank, columns)
+    floats = 3 * rows * rank + columns * min(basis_size(rank, 32), 3 * columns)
+    require_memory(floats * dtype.itemsize, f"An SVD of rank {rank:,}", _REMEDY)
+
+    is_slender = rows > 4 * columns and columns <= 2048  # its Gram matrix is cheap and small
+    if rows * columns**2 <= 2e7 or (2 * rank > columns and not is_slender):
+        require_memory(32 * rows * columns, "The whole SVD", _REMEDY)
+        left, values, right = _by_lapack(operator.whole(), context)
+        factors = Factors(left[:, :rank], values[:rank], right[:, :rank])
     else:
-        factors = _from_gram(tall, rank, tolerance or TOLERANCES[tall.dtype.itemsize], seed, context)
-    left, values, right = (
-        np.ascontiguousarray(part, tall.dtype) for part in (factors.flipped() if tall.is_flipped else factors)
-    )
-    # Among entries of nearly equal size the first decides, so that rounding does not.
-    large = np.maximum(right.max(axis=0), -right.min(axis=0)) * (1 - 1e-3)
-    signs = np.sign(right[((right >= large) | (right <= -large)).argmax(axis=0), np.arange(rank)])
+        factors = _from_gram(operator, rank, tolerance or TOLERANCES[dtype.itemsize], seed, context)
+    if operator.is_flipped:
+        factors = factors.flipped()
+
+    left, values, right = (np.ascontiguousarray(part, dtype) for part in factors)
+    signs = _signs_of_largest(right)
     left *= signs
     right *= signs
-    return Factors(left, (values * np.float64(tall.scale)).astype(tall.dtype), right)
+    return Factors(left, (values * np.float64(operator.scale)).astype(dtype), right)
+
+
+def _signs_of_largest(vectors: Array) -> Array:
+    """Return the sign of each column's largest entry. Among nearly equal ones the first decides, not rounding."""
+    large = np.maximum(vectors.max(axis=0), -vectors.min(axis=0)) * (1 - 1e-3)
+    first = ((vectors >= large) | (vectors <= -large)).argmax(axis=0)
+    return np.sign(vectors[first, np.arange(vectors.shape[1])])
+
+
+def _by_lapack(matrix: Array, context: ExecutionContext) -> Factors:
+    with lapack(matrix.size * matrix.shape[1], context.threads):
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    return Factors(left, values, right.T)
+
+
+def _from_gram(operator: GramOperator, rank: int, tolerance: float, seed: int, context: ExecutionContext) -> Factors:
+    """Return the factors whose right vectors are the Gram operator's leading eigenvectors."""
+    squares, right = _eigenpairs(operator, rank, tolerance, seed, context)
+    if rank < operator.columns and squares[0] > 0:
+        right = _with_faint_vectors(operator, squares, right, tolerance, seed, context)
+    with serial_blas():
+        left = operator.times(right)
+    least_share = 1e-4 if right.dtype == np.float32 else 1e-5
+    if not squares[-1] > least_share * squares[0] > 0:  # the images of the faint vectors are not quite orthogonal
+        left, values, rotation = _by_lapack(left, context)
+        return Factors(left, values, right @ rotation)
+    values = np.sqrt(np.einsum("ij,ij->j", left, left, dtype=np.float64))
+    left /= values.astype(left.dtype)
+    order = np.argsort(-values, kind="stable")
+    if (np.diff(order) > 0).all():
+        return Factors(left, values, right)
+    return Factors(left[:, order], values[order], right[:, order])
 
 
 def _eigenpairs(
-    gram: GramOperator | DeflatedGram,
+    operator: GramOperator | DeflatedGram,
     rank: int,
     tolerance: float,
     seed: int,
     context: ExecutionContext,
-    removed: float = 0.0,
+    deflated: float = 0.0,
 ) -> tuple[Array, Array]:
-    """Squared singular values, largest first, and right vectors."""
-    dtype, block = gram.dtype.type if tolerance > 1e-5 else np.float64, 32 if rank > 96 else 16 if rank > 16 else 8
+    """Return squared singular values, largest first, and right vectors."""
+    size = operator.columns
+    dtype: Float = operator.dtype.type if tolerance > 1e-5 else np.float64
+    block = _block_size(rank)
     while True:
-        size, basis = gram.columns, basis_size(rank, block)
-        if size <= 2 * basis or (not is_sparse(gram.forward) and size <= min(12 * basis, 2048)):
-            with lapack(size**3, context.threads):
-                squares, right = linalg.eigh(
-                    gram.gram(), subset_by_index=(size - rank, size - 1), overwrite_a=True, check_finite=False
-                )
-            is_mild = squares[0] > 1e-4 * squares[-1]
-            return squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if is_mild else np.float64)
+        basis = basis_size(rank, block)
+        if size <= 2 * basis or (not operator.is_sparse and size <= min(12 * basis, 2048)):
+            return _eigenpairs_by_lapack(operator, rank, dtype, context)
         with serial_blas():
             squares, right = leading_eigenpairs(
-                gram.gram_times, size, rank, block, dtype, tolerance, seed, context, removed
+                operator.gram_times,
+                size,
+                rank,
+                context,
+                block=block,
+                dtype=dtype,
+                tolerance=tolerance,
+                seed=seed,
+                deflated=deflated,
             )
-        # A block finds no more copies of a repeated value than it has columns.
-        is_run = (
-            squares[: max(rank - block + 1, 0)] - squares[block - 1 :]
-            <= max(tolerance**2, min(tolerance, 1e-6)) * squares[block - 1 :]
-        )
-        if (is_run & (squares[block - 1 :] > squares[-1] * (1 + tolerance) + 1e-12 * squares[0])).any():
+        if _may_lack_copies(squares, block, tolerance):
             block *= 2
         elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits
             dtype = np.float64
@@ -98,37 +132,48 @@ def _eigenpairs(
             return squares, right
 
 
-def _with_faint_values(
-    tall: GramOperator, squares: Array, right: Array, tolerance: float, seed: int, context: ExecutionContext
+def _block_size(rank: int) -> int:
+    if rank > 96:
+        return 32
+    return 16 if rank > 16 else 8
+
+
+def _eigenpairs_by_lapack(
+    operator: GramOperator | DeflatedGram, rank: int, dtype: Float, context: ExecutionContext
+) -> tuple[Array, Array]:
+    size = operator.columns
+    with lapack(size**3, context.threads):
+        leading = (size - rank, size - 1)
+        squares, right = linalg.eigh(operator.gram(), subset_by_index=leading, overwrite_a=True, check_finite=False)
+    is_well_conditioned = squares[0] > 1e-4 * squares[-1]
+    return squares[::-1], np.ascontiguousarray(right[:, ::-1], dtype if is_well_conditioned else np.float64)
+
+
+def _may_lack_copies(squares: Array, block: int, tolerance: float) -> bool:
+    """Return whether a value above the last is repeated `block` times. Block Lanczos finds no more copies than that."""
+    lasts = squares[block - 1 :]
+    firsts = squares[: len(lasts)]
+    is_repeated = firsts - lasts <= max(tolerance**2, min(tolerance, 1e-6)) * lasts
+    is_above_last = lasts > squares[-1] * (1 + tolerance) + 1e-12 * squares[0]
+    return bool((is_repeated & is_above_last).any())
+
+
+def _with_faint_vectors(
+    operator: GramOperator, squares: Array, right: Array, tolerance: float, seed: int, context: ExecutionContext
 ) -> Array:
-    """Even in float64, squaring drowns values far below the first. They are found again without the clear ones."""
-    top, clear = float(squares[0]), 0
+    """Return the right vectors, with those of values far below the first found again without the clear ones.
+
+    Even in float64, squaring drowns such values.
+    """
+    top = float(squares[0])
+    clear = 0
     while squares[-1] < CLEAR * squares[0]:
         clear += int(np.count_nonzero(squares >= CLEAR * squares[0]))
-        rest = DeflatedGram(tall, right[:, :clear])
-        squares, faint = _eigenpairs(
-            rest, right.shape[1] - clear, tolerance, seed, ExecutionContext(context.threads, context.memory), top
-        )
+        rest = DeflatedGram(operator, right[:, :clear])
+        on_cpu = ExecutionContext(context.threads, context.memory)  # where the known vectors are
+        squares, faint = _eigenpairs(rest, right.shape[1] - clear, tolerance, seed, on_cpu, deflated=top)
         if squares[0] < 1e-28 * top:  # only rounding is left
             break
         with serial_blas():
-            right = np.linalg.qr(np.hstack([right[:, :clear], faint]))[0]
+            right = np.linalg.qr(np.hstack([right[:, :clear], faint])).Q
     return right
-
-
-def _from_gram(tall: GramOperator, rank: int, tolerance: float, seed: int, context: ExecutionContext) -> Factors:
-    squares, right = _eigenpairs(tall, rank, tolerance, seed, context)
-    if rank < tall.columns and squares[0] > 0:
-        right = _with_faint_values(tall, squares, right, tolerance, seed, context)
-    with serial_blas():
-        left = tall.times(right)
-        if squares[-1] > (1e-4 if right.dtype == np.float32 else 1e-5) * squares[0] > 0:
-            values = np.sqrt(np.einsum("ij,ij->j", left, left, dtype=np.float64))
-            left /= values.astype(left.dtype)
-            order = np.argsort(-values, kind="stable")
-            is_sorted = (np.diff(order) > 0).all()
-            return (
-                Factors(left, values, right) if is_sorted else Factors(left[:, order], values[order], right[:, order])
-            )
-    left, values, turn = _whole(left, context)
-    return Factors(left, values, right @ turn.T)

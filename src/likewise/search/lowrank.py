@@ -2,28 +2,41 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self, Unpack, overload
 
 import numpy as np
+lazy import pandas as pd
 
-from likewise.aliases import Array, Memory, Progress
+from likewise.aliases import Array, Frame, Ids
+from likewise.arrays.blocks import AnyMatrix, each_block, fetch_rows
 from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.matrix import as_dense, is_sparse, max_abs, stored_values, take_rows
-from likewise.backends.dask.blocks import DaskRowBlocks
+from likewise.arrays.matrix import Matrix, as_dense, is_sparse, max_abs, stored_values
 from likewise.checks import real_number, whole_number
 from likewise.data.labels import Labels
-from likewise.errors import LikewiseError
-from likewise.linalg.svd import decompose
+from likewise.data.operands import Operand
+from likewise.errors import LikewiseError, Option
+from likewise.linalg.svd import Factors, decompose
+from likewise.options import Resources
 from likewise.reading.matrices import result_type
-from likewise.runtime.context import open_context, slices
+from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import require_memory
 from likewise.search.inputs import InputRules
+from likewise.search.keywords import Labeled, Rows, Unlabeled, Unopened, context_for, refuse_unknown
 from likewise.search.value_stats import value_stats
 
 
+class SvdOptions(Resources, total=False):
+    """The keywords of `svd`."""
+
+    max_error: float | None
+    tolerance: float | None
+    seed: int
+    columns: Ids | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class LowRank:
-    """The matrix is approximately `U @ diag(s) @ Vt`."""
+class LowRank[Values = Array | Frame]:
+    """What `svd` returns: the matrix is approximately `U @ diag(s) @ Vt`."""
 
     U: Array
     s: Array
@@ -37,13 +50,14 @@ class LowRank:
 
     @property
     def rank(self) -> int:
+        """The number of singular values kept."""
         return len(self.s)
 
     def _errors(self) -> Array:
-        """At each rank from 0. Summed from the smallest up, so that small errors keep their digits."""
+        """Return `error` at each rank from 0, summed from the smallest up so that small errors keep their digits."""
         shares = (self.s.astype(np.float64) / (self.norm or 1)) ** 2
         errors = np.sqrt(np.cumsum(np.append(shares, self.rest)[::-1])[::-1])
-        errors[0] = self.norm > 0
+        errors[0] = 1.0 if self.norm else 0.0
         return np.where(errors > 8 * np.finfo(self.s.dtype).eps, np.minimum(errors, 1), 0)
 
     @property
@@ -56,33 +70,31 @@ class LowRank:
         """The square root of `error`."""
         return self.error**0.5
 
-    def truncate(self, rank: int) -> LowRank:
-        """The same at a lower rank, without a new factorisation."""
+    def truncate(self, rank: int) -> Self:
+        """Return the approximation at a lower rank, without a new factorization."""
         rank = whole_number("rank", rank, least=0)
         if rank > self.rank and self.error > 0:
-            raise LikewiseError(f"Only {self.rank} singular values were computed. Call svd again with rank={rank}.")
+            raise LikewiseError(
+                t"Only {self.rank} singular values were computed. Call svd again with {Option('rank', rank)}."
+            )
         rank = min(rank, self.rank)
-        return replace(
-            self, U=self.U[:, :rank], s=self.s[:rank], Vt=self.Vt[:rank], rest=float(self._errors()[rank]) ** 2
-        )
+        rest = float(self._errors()[rank]) ** 2
+        return replace(self, U=self.U[:, :rank], s=self.s[:rank], Vt=self.Vt[:rank], rest=rest)
 
-    def approximate(self) -> Any:
-        """The low-rank matrix: an array, or a DataFrame where the input had labels."""
-        shape = (len(self.U), self.Vt.shape[1])
+    def approximate(self) -> Values:
+        """Return the low-rank matrix: an array, or a DataFrame where the input had labels."""
+        rows = len(self.U)
+        columns = self.Vt.shape[1]
         require_memory(
-            shape[0] * shape[1] * self.s.itemsize, f"A matrix of {shape[0]:,} x {shape[1]:,}", "Work with U, s and Vt."
+            rows * columns * self.s.itemsize, f"A matrix of {rows:,} x {columns:,}", "Work with U, s and Vt."
         )
         matrix = (self.U * self.s) @ self.Vt
         if self.rows is None or self.columns is None:
             return matrix
-        import pandas as pd
-
         return pd.DataFrame(matrix, self.rows.tolist(), self.columns.tolist(), copy=False)
 
-    def curve(self) -> Any:
-        """A DataFrame with a line for each rank from 0: rank, singular_value, error, rho."""
-        import pandas as pd
-
+    def curve(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each rank from 0: rank, singular_value, error, rho."""
         errors = self._errors()
         values = np.append(np.nan, self.s)
         return pd.DataFrame(
@@ -96,76 +108,128 @@ class LowRank:
         )
 
 
-def svd(
-    A: Any,
-    rank: int | None = None,
-    *,
-    max_error: float | None = None,
-    tolerance: float | None = None,
-    seed: int = 0,
-    columns: Any = None,
-    threads: int | None = None,
-    memory: Memory = None,
-    progress: Progress = None,
-    device: str | None = None,
-    client: Any = None,
-) -> LowRank:
-    """The best approximation of A at a rank, or at the least rank whose `error` is within `max_error`.
+@overload
+def svd(A: Unlabeled, rank: int | None = None, **options: Unpack[SvdOptions]) -> LowRank[Array]: ...
+@overload
+def svd(A: Labeled, rank: int | None = None, **options: Unpack[SvdOptions]) -> LowRank[Frame]: ...
+@overload
+def svd(A: Unopened, rank: int | None = None, **options: Unpack[SvdOptions]) -> LowRank[Array | Frame]: ...
+def svd(A: Rows, rank: int | None = None, **options: Unpack[SvdOptions]) -> LowRank:
+    """Return the best approximation of A at a rank, which is its truncated singular value decomposition.
 
-    With neither, every singular value. A rank above the matrix's size is capped. `tolerance` bounds the residuals of
-    the solver for large matrices, relative to each squared singular value.
+    Parameters
+    ----------
+    A
+        An array, a sparse matrix, a wide table, a relation or a path, with no missing values.
+    rank
+        How many singular values to keep; by default all. A rank above the matrix's size is capped.
+    max_error
+        In place of a rank: take the least one whose `error` is within this.
+    tolerance
+        For large matrices, the bound on the solver's residuals, relative to each squared singular value.
+    seed
+        For the solver's random start.
+    columns, threads, memory, progress, device, client
+        As for `similarity`.
+
+    Returns
+    -------
+    LowRank
+
+    References
+    ----------
+    Eckart and Young, "The Approximation of One Matrix by Another of Lower Rank", 1936.
+
+    Examples
+    --------
+    >>> low = lw.svd([[4, 0], [0, 3]], rank=1)
+    >>> low.s.tolist(), round(low.error, 3)
+    ([4.0], 0.6)
     """
+    refuse_unknown(options, SvdOptions.__optional_keys__)
+    max_error = options.get("max_error")
+    tolerance = options.get("tolerance")
+    seed = whole_number("seed", options.get("seed", 0), least=0)
     if rank is not None and max_error is not None:
-        raise LikewiseError("Pass rank= or max_error=, not both.")
-    tolerance = None if tolerance is None else real_number("tolerance", tolerance, 1e-15, 0.1)
-    with open_context("Factorising", threads, memory, progress, device, client) as context:
-        matrix = InputRules(columns).operand(A, "A", context)
-        values: Any = matrix.mapped(_in_floats).values
-        most = min(matrix.shape)
-        rank = most if rank is None else min(whole_number("rank", rank, least=0), most)
-        seen = value_stats(values, context)
-        if seen.has_gaps:
+        raise LikewiseError(t"Pass {Option('rank')} or {Option('max_error')}, not both.")
+    if rank is not None:
+        rank = whole_number("rank", rank, least=0)
+    if max_error is not None:
+        max_error = real_number("max_error", max_error, 0, 1)
+    if tolerance is not None:
+        tolerance = real_number("tolerance", tolerance, 1e-15, 0.1)
+    with context_for("Factorising", options) as context:
+        operand = InputRules(options.get("columns")).operand(A, "A", context)
+        solver = _Solver(operand.mapped(_in_floats), tolerance, seed, context)
+        if max_error is not None:
+            return solver.within(max_error)
+        return solver.at_rank(solver.full_rank if rank is None else min(rank, solver.full_rank))
+
+
+class _Solver:
+    """One matrix, to be factorized at one rank or at several."""
+
+    def __init__(self, operand: Operand, tolerance: float | None, seed: int, context: ExecutionContext) -> None:
+        if value_stats(operand.values, context).has_gaps:
             raise LikewiseError("The SVD needs every value, and A has missing ones (NaN). Fill them first.")
-        norm = math.hypot(*values.each(_norm)) if isinstance(values, DaskRowBlocks) else _norm(values)
+        self.operand = operand
+        self.tolerance = tolerance
+        self.seed = seed
+        self.context = context
+        self.full_rank = min(operand.shape)
+        self.norm = math.hypot(*each_block(operand.values, _norm))
 
-        def solve(rank: int) -> LowRank:
-            left, singular, right = decompose(
-                values, max(rank, 1), context, tolerance, whole_number("seed", seed, least=0)
-            )
-            rest = (
-                1 - float(np.sum((singular.astype(np.float64) / norm) ** 2)) if norm and len(singular) < most else 0.0
-            )
-            if 0 < len(singular) < most and norm and rest < 1e4 * np.finfo(singular.dtype).eps:
-                rest = _residual(values, left * (singular / norm).astype(left.dtype), right, norm, rest)
-            return LowRank(left, singular, right.T, norm, rest, matrix.rows, matrix.columns).truncate(rank)
+    def at_rank(self, rank: int) -> LowRank:
+        factors = decompose(self.operand.values, max(rank, 1), self.context, self.tolerance, self.seed)
+        left, values, right = factors
+        low: LowRank = LowRank(
+            left, values, right.T, self.norm, self._rest(factors), self.operand.rows, self.operand.columns
+        )
+        return low.truncate(rank)
 
-        if max_error is None:
-            return solve(rank)
-        max_error, low = real_number("max_error", max_error, 0, 1), solve(most if most <= 256 else 32)
+    def within(self, max_error: float) -> LowRank:
+        low = self.at_rank(self.full_rank if self.full_rank <= 256 else 32)
         while low.error > max_error:
             # No later value is larger than the last, so at least this many more are needed.
-            needed = (low.error**2 - max_error**2) * (norm / float(low.s[-1])) ** 2
-            low = solve(int(min(most, low.rank + max(1.5 * needed, low.rank))))
+            needed = (low.error**2 - max_error**2) * (self.norm / float(low.s[-1])) ** 2
+            low = self.at_rank(int(min(self.full_rank, low.rank + max(1.5 * needed, low.rank))))
         return low.truncate(int(np.argmax(low._errors() <= max_error)))
 
+    def _rest(self, factors: Factors) -> float:
+        """Return the share of the squared norm that the factors leave out."""
+        left, values, right = factors
+        if not self.norm or len(values) == self.full_rank:
+            return 0.0
+        rest = 1 - float(np.sum((values.astype(np.float64) / self.norm) ** 2))
+        if rest >= 1e4 * np.finfo(values.dtype).eps:
+            return rest
+        # Near zero, one minus the kept share is all rounding.
+        weighted = left * (values / self.norm).astype(left.dtype)
+        return _residual(self.operand.values, weighted, right, self.norm, estimate=rest)
 
-def _in_floats(rows: CsrMatrix | Array) -> CsrMatrix | Array:
+
+def _in_floats(rows: Matrix) -> Matrix:
     return rows if isinstance(rows, CsrMatrix) else rows.astype(result_type(rows.dtype), copy=False)
 
 
-def _norm(rows: CsrMatrix | Array) -> float:
-    values, peak = np.atleast_2d(stored_values(rows)), max_abs(rows) or 1.0
-    values, peak = (values, 1.0) if 1e-100 < peak < 1e100 else (values / peak, peak)
-    return peak * float(np.einsum("ij,ij->", values, values, dtype=np.float64)) ** 0.5
+def _norm(rows: Matrix) -> float:
+    """Return the Frobenius norm, even where the squares would overflow or vanish."""
+    values = np.atleast_2d(stored_values(rows))
+    scale = max_abs(rows) or 1.0
+    if 1e-100 < scale < 1e100:
+        scale = 1.0
+    else:
+        values = values / scale
+    return scale * float(np.einsum("ij,ij->", values, values, dtype=np.float64)) ** 0.5
 
 
-def _residual(matrix: CsrMatrix | Array, left: Array, right: Array, norm: float, estimate: float) -> float:
-    """Near zero, one minus the kept share is all rounding, so measure what is left where that is affordable."""
+def _residual(matrix: AnyMatrix, left: Array, right: Array, norm: float, estimate: float) -> float:
+    """Return the squared norm of matrix / norm - left @ right.T, or the estimate if measuring it costs too much."""
     precision = float(np.finfo(left.dtype).eps)
     if is_sparse(matrix) and len(left) * len(right) > 1e8:
         return estimate if estimate > 16 * precision else 0.0
     total = 0.0
     for rows in slices(len(left), 1 + 2**21 // len(right)):
-        part = take_rows(matrix, rows)
-        total += _norm(as_dense(part) / np.float64(norm) - left[rows] @ right.T) ** 2
+        block = as_dense(fetch_rows(matrix, rows))
+        total += _norm(block / np.float64(norm) - left[rows] @ right.T) ** 2
     return total if total > (64 * precision) ** 2 else 0.0

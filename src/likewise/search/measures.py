@@ -1,4 +1,12 @@
-"""Each measure is a row transform and the coefficients of one closing formula."""
+"""Each measure is a row transform and the coefficients of one closing formula.
+
+References
+----------
+Tversky, "Features of Similarity", 1977.
+Aiolli, "Efficient Top-N Recommendation for Very Large Scale Binary Rated Datasets", 2013, for the asymmetric cosine.
+Bell and Koren, "Scalable Collaborative Filtering with Jointly Derived Neighborhood Interpolation Weights", 2007, for
+shrinkage.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +15,21 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.checks import one_of, real_number, whole_number
-from likewise.errors import LikewiseError
+from likewise.errors import LikewiseError, Option
+from likewise.features import weighting
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula
 
-WEIGHTINGS = (None, "binary", "log", "tfidf", "bm25")
+WEIGHTINGS = (None, *weighting.WEIGHTINGS)
 
 
 class Measure(NamedTuple):
+    """A kind of formula, what is done to rows first, and the default weights of the two rows."""
+
     kind: int
     transform: str | None = None
     alpha: float = 0.5
     beta: float = 0.5
-    adjustable: tuple[str, ...] = ()
+    adjustable: tuple[str, ...] = ()  # the weights that a caller may set
 
 
 MEASURES = {
@@ -57,23 +68,28 @@ class Comparison:
             if getattr(self, name) is not None:
                 if name not in MEASURES[self.measure].adjustable:
                     users = " and ".join(key for key, measure in MEASURES.items() if name in measure.adjustable)
-                    raise LikewiseError(f"{name}= belongs to {users}, not to {self.measure}.")
+                    raise LikewiseError(t"{Option(name)} belongs to {users}, not to {self.measure}.")
                 real_number(name, getattr(self, name), 0, 1 if self.kind == COSINE else np.inf)
         if real_number("shrink", self.shrink, 0) and self.kind in (DOT, DISTANCE):
-            raise LikewiseError(f"shrink= has no meaning for {self.measure}. Leave it out.")
+            raise LikewiseError(t"{Option('shrink')} has no meaning for {self.measure}. Leave it out.")
         if self.standardize and self.kind == TVERSKY:
-            raise LikewiseError(f"{self.measure} compares sets, so standardize= has no meaning for it. Leave it out.")
+            raise LikewiseError(
+                t"{self.measure} compares sets, so {Option('standardize')} has no meaning for it. Leave it out."
+            )
 
     @cached_property
     def kind(self) -> int:
+        """Which closing formula the kernels use."""
         return MEASURES[self.measure].kind
 
     @cached_property
     def transform(self) -> str | None:
+        """What the measure does to each row first: "binary", "ranks" or nothing."""
         return MEASURES[self.measure].transform
 
     @cached_property
     def keeps_rows(self) -> bool:
+        """Whether rows are scored as they are given."""
         return not (self.transform or self.weighting or self.standardize)
 
     @cached_property
@@ -83,13 +99,17 @@ class Comparison:
 
     @cached_property
     def for_ranking(self) -> Formula:
+        """The formula under which higher is better, and a pair with nothing in common has no score."""
         entry = MEASURES[self.measure]
         alpha = entry.alpha if self.alpha is None else float(self.alpha)
-        beta = 1 - alpha if self.kind == COSINE else entry.beta if self.beta is None else float(self.beta)
+        beta = entry.beta if self.beta is None else float(self.beta)
+        if self.kind == COSINE:
+            beta = 1 - alpha
         least = self.min_overlap or (2 if self.kind == CORRELATION else 1)
         absolute = bool(self.absolute) and self.kind != DISTANCE
         return Formula(self.kind, alpha, beta, float(self.shrink), absolute, min_overlap=int(least))
 
     @cached_property
     def for_matrix(self) -> Formula:
+        """The formula under which distances are positive, and a pair with nothing in common scores 0."""
         return self.for_ranking._replace(disjoint=0.0, absolute=bool(self.absolute) or self.kind == DISTANCE)

@@ -7,7 +7,7 @@ from typing import Unpack, overload
 from likewise.aliases import FilePath
 from likewise.checks import whole_number
 from likewise.data.ranking import Ranking
-from likewise.search import small
+from likewise.search import tiny
 from likewise.search.keywords import NeighborOptions, Rows, comparison_for, context_for, only_vary_measure
 from likewise.search.pairing import DEFAULT_K, closing, pair
 
@@ -76,7 +76,7 @@ def neighbors(
     if k is not None:
         k = whole_number("k", k)
     if out is None and (not options or only_vary_measure(options)):
-        ranking = small.ranking(A, B, k or DEFAULT_K, comparison)
+        ranking = tiny.ranking(A, B, k or DEFAULT_K, comparison)
         if ranking is not None:
             return ranking
     with context_for("Searching", options) as context:

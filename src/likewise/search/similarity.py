@@ -9,7 +9,7 @@ lazy import pyarrow as pa
 
 from likewise.aliases import Array, FilePath
 from likewise.runtime.context import ExecutionContext
-from likewise.search import small
+from likewise.search import tiny
 from likewise.search.keywords import (
     Labeled,
     OverlapOptions,
@@ -122,7 +122,7 @@ def similarity(
     """
     comparison = comparison_for(measure, options, _KEYWORDS)
     if out is None and (not options or only_vary_measure(options)):
-        matrix = small.scores(A, A if B is None else B, comparison, comparison.for_matrix)
+        matrix = tiny.scores(A, A if B is None else B, comparison, comparison.for_matrix)
         if matrix is not None:
             return matrix
     with context_for("Comparing", options) as context:

@@ -1,7 +1,7 @@
 """The entry point of the CUDA back end. Importing it registers the device's version of each operation."""
 
 from likewise.aliases import Memory, Progress
-from likewise.backends.cuda import linalg, multiplying, ranking, weights  # noqa: F401
+from likewise.backends.cuda import linalg, multiplying, ranking, search, weights  # noqa: F401
 from likewise.backends.cuda.context import CudaContext
 from likewise.backends.cuda.device import CudaDevice
 

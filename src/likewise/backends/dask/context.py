@@ -5,6 +5,8 @@ from likewise.runtime.context import ExecutionContext
 
 
 class DaskContext(ExecutionContext):
+    """Work that a back end can take goes to `cluster`, and the rest to this machine's threads."""
+
     cluster: Cluster
 
     def local(self) -> ExecutionContext:

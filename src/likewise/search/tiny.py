@@ -1,4 +1,4 @@
-"""The plan for small, plain arrays: one kernel call, since even a context would take longer than the answer."""
+"""The planner's first route: small, plain arrays, answered by the kernels directly."""
 
 import numpy as np
 
@@ -6,27 +6,21 @@ from likewise.aliases import Array
 from likewise.arrays.topk import unpad
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
-from likewise.engine.dense import is_small
 from likewise.engine.driver import ALLOW_ALL, no_exclusions
 from likewise.kernels import selection
 from likewise.kernels.dense import pairs
 from likewise.kernels.formulas import DISTANCE, Formula
 from likewise.kernels.jit import frozen
 from likewise.search.measures import Comparison
+from likewise.search.planner import is_tiny
 
 MOST_QUERIES = 256
 _NO_EXCLUSIONS = no_exclusions(MOST_QUERIES, 0)
 
 
 def scores(A: object, B: object, comparison: Comparison, formula: Formula) -> Array | None:
-    """Return every score, or None unless both sides are small arrays of ordinary values, to be used as they are."""
-    if type(A) is not np.ndarray or type(B) is not np.ndarray:
-        return None
-    if not (A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size):
-        return None
-    if not comparison.keeps_rows or comparison.min_overlap or comparison.corated:
-        return None
-    if A.dtype.char not in "fdil" or B.dtype.char not in "fdil" or not is_small(len(A), *B.shape):
+    """Return every score, or None unless both sides are tiny arrays of ordinary values."""
+    if type(A) is not np.ndarray or type(B) is not np.ndarray or not is_tiny(A, B, comparison):
         return None
     dtype = np.float32 if A.dtype.char == B.dtype.char == "f" else np.float64
     matrix = np.empty((len(A), len(B)), dtype)
