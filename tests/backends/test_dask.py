@@ -131,6 +131,15 @@ def test_neighbours_with_both_sides_in_parts(client, options, is_sparse):
         assert naive.same(lw.neighbors(*sides, client=client, **SMALL, **options), lw.neighbors(*sides, **options))
 
 
+def test_columns_chosen_rows_and_filters(client, log, tmp_path):
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).standard_normal((900, 40)))
+    for source in (tmp_path / "rows.npy", in_parts(log, tmp_path / "log")):
+        labels = lw.neighbors(source, by="columns").rows
+        options = {"by": "columns", "rows": labels[[9, 2, 30]], "deny": labels[:20]}
+        ours = lw.neighbors(source, client=client, **SMALL, **options)
+        assert naive.same(ours, lw.neighbors(source, **options))
+
+
 def test_tables_arrays_and_logs_that_the_workers_open(client, log, tmp_path):
     rows = np.random.default_rng(0).standard_normal((1500, 12), np.float32)
     table = pd.DataFrame(rows).add_prefix("x").assign(id=lambda own: own.index.map("r{}".format)).iloc[:, ::-1]

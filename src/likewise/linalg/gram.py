@@ -57,7 +57,8 @@ class GramOperator:
         self.is_flipped = matrix.shape[0] < matrix.shape[1]
         self.forward: AnyMatrix = matrix.T if self.is_flipped else matrix
         self.backward: AnyMatrix = matrix if self.is_flipped else matrix.T
-        self.rows, self.columns = self.forward.shape
+        self.rows: int = max(matrix.shape)
+        self.columns: int = min(matrix.shape)
 
     def times(self, block: Array) -> Array:
         """Return X @ block."""

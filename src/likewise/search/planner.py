@@ -75,7 +75,8 @@ class Planner:
         self.comparison = comparison
         self.corated = corated
         self.keep = keep
-        self.count, self.width = targets.shape
+        self.count: int = targets.shape[0]
+        self.width: int = targets.shape[1]
         self.fixed_plan: Plan | None = None  # the whole's, where these targets are a part
         self._density = density(targets)
         self._stats: ValueStats | None = None

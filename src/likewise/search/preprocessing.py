@@ -52,7 +52,8 @@ class Preprocessor:
                 steps.append(Weighting.fit(self.comparison.weighting, blocks))
             if self.comparison.standardize:
                 blocks = self._blocks("corated" if self.corated else "dense")
-                steps.append(Standardizing.fit(map(steps[0], blocks) if steps else blocks))
+                weighted = (steps[0](rows) if steps else rows for rows in blocks)
+                steps.append(Standardizing.fit(weighted))
             self.fitted = steps
         return self.fitted
 

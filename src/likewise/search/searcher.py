@@ -58,7 +58,8 @@ class Searcher:
         self.targets = targets
         self.comparison = comparison
         self.corated = corated
-        self.count, self.width = targets.shape
+        self.count: int = targets.shape[0]
+        self.width: int = targets.shape[1]
         self._planner = Planner(targets, comparison, corated, keep)
         self._preprocessor = Preprocessor(targets, comparison, corated)
         self._prepared: dict[tuple[str, bool, bool], PreparedTargets] = {}

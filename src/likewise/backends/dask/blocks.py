@@ -33,7 +33,7 @@ def joined(*parts: Matrix) -> Matrix:
     """Return the rows of dense parts, or of sparse ones, one part after another."""
     if isinstance(parts[0], CsrMatrix):
         return vstack(cast("Sequence[CsrMatrix]", parts))
-    return np.concatenate(parts)
+    return np.concatenate(cast("Sequence[Array]", parts))
 
 
 class _Outline(NamedTuple):
@@ -160,4 +160,4 @@ def _transposed_pieces(rows: Matrix, spans: list[slice]) -> list[Matrix]:
 def _side_by_side(*pieces: Matrix) -> Matrix:
     if isinstance(pieces[0], CsrMatrix):
         return hstack(cast("Sequence[CsrMatrix]", pieces))
-    return np.hstack(pieces)
+    return np.hstack(cast("Sequence[Array]", pieces))

@@ -97,7 +97,7 @@ class Cluster:
             yield self.fetch(pending.popleft())
 
     def regroup(self, dealt: list[Future], count: int, join: Callable[..., object]) -> list[Future]:
-        """Return futures of all the first pieces joined, all the second and so on. Each of `dealt` is `count` pieces."""
+        """Return futures of all the first pieces joined, all the second and so on, from lists of `count` pieces."""
         groups = []
         for at in range(count):
             pieces = [self.submit(_piece, each, at=at) for each in dealt]
