@@ -3,11 +3,15 @@
 import datetime
 import gzip
 import io
+import json
+import subprocess
 import sys
+import warnings
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from scipy import sparse
@@ -16,8 +20,8 @@ from test_reading import CLEAN, EXPECTED, cells
 
 import likewise as lw
 from likewise.data import events, merging
-from likewise.reading import sources
-from likewise.reading.formats import text
+from likewise.reading.formats import json_records, parquet, text
+from likewise.reading.sources import open_source
 
 
 def workbook(path, **sheets):
@@ -78,6 +82,87 @@ def test_json_ids_are_as_written(file):
     assert (relation.rows, relation.columns) == ([1, 2**53 + 1], ["2020-01-01", "2020-01-02"])
 
 
+def test_json_lists_are_vectors(file):
+    for vector in ("[1, 0]", "[1.0, 0]", "[true, false]"):
+        assert cells(lw.read(file(f'{{"id": "a", "vector": {vector}}}', "a.jsonl"))) == {"a": {0: 1, 1: 0}}
+
+
+def test_json_values_are_as_written(file):
+    lines = (
+        '{"id": 1.10, "it": 1e3, "IT": true, "vector": [1, 2.5], "codes": [1, 2], "tags": ["x", 1.10, "10-11-12"]}\n'
+        '{"id": 1.1, "it": null, "more": {"a": [1.10, "é"]}, "vector": null, "codes": [], "tags": []}\n'
+    )
+    assert pa.table(open_source(file(lines, "a.jsonl")).frame).to_pydict() == {
+        "id": ["1.10", "1.1"],
+        "it": ["1e3", None],
+        "IT": ["true", None],
+        "vector": [[1.0, 2.5], None],
+        "codes": [[1, 2], []],
+        "tags": [["x", "1.10", "10-11-12"], []],
+        "more": [None, '{"a":[1.10,"é"]}'],
+    }
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        lambda records: "\n".join(map(json.dumps, records)),
+        lambda records: "\r\n\r\n".join(map(json.dumps, records)),
+        lambda records: "\n".join(json.dumps(record, indent=1) for record in records),
+        lambda records: json.dumps(records, indent=1),
+        json.dumps,
+    ],
+)
+def test_long_json_in_every_form(log, file, monkeypatch, dump):
+    monkeypatch.setattr(text, "BLOCK", 4096)
+    monkeypatch.setattr(json_records, "BATCH", 4096)
+    records = log.to_dict("records")
+    records[4000] |= {"late": [1, 2]}
+    path = file(dump(records), "log.json")
+    pd.testing.assert_frame_equal(lw.read(path).to_events(), lw.read(log).to_events())
+    assert pa.array(open_source(path).frame.late).to_pylist() == [record.get("late") for record in records]
+
+
+@pytest.mark.parametrize(
+    "content", ['[{"a": 1}', '{"a": 1}\n{"a":', '{"a": 1}\n{"a": x}\n', '{"a": "b\nc"}', "[1, 2]", '[{"a": 1}] 2']
+)
+def test_bad_json(file, content):
+    with pytest.raises(lw.LikewiseError, match=r"a\.json is not JSON with an object for each line"):
+        lw.read(file(content, "a.json"))
+
+
+@pytest.mark.parametrize(
+    ("content", "delimiter"),
+    [
+        ("1,Heat,Action|Crime|Drama\n2,Up,Family\n3,Jaws,Horror|Sea\n", ","),
+        ("Sales\nann;tea;1,5\nbo;jam;2,5\n", ";"),
+        ('"a;b;c",1\n"d;e;f",2\n', ","),
+        ("id\tname\n1\tEarth, Wind, Fire\n2\tCrosby, Stills, Nash\n", "\t"),
+        ("tea|Cat, The|jam\nmilk|tea\nCat, The|a|b|c\n", "|"),
+    ],
+)
+def test_the_delimiter_among_other_marks(file, content, delimiter):
+    assert open_source(file(content)).delimiter == delimiter
+
+
+def test_a_long_field_is_read_without_raising_the_hosts_limit(file):
+    path = file(f'user,item,note\nann,tea,"{"x" * 200_000}"\nbo,tea,a;b\n')
+    code = """
+import csv, sys
+limit = csv.field_size_limit()
+import likewise
+assert likewise.read(sys.argv[1]).shape == (2, 1) and csv.field_size_limit() == limit
+"""
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+@pytest.mark.parametrize("day", ["13/05/2020", "5/13/20 3:00 PM", "Wed 13.05.2020 15:07", "15:07 05/13/2020"])
+def test_the_order_of_day_and_month_is_found_without_a_warning(day):
+    with warnings.catch_warnings(action="error"):
+        relation = lw.read({"user": ["a"], "item": ["x"], "date": [day]})
+    assert relation.summary["period"].startswith("2020-05-13")
+
+
 @pytest.mark.parametrize(
     ("mark", "numbers", "options"),
     [
@@ -133,7 +218,7 @@ def test_blocks_change_nothing(log, tmp_path, monkeypatch, encoding, end):
 
 def test_long_files_of_other_kinds(log, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 4096)
-    monkeypatch.setattr(sources, "PARQUET_ROWS", 100)
+    monkeypatch.setattr(parquet, "BLOCK_ROWS", 100)
     log, folder = log.assign(user=log.user.mask(log.index == 17)), tmp_path / "folder"
     log.assign(part=log.index % 2).to_parquet(folder, partition_cols=["part"], index=False)
     log[:2000].to_csv(tmp_path / "part1.csv", index=False)

@@ -1,1 +1,1 @@
-"""From bytes to a table of cells."""
+"""From bytes to a table of cells, or a matrix. Nothing here guesses what a column means."""

@@ -3,8 +3,7 @@
 import itertools
 import re
 import threading
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,56 +11,138 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from likewise.aliases import Array
+from likewise.data.labels import text_buffers
 from likewise.errors import LikewiseError
 from likewise.kernels import interning
 from likewise.runtime.context import ExecutionContext
 
 MOST_COLUMNS = 16  # a wider table holds measurements, which seldom repeat
 
+type Piece = Array | pa.Array | pa.ChunkedArray
+"""One block of a column: codes in its string table, integers that were written plainly, or the cells as they came."""
 
-class _Numbering:
-    """The distinct texts of one column. Threads take turns at it, so the numbers are in no particular order."""
+
+def gather[Block](blocks: Iterable[Block], parse: Callable[[Block], pa.Table], is_written: bool) -> pd.DataFrame:
+    """Return one DataFrame of the Arrow tables that `parse` makes of the blocks, on all cores.
+
+    Where there are several, a column of text becomes a dictionary or, if it was written as integers, those.
+    """
+    blocks = iter(blocks)
+    first = parse(next(blocks))
+    second = list(itertools.islice(blocks, 1))
+    later = itertools.chain(second, blocks)
+    if not second or first.num_columns > MOST_COLUMNS:
+        return as_frame(pa.concat_tables([first, *map(parse, later)]))
+
+    string_tables = [_StringTable() if _is_repetitive_text(column) else None for column in first.columns]
+    done = {0: _compacted(first, string_tables, is_written, turn=0)}
+
+    def compact(turn: int, block: Block) -> None:
+        done[turn] = _compacted(parse(block), string_tables, is_written, turn)
+
+    _on_all_cores(enumerate(later, 1), compact)
+    # Everything is popped, so that each column's pieces and string table are freed as soon as it is whole.
+    columns = [list(pieces) for pieces in zip(*(done.pop(turn) for turn in sorted(done)), strict=True)]
+    frame = pd.DataFrame({at: _joined(columns.pop(0), string_tables.pop(0)) for at in range(len(columns))}, copy=False)
+    frame.columns = first.column_names
+    pa.default_memory_pool().release_unused()  # what parsing freed is of no use to NumPy
+    return _with_saved_index(frame, first)
+
+
+def as_frame(table: pa.Table) -> pd.DataFrame:
+    """Return an Arrow table as a DataFrame whose columns Arrow still holds."""
+    table = pa.table([_plain(column) for column in table.columns], table.column_names, metadata=table.schema.metadata)
+    return table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+class _StringTable:
+    """The distinct texts of one column. Threads take turns at it, so their codes are in no particular order."""
 
     def __init__(self) -> None:
-        self.slots, self.heap = np.zeros(1, np.uint64), np.empty(1, np.uint64)
-        self.used, self.count, self.texts = 1, 0, [pa.array([], pa.large_string())]
+        self.count = 0
+        self.texts = [pa.array([], pa.large_string())]  # in the order of their codes
+        self._slots = np.zeros(1, np.uint64)
+        self._heap = np.empty(1, np.uint64)
+        self._used = 1  # words of the heap
         self._lock = threading.Lock()
 
-    def _make_room(self, texts: int, size: int) -> None:
-        if 1.5 * (self.count + texts) > len(self.slots):
-            old, self.slots = self.slots, np.zeros(2 ** (2 * (self.count + texts)).bit_length(), np.uint64)
-            interning.move_slots(old, self.slots)
-        if (needed := self.used + 2 * texts + size // 8 + 8) > len(self.heap):
-            if needed >= 2**31:
-                raise LikewiseError("A column holds over 16 GB of distinct text. Leave it out of the file.")
-            old, self.heap = self.heap, np.empty(2 * needed, np.uint64)
-            self.heap[: self.used] = old[: self.used]
-
-    def codes(self, column: Any) -> Array:
-        """-1 for a null."""
+    def codes(self, column: pa.Array) -> Array:
+        """Return each cell's code, or -1 for a null, and add the texts that are new."""
         if column.null_count:
             return np.where(column.is_null().to_numpy(zero_copy_only=False), -1, self.codes(column.fill_null("")))
         column = column.cast(pa.large_string())
-        _, ends, content = column.buffers()
-        offsets = np.frombuffer(ends, np.int64)[column.offset :][: len(column) + 1]
-        text = np.frombuffer(content or bytearray(), np.uint8)
-        hashes, codes = np.empty(len(column), np.uint32), np.empty(len(column), np.int32)
+        text, offsets = text_buffers(column)
+        hashes = np.empty(len(column), np.uint32)
+        codes = np.empty(len(column), np.int32)
         interning.hash_texts(text, offsets, hashes)
         with self._lock:
             self._make_room(len(column), int(offsets[-1] - offsets[0]))
             known = self.count
-            self.used, self.count = interning.number_texts(
-                text, offsets, hashes, self.slots, self.heap, self.used, known, codes
+            self._used, self.count = interning.number_texts(
+                text, offsets, hashes, self._slots, self._heap, self._used, known, codes
             )
-            places = np.empty(self.count - known, np.int64)
-            new = np.flatnonzero(codes >= known)
-            places[codes[new] - known] = new
-            self.texts.append(column.take(places))
+            new_cells = np.flatnonzero(codes >= known)
+            cell_of_code = np.empty(self.count - known, np.int64)
+            cell_of_code[codes[new_cells] - known] = new_cells
+            self.texts.append(column.take(cell_of_code))
         return codes
 
+    def _make_room(self, texts: int, size: int) -> None:
+        most = self.count + texts
+        if 1.5 * most > len(self._slots):
+            slots = np.zeros(2 ** (2 * most).bit_length(), np.uint64)
+            interning.move_slots(self._slots, slots)
+            self._slots = slots
+        needed = self._used + 2 * texts + size // 8 + 8
+        if needed > len(self._heap):
+            if needed >= 2**31:
+                raise LikewiseError("A column holds over 16 GB of distinct text. Leave it out of the file.")
+            heap = np.empty(2 * needed, np.uint64)
+            heap[: self._used] = self._heap[: self._used]
+            self._heap = heap
 
-def _plain_integers(column: Any) -> Any:
-    """The column as integers, if writing them again gives the same text."""
+
+def _on_all_cores[Block](numbered: Iterator[tuple[int, Block]], action: Callable[[int, Block], None]) -> None:
+    """Call `action` with each block, while holding only one block for each thread."""
+    context = ExecutionContext()
+    lock = threading.Lock()
+    is_exhausted = False
+
+    def take_one(_: int) -> None:
+        nonlocal is_exhausted
+        with lock:
+            task = next(numbered, None)
+        if task is None:
+            is_exhausted = True
+        else:
+            action(*task)
+
+    while not is_exhausted:  # the number of blocks is unknown, so turns are handed out in rounds
+        context.each(range(64 * context.threads), take_one)
+
+
+def _is_repetitive_text(column: pa.ChunkedArray) -> bool:
+    """Return whether a column is text, other than times to the second, which seldom repeat."""
+    kind = _value_type(column.type)
+    if not (pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)):
+        return False
+    return not (len(column) and re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:(?!00)", str(column[-1])))
+
+
+def _compacted(table: pa.Table, string_tables: list[_StringTable | None], is_written: bool, turn: int) -> list[Piece]:
+    pieces = table.columns
+    for at in np.roll(np.arange(len(pieces)), turn):  # so that threads seldom want the same column
+        strings = string_tables[at]
+        if strings is None:
+            continue
+        column = pieces[at].chunk(0) if pieces[at].num_chunks == 1 else pieces[at].combine_chunks()
+        numbers = _plain_integers(column) if is_written and not strings.count else None
+        pieces[at] = strings.codes(column) if numbers is None else _narrowed(numbers)
+    return pieces
+
+
+def _plain_integers(column: pa.Array) -> pa.Array | None:
+    """Return the column as integers, if writing them again gives the same text."""
     if not len(column) or not (column[0].as_py() or "").lstrip("-").isdigit():
         return None
     try:
@@ -71,85 +152,45 @@ def _plain_integers(column: Any) -> Any:
     return numbers if numbers.cast(column.type).equals(column) else None
 
 
-def is_text(kind: Any) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+def _narrowed(numbers: pa.Array) -> pa.Array:
+    largest = pc.max(pc.abs(numbers.cast(pa.float64(), safe=False))).as_py()
+    return numbers.cast(pa.int32()) if largest < 2**31 else numbers
 
 
-def _holds_moments(column: Any) -> bool:
-    """Times to the second seldom repeat."""
-    return bool(re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:(?!00)", str(column[-1]))) if len(column) else False
+def _joined(pieces: list[Piece], strings: _StringTable | None) -> pd.Series | pd.api.extensions.ExtensionArray | Array:
+    """Return one column from its pieces."""
+    if strings is None:
+        return _concatenated(pieces)
+    if not strings.count:
+        return np.concatenate([np.asarray(piece) for piece in pieces])
+    # Blocks that looked like integers turn out to be text.
+    codes = np.concatenate([piece if isinstance(piece, np.ndarray) else strings.codes(piece) for piece in pieces])
+    indices = pa.array(codes, mask=codes < 0 if codes.min() < 0 else None)
+    coded = pa.DictionaryArray.from_arrays(indices, pa.concat_arrays(strings.texts), safe=False)
+    return pd.arrays.ArrowExtensionArray(coded)
 
 
-def as_frame(table: Any) -> Any:
-    def plain(column: Any) -> Any:
-        """pandas has no text functions for dictionaries or views."""
-        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(pa.dictionary(column.type.index_type, kind))
-        return column.cast(kind)
-
-    table = pa.table([plain(column) for column in table.columns], table.column_names, metadata=table.schema.metadata)
-    return table.to_pandas(types_mapper=pd.ArrowDtype)
+def _concatenated(pieces: list[pa.ChunkedArray]) -> pd.Series:
+    whole = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
+    return as_frame(pa.table({"cells": whole}))["cells"]
 
 
-def gather(blocks: Iterable[Any], parse: Callable[[Any], Any], is_written: bool) -> Any:
-    """One DataFrame from the Arrow tables that `parse` makes of the blocks, on all cores.
-
-    Where there are several, a column of text becomes categories or, if it was written as integers, those.
-    """
-    blocks, context = iter(blocks), ExecutionContext()
-    first, second = parse(next(blocks)), list(itertools.islice(blocks, 1))
-    if not second or first.num_columns > MOST_COLUMNS:
-        return as_frame(pa.concat_tables([first, *map(parse, itertools.chain(second, blocks))]))
-    numberings = [_Numbering() if is_text(each.type) and not _holds_moments(each) else None for each in first.columns]
-
-    def compacted(table: Any, turn: int) -> list[Any]:
-        parts = table.columns
-        for at in np.roll(np.arange(len(parts)), turn):  # so that threads seldom want the same column
-            if numbering := numberings[at]:
-                column = parts[at].combine_chunks() if parts[at].num_chunks != 1 else parts[at].chunk(0)
-                numbers = _plain_integers(column) if is_written and not numbering.count else None
-                parts[at] = numbering.codes(column) if numbers is None else _narrowed(numbers)
-        return parts
-
-    done, lock = {0: compacted(first, 0)}, threading.Lock()
-    numbered, count = enumerate(itertools.chain(second, blocks), 1), 0
-
-    def take_one(_: int) -> None:
-        with lock:
-            task = next(numbered, None)
-        if task:
-            done[task[0]] = compacted(parse(task[1]), task[0])
-
-    while count < len(done):
-        count = len(done)
-        context.each(range(64 * context.threads), take_one)
-    columns = [list(parts) for parts in zip(*(done.pop(turn) for turn in sorted(done)), strict=True)]
-    frame = pd.DataFrame({at: _joined(columns.pop(0), numberings.pop(0)) for at in range(len(columns))}, copy=False)
-    frame.columns = first.column_names
-    pa.default_memory_pool().release_unused()  # what parsing freed is of no use to NumPy
-    index = [name for name in (first.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
+def _with_saved_index(frame: pd.DataFrame, first: pa.Table) -> pd.DataFrame:
+    """Return the frame indexed by the columns that were pandas' index when it wrote the table."""
+    notes = first.schema.pandas_metadata or {}
+    index = [name for name in notes.get("index_columns", ()) if isinstance(name, str)]
     return frame.set_index(index).rename_axis(index=as_frame(first[:0]).index.names) if index else frame
 
 
-def _narrowed(numbers: Any) -> Any:
-    return (
-        numbers.cast(pa.int32()) if pc.max(pc.abs(numbers.cast(pa.float64(), safe=False))).as_py() < 2**31 else numbers
-    )
+def _value_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
-def _joined(parts: list[Any], numbering: _Numbering | None) -> Any:
-    if numbering is None:
-        return as_frame(
-            pa.table([pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)], ["0"])
-        )["0"]
-    if not numbering.count:
-        return np.concatenate([np.asarray(part) for part in parts])
-    codes = np.concatenate([part if isinstance(part, np.ndarray) else numbering.codes(part) for part in parts])
-    return pd.arrays.ArrowExtensionArray(
-        pa.DictionaryArray.from_arrays(
-            pa.array(codes, mask=codes < 0 if codes.min() < 0 else None), pa.concat_arrays(numbering.texts), safe=False
-        )
-    )
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column as neither a dictionary nor a view, for which pandas has no text functions."""
+    kind = _value_type(column.type)
+    if pa.types.is_string_view(kind):
+        kind = pa.large_string()
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(column.type.index_type, kind))
+    return column.cast(kind)

@@ -1,39 +1,47 @@
-"""Spreadsheets in and out."""
+"""Excel and OpenDocument workbooks."""
 
 import csv
 import io
-from typing import IO, Any
+from typing import IO
 
-from likewise.errors import LikewiseError, listing
+import python_calamine as calamine
+
+from likewise.errors import LikewiseError, Option, listing
 
 
 def sheet_as_text(stream: IO[bytes], name: str, sheet: str | int | None) -> bytes:
-    """One sheet as comma-separated text, so that titles, headers and ids follow the same rules as there."""
-    import python_calamine
-
+    """Return one sheet as comma-separated text, so that titles, headers and ids follow the same rules as there."""
     try:
-        book = python_calamine.CalamineWorkbook.from_filelike(stream)
-        names = book.sheet_names
-        if sheet is not None and sheet not in names:
-            if not str(sheet).isdecimal() or int(sheet) >= len(names):
-                raise LikewiseError(f"{name} has no sheet {sheet!r}. Its sheets are {listing(names)}.")
-            sheet = names[int(sheet)]
-        chosen = names if sheet is None else [str(sheet)]
-        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in chosen]
-        filled = [each for each in sheets if min(each.height, each.width) > 1]
-        if len(filled) > 1:
-            raise LikewiseError(
-                f"{name} has tables on the sheets {listing(each.name for each in filled)}. Name one with sheet=."
-            )
-        cells = (filled or sheets)[0]
+        book = calamine.CalamineWorkbook.from_filelike(stream)
+        cells = _only_table(book, name) if sheet is None else _stated_sheet(book, name, sheet)
         lines = cells.to_python()
-    except python_calamine.CalamineError as error:
+    except calamine.CalamineError as error:
         raise LikewiseError(f"{name} is not a workbook that can be read: {error}.") from None
+    first_row, _ = cells.start or (0, 0)
     text = io.StringIO()
-    text.write("\n" * (cells.start or (0, 0))[0])  # so that line numbers are the sheet's
+    text.write("\n" * first_row)  # so that line numbers are the sheet's
     csv.writer(text).writerows([_as_written(cell) for cell in line] for line in lines)
     return text.getvalue().encode()
 
 
-def _as_written(cell: Any) -> Any:
+def _stated_sheet(book: calamine.CalamineWorkbook, name: str, sheet: str | int) -> calamine.CalamineSheet:
+    titles = book.sheet_names
+    if sheet not in titles:
+        if not str(sheet).isdecimal() or int(sheet) >= len(titles):
+            raise LikewiseError(f"{name} has no sheet {sheet!r}. Its sheets are {listing(titles)}.")
+        sheet = titles[int(sheet)]
+    return book.get_sheet_by_name(str(sheet), load_merged_cells=False)
+
+
+def _only_table(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    """Return the one sheet that holds a table, or the first if none does."""
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names]
+    filled = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1]
+    if len(filled) > 1:
+        titles = listing(sheet.name for sheet in filled)
+        raise LikewiseError(t"{name} has tables on the sheets {titles}. Name one with {Option('sheet')}.")
+    return (filled or sheets)[0]
+
+
+def _as_written(cell: object) -> object:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

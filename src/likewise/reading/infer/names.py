@@ -1,7 +1,6 @@
 """The header names that say what a column is for. Earlier ones are preferred."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from likewise.data.columns import simplified
 
@@ -22,43 +21,37 @@ _NAMES = {
 }
 _ID_ENDINGS = ("id", "code", "no", "number", "key", "idx", "", "name")
 ROLES = ("user", "item", "rating", "weight", "time")  # those that are looked for unasked
-_PREFERENCE = {
-    role: {
-        name: at
-        for at, name in reversed(
-            list(
-                enumerate(
-                    stem + end for stem in stems.split() for end in (_ID_ENDINGS if role in ("user", "item") else ("",))
-                )
-            )
-        )
-    }
-    for role, stems in _NAMES.items()
-}
 
 
-def recognise(names: Sequence[Any], role: str, taken: Collection[int] = ()) -> int | None:
-    """The position of the column best named for a role."""
+def _preferences(role: str) -> dict[str, int]:
+    """Return the rank of each simplified name for a role. The best has the lowest."""
+    endings = _ID_ENDINGS if role in ("user", "item") else ("",)
+    names = dict.fromkeys(stem + ending for stem in _NAMES[role].split() for ending in endings)
+    return {name: rank for rank, name in enumerate(names)}
+
+
+_PREFERENCE = {role: _preferences(role) for role in _NAMES}
+_USUAL = frozenset({"id", "name", "price", "year", "age"}).union(*(_PREFERENCE[role] for role in ROLES))
+
+
+def recognise(names: Sequence[object], role: str, taken: Collection[int] = ()) -> int | None:
+    """Return the position of the column best named for a role, other than those taken, or None."""
     ranks = _PREFERENCE[role]
-    known = [
-        (ranks[simplified(name)], at) for at, name in enumerate(names) if simplified(name) in ranks and at not in taken
-    ]
+    known = [(ranks[name], at) for at, name in enumerate(map(simplified, names)) if name in ranks and at not in taken]
     return min(known)[1] if known else None
 
 
-def count_known(names: Sequence[Any]) -> int:
-    """How many are usual headers. A single letter is as likely an id."""
-    plain = [name for name in map(simplified, names) if len(name) > 1]
-    return sum(
-        name in ("id", "name", "price", "year", "age")
-        or any(name in ranks for ranks in map(_PREFERENCE.__getitem__, ROLES))
-        for name in plain
-    )
+def count_known(names: Sequence[object]) -> int:
+    """Return how many of the names are usual headers. A single letter is as likely an id."""
+    return sum(1 for name in map(simplified, names) if len(name) > 1 and name in _USUAL)
 
 
-def is_id_like(name: Any) -> bool:
+def is_id_like(name: object) -> bool:
+    """Return whether a column of this name is likely to hold ids."""
     text = str(name).strip()
-    if simplified(text) in ("", "id", "index", "name", "label", "key", "unnamed0") or text.endswith(("Id", "ID")):
+    plain = simplified(text)
+    if plain in ("", "id", "index", "name", "label", "key", "unnamed0"):
         return True
-    is_entity = len(text) > 1 and any(simplified(text) in _PREFERENCE[role] for role in ("user", "item"))
-    return is_entity or text.lower().endswith(("_id", " id", ".id", "-id"))
+    if text.endswith(("Id", "ID")) or text.lower().endswith(("_id", " id", ".id", "-id")):
+        return True
+    return len(text) > 1 and (plain in _PREFERENCE["user"] or plain in _PREFERENCE["item"])

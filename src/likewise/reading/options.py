@@ -1,0 +1,92 @@
+"""What the caller of `read` stated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self, get_args
+
+from likewise.aliases import Column, Id
+from likewise.checks import one_of, real_number
+from likewise.data.limits import Limits
+from likewise.errors import LikewiseError, Option
+
+type Layout = Literal["auto", "edges", "wide", "lists", "baskets"]
+type StatedRoles = Mapping[str, Column | Literal[False] | None]
+"""For each role its column, False to do without one, or None to have it guessed."""
+
+LAYOUTS: tuple[str, ...] = get_args(Layout.__value__)
+
+
+class Dialect(NamedTuple):
+    """What a file cannot always say of itself."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The arguments of `read`, under their names there. None leaves a matter to be guessed."""
+
+    layout: Layout
+    roles: StatedRoles  # user_col and its kin; "event" is among them only if there are event weights
+    event_weights: Mapping[str, float] | None
+    columns: Sequence[Id] | None
+    values: Literal["weights", "ratings"] | None
+    missing: float | None
+    scale: tuple[float, float] | None
+    liked: float | None
+    same_set: bool
+    limits: Limits
+    header: bool | None
+    time_format: str | None
+    dialect: Dialect
+
+    def checked(self) -> Self:
+        """Return the options with plain numbers and the layout that they imply, or raise if they make no sense."""
+        one_of("decimal", self.dialect.decimal, (None, ".", ","))
+        if "event" in self.roles and self.event_weights is None:
+            raise LikewiseError(
+                t"{Option('event_col')} needs {Option('event_weights')}, which says what each type of event is worth."
+            )
+        one_of("layout", self.layout, LAYOUTS)
+        one_of("values", self.values, (None, "weights", "ratings"))
+        return replace(
+            self,
+            layout=self._implied_layout(),
+            missing=None if self.missing is None else real_number("missing", self.missing),
+            event_weights=None if self.event_weights is None else _checked_weights(self.event_weights),
+        )
+
+    def _implied_layout(self) -> Layout:
+        implied: list[Layout] = []
+        if named_columns(self.roles) or "event" in self.roles:
+            implied.append("edges")
+        if self.columns is not None:
+            implied.append("wide")
+        layout = implied[0] if implied and self.layout == "auto" else self.layout
+        if any(each != layout for each in implied):
+            raise LikewiseError(
+                t"{Option('columns')} is for wide tables, and {Option('user_col')} and its kin for edge lists; "
+                t'this is "{layout}".'
+            )
+        return layout
+
+    def are_ratings(self, has_rating_column: bool = False) -> bool:
+        """Return whether the values are ratings, rather than weights."""
+        if self.values:
+            return self.values == "ratings"
+        return has_rating_column or self.scale is not None or self.liked is not None
+
+
+def named_columns(roles: StatedRoles) -> dict[str, Column]:
+    """Return the roles for which a column is stated, with that column."""
+    return {role: column for role, column in roles.items() if column is not None and column is not False}
+
+
+def _checked_weights(weights: object) -> dict[str, float]:
+    if not isinstance(weights, Mapping):
+        example = '{"view": 1, "purchase": 5}'
+        raise LikewiseError(t"{Option('event_weights', bare=True)} must look like {example}, not {weights!r}.")
+    return {str(name): real_number("event_weights", worth) for name, worth in weights.items()}
