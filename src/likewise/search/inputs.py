@@ -13,12 +13,12 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.checks import one_of
 from likewise.data.labels import as_ids
 from likewise.data.operands import Operand
-from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, Option
 from likewise.kernels.jit import Csr
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, sparse_matrix
 from likewise.runtime.context import ExecutionContext
 from likewise.search.keywords import InputOptions
+lazy from likewise.data.relation import Relation
 lazy from likewise.reading.read import read
 lazy from likewise.reading.sources import open_source
 lazy from likewise.reading.table import Table

@@ -5,11 +5,11 @@ from functools import lru_cache
 from typing import Any, Literal, Protocol, TypedDict
 
 from likewise.aliases import Array, ArrowTableLike, DaskLike, FilePath, Ids, LazyTableLike
-from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, listing
 from likewise.options import Resources
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.search.measures import Comparison
+lazy from likewise.data.relation import Relation
 
 
 # Without stubs, the classes of SciPy and pandas would match every argument of an overload. These never do.
@@ -89,6 +89,7 @@ class OverlapOptions(MeasureOptions, InputOptions, total=False):
 
 
 _MEASURE_KEYWORDS = MeasureOptions.__optional_keys__
+_DEFAULTS = {"overlap": False, "pvalues": False}  # the others are None
 _cached_comparison = lru_cache(typed=True)(Comparison)
 
 
@@ -111,10 +112,10 @@ def comparison_for(measure: str, options: Mapping[str, Any], known: frozenset[st
 
 
 def only_vary_measure(options: Mapping[str, object]) -> bool:
-    """Return whether every keyword but the measure's own is left at None."""
+    """Return whether every keyword but the measure's own is at its default."""
     if options.keys() <= _MEASURE_KEYWORDS:
         return True
-    return all(value is None or name in _MEASURE_KEYWORDS for name, value in options.items())
+    return all(name in _MEASURE_KEYWORDS or value is _DEFAULTS.get(name) for name, value in options.items())
 
 
 def context_for(label: str, options: Resources) -> ExecutionContext:
