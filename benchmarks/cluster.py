@@ -13,7 +13,7 @@ from benchmarks.harness import status
 from benchmarks.songs import Laps
 from likewise.writing.tables import write_tables
 
-STEPS = ("Read", "Fit ItemKNN", "List for everyone", "Fit SVD", "Neighbours of 100,000 x 384")
+STEPS = ("Read", "Fit ItemKNN", "List for everyone", "Fit SVD", "Neighbors of 100,000 x 384")
 
 
 def job(log, client, vectors):

@@ -26,7 +26,7 @@ def log(folder, name):
         return lw.read(folder / LOGS[name])
 
 
-def normalised(matrix):
+def normalized(matrix):
     rows, columns = (sparse.diags_array(np.maximum(matrix.sum(axis), 1) ** -0.5) for axis in (1, 0))
     return (rows @ matrix @ columns).astype(np.float32).tocsr()
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k, train_test_split
-from implicit.nearest_neighbours import CosineRecommender
+from implicit.nearest_neighbors import CosineRecommender
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.metrics import pairwise
@@ -39,8 +39,8 @@ def shop(lines):
 
 def vectors(count, width=96):
     random = np.random.default_rng(count)
-    centres = random.standard_normal((count // 30 + 1, width), np.float32)
-    return centres[random.integers(len(centres), size=count)] + random.standard_normal((count, width), np.float32) / 2
+    centers = random.standard_normal((count // 30 + 1, width), np.float32)
+    return centers[random.integers(len(centers), size=count)] + random.standard_normal((count, width), np.float32) / 2
 
 
 def to_matrix(log):

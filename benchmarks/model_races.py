@@ -7,7 +7,7 @@ import irspack
 import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
-from implicit.nearest_neighbours import CosineRecommender
+from implicit.nearest_neighbors import CosineRecommender
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -116,14 +116,14 @@ def recommending(folder):
         {"implicit": lambda: their_factors.recommend(77, history, 20)},
         lambda ours, theirs: len(np.intersect1d(ours.ids, theirs[0])) >= 10,
     )
-    neighbours, their_neighbours = lw.ItemKNN(100).fit(train), CosineRecommender(101)  # it counts the item itself
-    their_neighbours.fit(matrix, show_progress=False)
+    neighbors, their_neighbors = lw.ItemKNN(100).fit(train), CosineRecommender(101)  # it counts the item itself
+    their_neighbors.fit(matrix, show_progress=False)
     doubles = matrix.astype(np.float64)
     yield Race(
-        "Top-20 for every user, item neighbours",
+        "Top-20 for every user, item neighbors",
         8,
-        lambda: neighbours.recommend(k=20),
-        {"implicit": lambda: their_neighbours.recommend(everyone, doubles, 20)},
+        lambda: neighbors.recommend(k=20),
+        {"implicit": lambda: their_neighbors.recommend(everyone, doubles, 20)},
         recalls_as_much,
     )
 
@@ -135,7 +135,7 @@ def evaluating(folder):
     edges = test.to_edges()
     truth = sparse.csr_matrix((edges.weight, (edges.user, edges.item)), matrix.shape)
     yield Race(
-        "Evaluate an item-neighbour model",
+        "Evaluate an item-neighbor model",
         20,
         lambda: lw.evaluate(ours, test),
         {"irspack": lambda: irspack.Evaluator(truth, cutoff=20).get_score(theirs)},

@@ -1,11 +1,11 @@
-"""Similarity, neighbours and the SVD. Preparation is timed on both sides, except for an Index."""
+"""Similarity, neighbors and the SVD. Preparation is timed on both sides, except for an Index."""
 
 import faiss
 import numpy as np
 import pandas as pd
 import similaripy
 import simsimd
-from implicit.nearest_neighbours import CosineRecommender
+from implicit.nearest_neighbors import CosineRecommender
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.metrics.pairwise import cosine_similarity
@@ -126,7 +126,7 @@ def missing_values(_):
 
 def svd(folder):
     for name in datasets.GRAPHS:
-        matrix = datasets.normalised(datasets.graph(folder, name).matrix)
+        matrix = datasets.normalized(datasets.graph(folder, name).matrix)
         yield Race(
             f"Rank-256 SVD, {name}",
             5,

@@ -6,10 +6,10 @@ import textwrap
 from pathlib import Path
 
 import typer
+from likewise.models.registry import MODELS
 
 import likewise as lw
 from likewise.cli.commands import build
-from likewise.models.registry import MODELS
 
 FUNCTIONS = "read split similarity neighbors overlap pvalues svd fit tune compare evaluate load"
 MEMBERS = {

@@ -29,13 +29,13 @@ def data():
     return Path(folder)
 
 
-PATHS = [(dense.SCREEN, tile) for tile in (*dense.TILES, None)] + [
+PATHS = [(dense.PREFILTER, tile) for tile in (*dense.TILES, None)] + [
     (dense.SHORTLIST, tile) for tile in (*dense.TILES[:1], None)
 ]
 
 
 @pytest.fixture(params=PATHS, ids=lambda path: f"{path[0]}-{path[1].name if path[1] else 'blas'}")
-def every_screen(request, monkeypatch):
+def every_method(request, monkeypatch):
     """Each method and instruction path that this machine can run, forced even on small input."""
     method, tile = request.param
 

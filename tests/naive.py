@@ -7,7 +7,7 @@ CORRELATIONS = ("pearson", "spearman")
 
 
 def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_overlap=None, gaps=False):
-    """The score, and whether the pair may be neighbours."""
+    """The score, and whether the pair may be neighbors."""
     width, shared = len(a), ~np.isnan(a) & ~np.isnan(b)
     a, b = a[shared], b[shared]
     common = np.count_nonzero((a != 0) & (b != 0))

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import likewise as lw
-from likewise.models import storage
+from likewise.persist import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning", "ignore:.*fork")
 FIXTURES = sorted((Path(__file__).parent / "compat/version_1").glob("*.likewise"))
@@ -83,7 +83,7 @@ def slots(node):
 
 def mangled(raw, chance):
     """With a value of the description or some bytes of the arrays changed, under a fresh checksum."""
-    size, described = storage.HEADER.size, storage.HEADER.unpack_from(raw)[2]
+    size, described = container.HEADER.size, container.HEADER.unpack_from(raw)[2]
     tree, body = json.loads(raw[size:][:described]), bytearray(raw[size + described :])
     if chance.random() < 0.7:
         (node, key), (other, place) = chance.choices(list(slots(tree)), k=2)
@@ -93,7 +93,7 @@ def mangled(raw, chance):
             body[chance.randrange(len(body))] = chance.choice([0, 1, 127, 128, 255])
     text = json.dumps(tree).encode()
     rest = (text := text + b" " * (-(size + len(text)) % 64)) + body
-    return storage.HEADER.pack(storage.MAGIC, 1, len(text), size + len(rest), zlib.crc32(rest)) + rest
+    return container.HEADER.pack(container.MAGIC, 1, len(text), size + len(rest), zlib.crc32(rest)) + rest
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -1,84 +1,94 @@
 """Which rows are alike, and what should this row get next?
 
-Names load on first use, so importing the package costs nothing.
+Names load on first use, so importing the package costs nothing. Beside them, the modules `aliases`, `authoring`,
+`checks`, `errors`, `kinds`, `options`, `plots` and `writing` are public.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from likewise.data.labels import Labels as Labels
-    from likewise.data.ranking import Ranking as Ranking
-    from likewise.data.relation import Relation as Relation
-    from likewise.errors import LikewiseError as LikewiseError
-    from likewise.errors import LikewiseWarning as LikewiseWarning
-    from likewise.evaluation.choosing import fit as fit
-    from likewise.evaluation.comparing import compare as compare
-    from likewise.evaluation.comparing import tune as tune
-    from likewise.evaluation.metrics import Evaluation as Evaluation
-    from likewise.evaluation.metrics import evaluate as evaluate
-    from likewise.evaluation.splitting import split as split
-    from likewise.models.als import ALS as ALS
-    from likewise.models.base import Model as Model
-    from likewise.models.blend import Blend as Blend
-    from likewise.models.ease import EASE as EASE
-    from likewise.models.neighbourhood import ItemKNN as ItemKNN
-    from likewise.models.neighbourhood import Popular as Popular
-    from likewise.models.neighbourhood import UserKNN as UserKNN
-    from likewise.models.ratings import RatingPredictor as RatingPredictor
-    from likewise.models.registry import load as load
-    from likewise.models.spectral import SVD as SVD
-    from likewise.models.spectral import Spectral as Spectral
-    from likewise.reading.read import read as read
-    from likewise.search.index import Index as Index
-    from likewise.search.lowrank import LowRank as LowRank
-    from likewise.search.lowrank import svd as svd
-    from likewise.search.neighbors import neighbor_batches as neighbor_batches
-    from likewise.search.neighbors import neighbors as neighbors
-    from likewise.search.similarity import overlap as overlap
-    from likewise.search.similarity import pvalues as pvalues
-    from likewise.search.similarity import similarity as similarity
-    from likewise.search.similarity import similarity_batches as similarity_batches
-    from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
+lazy from likewise import plots as plots
+lazy from likewise.data.attributes import AttributeTable
+lazy from likewise.data.catalog import Catalog
+lazy from likewise.data.labels import Labels
+lazy from likewise.data.ranking import Ranking
+lazy from likewise.data.relation import Relation
+lazy from likewise.data.schema import Schema
+lazy from likewise.ensemble.blend import Blend
+lazy from likewise.errors import LikewiseError, LikewiseWarning, UnknownItemsWarning
+lazy from likewise.evaluation.baseline import BaselineComparison, against_baseline
+lazy from likewise.evaluation.evaluate import evaluate
+lazy from likewise.evaluation.result import Evaluation
+lazy from likewise.evaluation.splitting import split
+lazy from likewise.models.als import ALS
+lazy from likewise.models.base import Model
+lazy from likewise.models.ease import EASE
+lazy from likewise.models.item_knn import ItemKNN
+lazy from likewise.models.loading import load
+lazy from likewise.models.popular import Popular
+lazy from likewise.models.ratings import RatingPredictor
+lazy from likewise.models.spectral import Spectral
+lazy from likewise.models.svd import SVD
+lazy from likewise.models.user_knn import UserKNN
+lazy from likewise.persist.container import is_model_file
+lazy from likewise.reading.items import read_items
+lazy from likewise.reading.lists import read_item_list
+lazy from likewise.reading.read import read
+lazy from likewise.search.index import Index
+lazy from likewise.search.lowrank import LowRank, svd
+lazy from likewise.search.neighbors import neighbor_batches, neighbors
+lazy from likewise.search.similarity import overlap, pvalues, similarity, similarity_batches
+lazy from likewise.selection.compare import compare, validate
+lazy from likewise.selection.fit import fit
+lazy from likewise.selection.tune import tune
+lazy from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "sklearn": ["NeighborsTransformer"],
-    "errors": ["LikewiseError", "LikewiseWarning"],
-    "data.labels": ["Labels"],
-    "data.ranking": ["Ranking"],
-    "reading.read": ["read"],
-    "data.relation": ["Relation"],
-    "search.index": ["Index"],
-    "search.neighbors": ["neighbor_batches", "neighbors"],
-    "search.similarity": ["overlap", "pvalues", "similarity", "similarity_batches"],
-    "search.lowrank": ["LowRank", "svd"],
-    "models.als": ["ALS"],
-    "models.base": ["Model"],
-    "models.ease": ["EASE"],
-    "models.neighbourhood": ["ItemKNN", "Popular", "UserKNN"],
-    "models.ratings": ["RatingPredictor"],
-    "models.registry": ["load"],
-    "models.spectral": ["SVD", "Spectral"],
-    "evaluation.splitting": ["split"],
-    "evaluation.metrics": ["Evaluation", "evaluate"],
-    "evaluation.choosing": ["fit"],
-    "evaluation.comparing": ["compare", "tune"],
-    "models.blend": ["Blend"],
-}
-_MODULES = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULES.keys() - {"NeighborsTransformer"})  # which needs an extra
-
-
-def __getattr__(name: str) -> Any:
-    if name == "plots":
-        return import_module("likewise.plots")
-    if name not in _MODULES:
-        raise AttributeError(f"module 'likewise' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"likewise.{_MODULES[name]}"), name)
-    return value
+# `plots` and `NeighborsTransformer` need extras, so `import *` leaves them out.
+__all__ = [
+    "ALS",
+    "EASE",
+    "SVD",
+    "AttributeTable",
+    "BaselineComparison",
+    "Blend",
+    "Catalog",
+    "Evaluation",
+    "Index",
+    "ItemKNN",
+    "Labels",
+    "LikewiseError",
+    "LikewiseWarning",
+    "LowRank",
+    "Model",
+    "Popular",
+    "Ranking",
+    "RatingPredictor",
+    "Relation",
+    "Schema",
+    "Spectral",
+    "UnknownItemsWarning",
+    "UserKNN",
+    "against_baseline",
+    "compare",
+    "evaluate",
+    "fit",
+    "is_model_file",
+    "load",
+    "neighbor_batches",
+    "neighbors",
+    "overlap",
+    "pvalues",
+    "read",
+    "read_item_list",
+    "read_items",
+    "similarity",
+    "similarity_batches",
+    "split",
+    "svd",
+    "tune",
+    "validate",
+]
 
 
 def __dir__() -> list[str]:
+    """Return the names that load without an extra, since tools such as `help` load every one."""
     return [*__all__, "__version__"]

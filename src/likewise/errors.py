@@ -26,7 +26,7 @@ class Option(NamedTuple):
         if self.value is ...:
             return f"{self.name}="
         text = repr(self.value)
-        if isinstance(self.value, str) and '"' not in text and "'" not in self.value:
+        if type(self.value) is str and '"' not in text and "'" not in self.value:
             text = f'"{text[1:-1]}"'
         return f"{self.name}={text}"
 

@@ -3,8 +3,7 @@
 from functools import reduce
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from likewise.arrays.topk import RaggedTopK, merge_lists, merge_padded, merge_pair, unpad
 

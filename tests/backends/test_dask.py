@@ -124,7 +124,7 @@ def test_bad_input_is_named(client, log, tmp_path):
     ids=str,
 )
 @pytest.mark.parametrize("is_sparse", [True, False])
-def test_neighbours_with_both_sides_in_parts(client, options, is_sparse):
+def test_neighbors_with_both_sides_in_parts(client, options, is_sparse):
     rows = sparse.random_array((400, 60), density=0.3 if is_sparse else 0.9, rng=0, format="csr").ceil() * np.arange(60)
     rows = rows.tocsr() if is_sparse else rows.toarray()
     for sides in ([rows], [rows[:90], rows]):
@@ -181,7 +181,7 @@ def test_fitting_and_listing(client, log, tmp_path, model):
     folder, items = in_parts(log, tmp_path / "log"), pd.DataFrame({"id": range(210), "tag": list("abc") * 70})
     model.fit(folder, items, client=client, **SMALL).save(tmp_path / "model.likewise")
     rules = {"k": 5, "deny": {"u7": [0, 7], "u400": [8]}, "max_per": {"tag": 2}, "new_items": 1}
-    saved, expected = lw.load(tmp_path / "model.likewise"), model.changed().fit(folder, items).recommend(**rules)
+    saved, expected = lw.load(tmp_path / "model.likewise"), model.clone().fit(folder, items).recommend(**rules)
     out = saved.recommend(out=tmp_path / "lists", client=client, **SMALL, **rules)
     assert len(list(out.iterdir())) > 2
     for ours in (pd.read_parquet(out), saved.recommend(client=client, **rules).to_pandas()):

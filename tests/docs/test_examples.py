@@ -50,7 +50,7 @@ def test_a_newcomer_against_the_club(club):
     close(lw.similarity(X, club), [0.408248, 0.577350, 0, 0.333333, 0.666667, 0])
 
 
-def test_two_neighbours(club):
+def test_two_neighbors(club):
     model = lw.UserKNN(neighbors=2, rank=None, weighted=False).fit(lw.read(club, layout="wide"))
     assert model.similar_users(history=NEWCOMER, k=2).to_pandas().neighbor.tolist() == ["E", "B"]
     picks = model.recommend(history=NEWCOMER, fill=False).to_pandas()
@@ -76,7 +76,7 @@ def test_the_rank_3_approximation(club):
 
 
 @pytest.mark.parametrize(("min_score", "count"), [(None, 4), (0, 3)])
-def test_smoothed_neighbours(club, min_score, count):
+def test_smoothed_neighbors(club, min_score, count):
     model = lw.UserKNN(neighbors=3, rank=3, weighted=False).fit(club)
     assert model.similar_users(history=NEWCOMER, k=3).to_pandas().neighbor.tolist() == ["E", "B", "D"]
     picks = model.recommend(history=NEWCOMER, min_score=min_score).to_pandas()
@@ -84,6 +84,6 @@ def test_smoothed_neighbours(club, min_score, count):
     close(picks.score, [1.128572, 0.854238, 0.594907, -0.000671][:count])
 
 
-def test_weighted_neighbours(club):
+def test_weighted_neighbors(club):
     picks = lw.UserKNN(neighbors=2, weighted=True).fit(club).recommend(history=NEWCOMER, fill=False)
     close(picks.scores, [0.666667 / 3**0.5 + 0.577350 / 2, 0.577350 / 2])

@@ -30,7 +30,7 @@ def implicit():
 
 @pytest.fixture
 def cosine_pair(implicit):
-    theirs = implicit.nearest_neighbours.CosineRecommender(11)
+    theirs = implicit.nearest_neighbors.CosineRecommender(11)
     theirs.fit(PLAYS, show_progress=False)
     return lw.ItemKNN(10, weighting=None).fit(PLAYS), theirs
 
@@ -38,7 +38,7 @@ def cosine_pair(implicit):
 def test_implicits_als_has_the_same_loss(implicit):
     ours, likings = lw.ALS(32, l2=2.0, alpha=9.0).fit(PLAYS), PLAYS.sign()
     theirs = implicit.cpu.als.AlternatingLeastSquares(32, 2.0, alpha=10.0)
-    theirs.user_factors, theirs.item_factors = np.zeros((80, 32), np.float32), np.array(ours._fitted.form.factors)
+    theirs.user_factors, theirs.item_factors = np.zeros((80, 32), np.float32), np.array(ours.state.scorer.factors)
     ids, scores = theirs.recommend(3, likings[3], 5, recalculate_user=True)
     for found in (ours.recommend(3, 5), ours.recommend(history=likings[3].indices, k=5)):
         assert found.ids.tolist() == ids.tolist()
@@ -46,7 +46,7 @@ def test_implicits_als_has_the_same_loss(implicit):
 
 
 @pytest.mark.filterwarnings("ignore:Method expects CSR")
-def test_implicits_neighbours_and_filters(cosine_pair):
+def test_implicits_neighbors_and_filters(cosine_pair):
     ours, theirs = cosine_pair
     close(ours.similar_items(7).scores, theirs.similar_items(7, 11)[1][1:])
     some = list(range(0, 40, 2))
@@ -100,7 +100,7 @@ def test_scikit_learns_matrices_and_svd():
 
 
 @pytest.mark.parametrize(("measure", "radius"), [("cosine", 0.6), ("euclidean", 4.0)])
-def test_scikit_learns_neighbours(measure, radius):
+def test_scikit_learns_neighbors(measure, radius):
     theirs = NearestNeighbors(n_neighbors=4, metric=measure).fit(B)
     assert lw.neighbors(A, B, 4, measure).ids.tolist() == theirs.kneighbors(A)[1].ravel().tolist()
     within = lw.neighbors(A, B, measure=measure, threshold=1 - radius if measure == "cosine" else radius)

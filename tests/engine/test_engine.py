@@ -59,7 +59,7 @@ def test_streaming_to_parquet(tmp_path):
 
 
 @pytest.mark.parametrize("form", [np.copy, lambda rows: sparse.csr_array(rows * (rows > 1))])
-def test_an_index_is_its_own_copy_and_serves_many_threads(every_screen, form):
+def test_an_index_is_its_own_copy_and_serves_many_threads(every_method, form):
     rows, queries = form(ROWS), [ROWS[at : at + size] for at, size in enumerate([1, 3, 40, 200] * 4)]
     expected, index = [lw.neighbors(each, rows) for each in queries], lw.Index(rows)
     rows *= 0

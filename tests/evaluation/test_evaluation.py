@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 
 import likewise as lw
+from likewise.ensemble.trees import Trees
 from likewise.linalg import svd
-from likewise.models.reranking import Trees
+from likewise.models import normalization
+from likewise.models.training import FitCache
 from likewise.runtime.context import ExecutionContext
 
 pytestmark = pytest.mark.filterwarnings("ignore:A cut in time")
@@ -159,14 +161,14 @@ def test_tune(shop, model):
 def test_one_svd_serves_every_rank(shop, monkeypatch):
     ranks, decompose = [], svd.decompose
     monkeypatch.setattr(
-        svd, "decompose", lambda matrix, rank, *rest: ranks.append(rank) or decompose(matrix, rank, *rest)
+        normalization, "decompose", lambda matrix, rank, *rest: ranks.append(rank) or decompose(matrix, rank, *rest)
     )
     assert len(lw.tune(lw.Spectral, shop, trials=5, by="time").leaderboard) > 10
     assert len(ranks) == 3  # the default, the top of the ladder, and the final fit
 
 
 def test_shared_work_changes_no_model(shop):
-    relation, shared = lw.read(shop), {}
+    relation, shared = lw.read(shop), FitCache()
     for model in (lw.ItemKNN(30), lw.ItemKNN(5), lw.ItemKNN(5, weighting="bm25")):
         assert naive.same(
             model.fitted_to(relation, ExecutionContext(), shared).recommend(), replace(model).fit(relation).recommend()
@@ -184,7 +186,7 @@ def test_trees_predict_as_lightgbm_does():
 
 
 def test_a_long_log_is_tuned_on_a_sample_and_fitted_whole(shop, monkeypatch):
-    monkeypatch.setattr("likewise.evaluation.choosing.SAMPLE_ENTRIES", 2500)
+    monkeypatch.setattr("likewise.selection.trials.SAMPLE_ENTRIES", 2500)
     model = lw.tune(lw.ItemKNN, shop, 1, by="random", space={"weighting": ["binary"]})
     assert "Trials ran on" in model.summary["validation"]
     assert len(model.users) == shop.user.nunique()

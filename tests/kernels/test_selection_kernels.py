@@ -1,8 +1,7 @@
 """Top-k selection, against a stable sort."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from likewise.engine import driver
 from likewise.kernels import selection

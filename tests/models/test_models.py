@@ -6,10 +6,10 @@ import pytest
 
 import likewise as lw
 from likewise.arrays.csr import CsrMatrix
+from likewise.ensemble.candidates import CandidateGenerator, embedding_cosines
 from likewise.kernels.dense import tiles
 from likewise.kernels.jit import frozen
 from likewise.linalg import inverse
-from likewise.models.candidates import Panel, affinities_of
 from likewise.runtime.context import ExecutionContext
 
 
@@ -81,7 +81,7 @@ def test_svd():
 
 
 @pytest.mark.parametrize("polynomial", [(1,), (1, -0.5, 0.25), (0, 2, 0)])
-def test_spectral(every_screen, polynomial):
+def test_spectral(every_method, polynomial):
     A = R * USERS[:, None] ** -0.5 * ITEMS**-0.5
     graph = sum(c * np.linalg.matrix_power(A.T @ A, power + 1) for power, c in enumerate(polynomial))
     expected = (R * ITEMS**-0.1) @ graph * ITEMS**0.1 + 0.3 * (R * ITEMS**-0.4) @ leading(A, 4) @ leading(
@@ -100,7 +100,7 @@ def ease_weights(matrix, l2, dropout=0, user_power=0, item_power=0):
 
 @pytest.mark.parametrize("matrix", [R, likings(40, 100)], ids=["by items", "by users"])
 @pytest.mark.parametrize("settings", [(5.0,), (5.0, 0.3, 0.4, 0.2)])
-def test_ease(every_screen, monkeypatch, matrix, settings):
+def test_ease(every_method, monkeypatch, matrix, settings):
     monkeypatch.setattr(inverse, "PIVOT", 8)
     close(served(lw.EASE(*settings, weighting=None), matrix), matrix @ ease_weights(matrix, *settings))
 
@@ -159,11 +159,11 @@ def stars():
 
 def test_each_part_of_the_rating_predictor_helps():
     train, test = lw.split(lw.read(stars(), values="ratings"))
-    biases, factors, neighbours, both = (
+    biases, factors, neighbors, both = (
         lw.evaluate(lw.RatingPredictor(rank, count).fit(train), test)["rmse"]
         for rank, count in ((0, 0), (8, 0), (0, 20), (8, 20))
     )
-    assert max(factors, neighbours, both) < 0.75 * biases
+    assert max(factors, neighbors, both) < 0.75 * biases
 
 
 def test_rating_biases_and_strangers():
@@ -186,21 +186,21 @@ def test_rating_biases_and_strangers():
 
 
 def titles(model, item):
-    return set(model.catalogue.titles_of(model.items[model.similar_items(item).ids]))
+    return set(model.catalog.titles_of(model.items[model.similar_items(item).ids]))
 
 
 @pytest.mark.parametrize("kind", [lw.ItemKNN, lw.EASE, lw.Spectral, lw.ALS, lw.SVD, lw.UserKNN])
 @pytest.mark.filterwarnings("ignore:Skipped")
 def test_default_lists_make_sense(data, kind):
     model = kind().fit(data / "lastfm-2k/user_artists.dat", items=data / "lastfm-2k/artists.dat")
-    assert "Iron Maiden" in titles(model, model.catalogue.resolve("metallica", model.items))
+    assert "Iron Maiden" in titles(model, model.find_items("metallica"))
     sales = data / "online-retail/online_retail.csv.gz"
     assert "ROSES REGENCY TEACUP AND SAUCER" in titles(
         kind().fit(sales).with_items(pd.read_csv(sales)[["StockCode", "Description"]]), "22423"
     )
 
 
-def test_the_inverse_across_several_pivots(every_screen):
+def test_the_inverse_across_several_pivots(every_method):
     rows = np.random.default_rng(3).standard_normal((900, 1200), np.float32)
     gram = rows @ rows.T + np.eye(900, dtype=np.float32)
     close(inverse.invert(gram.copy(), ExecutionContext()), np.linalg.inv(gram.astype(float)))
@@ -208,9 +208,9 @@ def test_the_inverse_across_several_pivots(every_screen):
 
 def test_an_unlisted_candidate_has_the_rank_that_saved_trees_learned(club):
     """It is the number of candidates, however few the items are."""
-    fitted = [model.fit(club)._fitted for model in (lw.Popular(), lw.ItemKNN(1))]
-    forms, histories = [each.form for each in fitted], fitted[0].history.everyone()
-    found = Panel(forms, np.zeros((7, 1), np.float32), 1.0, 100).candidates(histories, ExecutionContext())
+    fitted = [model.fit(club).state for model in (lw.Popular(), lw.ItemKNN(1))]
+    forms, histories = [each.scorer for each in fitted], fitted[0].everyone().matrix
+    found = CandidateGenerator(forms, np.zeros((7, 1), np.float32), 1.0, 100).candidates(histories, ExecutionContext())
     assert found.table.max() == 100
 
 
@@ -223,10 +223,10 @@ def test_affinities(rank):
     for row, item in np.argwhere(is_wanted):
         cosines, taste, crowd = vectors @ vectors[item], weights[row] @ vectors, is_wanted[row] @ vectors
         nearest, mean = cosines[weights[row] > 0].max(initial=0), weights[row] @ cosines / (weights[row].sum() or 1)
-        centres = [vectors[item] @ centre / (np.linalg.norm(centre) or 1) for centre in (taste, crowd)]
-        expected.append([nearest, mean, weights[row] @ cosines.clip(0) ** 8, *centres])
+        centers = [vectors[item] @ center / (np.linalg.norm(center) or 1) for center in (taste, crowd)]
+        expected.append([nearest, mean, weights[row] @ cosines.clip(0) ** 8, *centers])
     close(
-        affinities_of(
+        embedding_cosines(
             *map(CsrMatrix.from_dense, (weights, is_wanted)), frozen(vectors, np.float32), ExecutionContext()
         ).T,
         expected,

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import likewise as lw
-from likewise.models import storage
+from likewise.persist import container, files
 
 FIXTURES = Path(__file__).parents[1] / "compat/version_1"
 
@@ -27,7 +27,7 @@ def test_every_truncation_and_alteration_is_refused(saved):
     for at in range(len(raw)):
         for damaged in (raw[:at], raw[:at] + bytes([raw[at] ^ 0x41]) + raw[at + 1 :]):
             with pytest.raises(lw.LikewiseError):
-                storage.parse(damaged, "it")
+                files.restore(damaged, "it")
 
 
 def test_clear_errors(saved, file):
@@ -36,20 +36,20 @@ def test_clear_errors(saved, file):
         (b"", "not a likewise model"),
         (b"a,b\n", "not a likewise model"),
         (raw[:-9], "truncated"),
-        (raw[:12] + b"\2" + raw[13:], "Upgrade"),
+        (raw[:12] + b"\3" + raw[13:], "Upgrade"),
     ):
         with pytest.raises(lw.LikewiseError, match=message):
             lw.load(file(content))
 
 
 def test_a_fresh_checksum_does_not_get_bad_indices_past(saved):
-    raw, size = bytearray(saved.read_bytes()), storage.HEADER.size
-    indices = lw.load(saved)._fitted.form.weights.matrix.indices.tobytes()
+    raw, size = bytearray(saved.read_bytes()), container.HEADER.size
+    indices = lw.load(saved).state.scorer.weights.matrix.indices.tobytes()
     at = raw.rindex(indices) + len(indices) - 4
     raw[at : at + 4] = (10**6).to_bytes(4, "little")
     raw[size - 4 : size] = zlib.crc32(raw[size:]).to_bytes(4, "little")
     with pytest.raises(lw.LikewiseError, match="column numbers"):
-        storage.parse(raw, "it")
+        files.restore(raw, "it")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be replaced there")

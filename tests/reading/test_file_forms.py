@@ -266,7 +266,7 @@ def test_types_of_event(file):
     with pytest.raises(lw.LikewiseError, match="what 'hide' is worth, first met on line 5"):
         lw.read(path, event_weights={"view": 1, "purchase": 5})
     model = lw.Popular().fit(log).update(pd.DataFrame({"user": ["c"], "item": ["y"], "event": ["purchase"]}))
-    assert model.batch("c", None).entries.data.tolist() == [5]
+    assert model.histories().to_edges().query("user == 'c'").weight.tolist() == [5]
 
 
 def test_bots_and_rare_users_and_items():

@@ -4,8 +4,7 @@ import naive
 import numpy as np
 import pytest
 from hard_rows import HARD, hard_inputs
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import sparse
 
 import likewise as lw
@@ -66,7 +65,7 @@ def test_all_paths_equal_the_reference(seed, options, forms, dtype, density, who
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_every_screen_serves_every_measure(every_screen, options):
+def test_every_screen_serves_every_measure(every_method, options):
     random = np.random.default_rng(1)
     for whole, dtype in ((True, np.float32), (False, np.float64)):
         A, B = (matrix(random, rows, 9, 0.6, whole).astype(dtype) for rows in (7, 150))
@@ -75,7 +74,7 @@ def test_every_screen_serves_every_measure(every_screen, options):
 
 @pytest.mark.parametrize("name", HARD)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_inputs_built_to_defeat_the_screen(every_screen, monkeypatch, name, dtype):
+def test_inputs_built_to_defeat_the_screen(every_method, monkeypatch, name, dtype):
     rows = hard_inputs(name, np.random.default_rng(2)).astype(dtype)
     A, B = rows[-25:], rows[:-25]
     for measure in ("cosine", "dot", "euclidean", "pearson"):
@@ -88,7 +87,7 @@ def test_inputs_built_to_defeat_the_screen(every_screen, monkeypatch, name, dtyp
 
 
 @pytest.mark.parametrize("width", [3, 100])
-def test_rows_that_share_no_column_do_not_set_the_bar(every_screen, width):
+def test_rows_that_share_no_column_do_not_set_the_bar(every_method, width):
     random = np.random.default_rng(5)
     A, B = random.random((20, width)), -random.random((900, width))
     A[:, 0], B[::2, 1:] = 0, 0
@@ -96,14 +95,14 @@ def test_rows_that_share_no_column_do_not_set_the_bar(every_screen, width):
     naive.check_ranking(found, expected, expected != 0, 5)
 
 
-def test_a_screen_that_prunes_nothing_hands_over(every_screen, monkeypatch):
-    monkeypatch.setattr(dense, "cheapest_method", lambda *_: dense.SCREEN)
+def test_a_screen_that_prunes_nothing_hands_over(every_method, monkeypatch):
+    monkeypatch.setattr(dense, "cheapest_method", lambda *_: dense.PREFILTER)
     rows, used = hard_inputs("tight clusters", np.random.default_rng(3)), set()
     rows, sweep = (
         np.tile(rows, (3, 1)) * np.random.default_rng(4).uniform(1, 2, (3 * len(rows), 1)),
-        dense.FloatScreen.sweep,
+        dense.FloatPrefilter.sweep,
     )
-    monkeypatch.setattr(dense.FloatScreen, "sweep", lambda self, *args: used.add(self.dtype) or sweep(self, *args))
+    monkeypatch.setattr(dense.FloatPrefilter, "sweep", lambda self, *args: used.add(self.dtype) or sweep(self, *args))
     found = lw.neighbors(rows[:200], rows, k=3, threads=1)
     assert used == {np.float32, np.float64}
     naive.check_ranking(found, naive.complete_scores(rows[:200], rows, "cosine"), np.ones((200, len(rows)), bool), 3)
@@ -128,7 +127,7 @@ def test_dense_and_sparse_break_ties_alike(measure):
 @pytest.mark.parametrize("measure", ["cosine", "dot", "euclidean", "pearson"])
 @pytest.mark.parametrize("shape", [(1100, None), (1100, 40), (30, 2500)])
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-5), (np.float64, 1e-11)])
-def test_tiles_of_a_full_matrix(every_screen, measure, shape, dtype, slack):
+def test_tiles_of_a_full_matrix(every_method, measure, shape, dtype, slack):
     A, B = (rows and np.random.default_rng(rows).standard_normal((rows, 21), dtype) + 3 for rows in shape)
     found = lw.similarity(A, B, measure=measure)
     np.testing.assert_allclose(found, naive.complete_scores(A, A if B is None else B, measure), slack, slack)

@@ -138,7 +138,7 @@ def test_a_column_that_a_relation_lacks_is_zero():
         (lambda: lw.neighbors(ROWS, threads=0), "threads"),
         (lambda: lw.neighbors(ROWS, pvalues=True), "pearson"),
         (lambda: lw.similarity(np.ones((3 * 10**6, 1), np.float32)), "3,000,000 x 3,000,000 needs"),
-        (lambda: lw.neighbors(np.ones((3 * 10**6, 1), np.float32), k=10**6), "neighbours for 3,000,000 rows needs"),
+        (lambda: lw.neighbors(np.ones((3 * 10**6, 1), np.float32), k=10**6), "neighbors for 3,000,000 rows needs"),
         (lambda: lw.similarity((ROWS * 1e25).astype(np.float32), measure="dot"), "too large for float32"),
         (lambda: lw.similarity(ROWS * 1e200, measure="dot"), "Rescale"),
     ],

@@ -20,8 +20,8 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 import likewise as lw
-from likewise.server.answers import Answers
 from likewise.server.app import create_app
+from likewise.server.service import ModelService
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -29,7 +29,7 @@ USERS = {"A": "a/b c?", "B": "Лена", "C": 2**60}
 
 
 def client_for(model, host="localhost", **options):
-    answers = Answers(model)
+    answers = ModelService(model)
     return TestClient(create_app(lambda: answers, **options), f"http://{host}")
 
 

@@ -10,8 +10,8 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix
 
 
-class SparseOperand(Protocol):
-    """What a `CsrMatrix` and sparse `RowBlocks` both offer. Code that uses no more runs here or on a cluster."""
+class RowBlocks(Protocol):
+    """Blocks of rows that a back end holds, under the names of `CsrMatrix`. Only sparse ones have an `indptr`."""
 
     @property
     def indptr(self) -> Array: ...
@@ -25,10 +25,6 @@ class SparseOperand(Protocol):
     def scaled(self, by_row: Array | None = None, by_column: Array | None = None) -> Self: ...
 
     def sum(self, axis: Literal[0, 1]) -> Array: ...
-
-
-class RowBlocks(SparseOperand, Protocol):
-    """Blocks of rows that a back end holds. Only sparse ones have an `indptr`."""
 
     @property
     def dtype(self) -> np.dtype: ...
@@ -46,6 +42,8 @@ class RowBlocks(SparseOperand, Protocol):
         """Return some rows, fetched into this process."""
 
 
+type AnySparse = CsrMatrix | RowBlocks
+"""Code that uses only what the two have in common runs here or on a cluster."""
 type AnyMatrix = Matrix | RowBlocks
 """A dense or sparse matrix, here or in blocks. To the functions below, one that is here is a single block."""
 

@@ -5,15 +5,22 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
 
+lazy import pyarrow as pa
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
+from likewise import writing
 from likewise.errors import LikewiseError
 
-TERMINAL_LINES, TERMINAL_COLUMNS = 200, 12
+TERMINAL_LINES = 200
+TERMINAL_COLUMNS = 12
 
 
-def printable(value: Any) -> str:
-    """A label must not be able to steer the terminal."""
+def printable(value: object) -> str:
+    """Return a value as text that cannot steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(value))
 
 
@@ -21,26 +28,36 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def check_output(output: str | None, *sources: str | None, formats: Any = None) -> None:
-    """Before the heavy work."""
-    from likewise.writing import tables as writing
+def file_named(output: str | None) -> str | None:
+    """Return the path that -o gives, or None for standard output."""
+    return None if output == "-" else output or None
 
-    if formats == () and output and (output == "-" or output.lower().endswith(writing.FORMATS)):
+
+def check_table_output(output: str | None, *inputs: str | None, other_formats: tuple[str, ...] = ()) -> None:
+    """Raise, before the heavy work, unless a table can be written there."""
+    if path := file_named(output):
+        writing.format_of(path, (*writing.FORMATS, *other_formats))
+        _check_place(path, inputs)
+
+
+def check_file_output(output: str, *inputs: str | None) -> None:
+    """Raise, before the heavy work, unless a model or a page can be written there."""
+    if output == "-" or output.lower().endswith(writing.FORMATS):
         raise LikewiseError(f"This writes no table, so {output} is the wrong place for it. Name another file.")
-    if output and output != "-":
-        if formats != ():
-            writing.format_of(output, (*writing.FORMATS, *(formats or ())))
-        if not os.path.isdir(os.path.dirname(os.path.abspath(os.path.expanduser(output)))):
-            raise LikewiseError(f"Cannot write {output}: there is no such folder.")
-        inputs = [path for each in sources if each for path in ([each] if os.path.exists(each) else glob.glob(each))]
-        if os.path.exists(output) and any(os.path.samefile(path, output) for path in inputs):
-            raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
+    _check_place(output, inputs)
 
 
-def emit(tables: Iterable[Any], path: str | None) -> None:
-    from likewise.writing import tables as writing
+def _check_place(output: str, inputs: Iterable[str | None]) -> None:
+    if not os.path.isdir(os.path.dirname(os.path.abspath(os.path.expanduser(output)))):
+        raise LikewiseError(f"Cannot write {output}: there is no such folder.")
+    paths = [path for each in inputs if each for path in ([each] if os.path.exists(each) else glob.glob(each))]
+    if os.path.exists(output) and any(os.path.samefile(path, output) for path in paths):
+        raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
 
-    if path and path != "-":
+
+def emit(tables: Iterable[pa.Table], output: str | None) -> None:
+    """Write the tables, one after another, to where -o says."""
+    if path := file_named(output):
         writing.write_tables(tables, path)
     elif sys.stdout.isatty():
         _show(tables)
@@ -49,10 +66,13 @@ def emit(tables: Iterable[Any], path: str | None) -> None:
         sys.stdout.buffer.flush()
 
 
-def _show(tables: Iterable[Any]) -> None:
-    import pyarrow as pa
-    from rich import box, console, table, text
+def _cell(value: object) -> Text:
+    if isinstance(value, float) and abs(value) < 1e4:
+        return Text(f"{value:.4g}")
+    return Text("" if value is None else printable(value))
 
+
+def _show(tables: Iterable[pa.Table]) -> None:
     parts = []
     for part in tables:
         parts.append(part)
@@ -60,21 +80,14 @@ def _show(tables: Iterable[Any]) -> None:
             break
     whole = pa.concat_tables(parts)
     shown = whole.select(range(min(whole.num_columns, TERMINAL_COLUMNS)))[:TERMINAL_LINES]
-    grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for field in shown.schema:
-        is_number = pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
-        grid.add_column(
-            text.Text(printable(field.name)),
-            justify="right" if is_number else "left",
-            overflow="fold",
-            no_wrap=is_number,
-        )
+        if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
+            grid.add_column(_cell(field.name), justify="right", overflow="fold", no_wrap=True)
+        else:
+            grid.add_column(_cell(field.name), overflow="fold")
     for line in zip(*(column.to_pylist() for column in shown.columns), strict=True):
-        cells = (
-            "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) and abs(cell) < 1e4 else cell
-            for cell in line
-        )
-        grid.add_row(*(text.Text(printable(cell)) for cell in cells))
-    console.Console().print(grid)
+        grid.add_row(*map(_cell, line))
+    Console().print(grid)
     if shown.shape != whole.shape:
         say("This is only the start. Write it all with -o FILE, or pipe it.")

@@ -128,7 +128,7 @@ class Labels:
         >>> lw.Labels.of_text(np.frombuffer(b"teamilk", np.uint8), np.array([0, 3, 7]))
         Labels(['tea', 'milk'])
         """
-        return _Texts(texts) if offsets is None else _MappedTexts(texts, offsets)
+        return _Texts(texts) if offsets is None else MappedTexts(texts, offsets)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -324,7 +324,7 @@ class _Texts(_Encoded):
         return frozen(self.arrow.to_numpy(zero_copy_only=False))
 
 
-class _MappedTexts(_Encoded):
+class MappedTexts(_Encoded):
     """Bytes and offsets in NumPy arrays, such as those of a mapped file. Only a table of results needs Arrow."""
 
     def __init__(self, content: Array, offsets: Array) -> None:

@@ -65,7 +65,7 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
     totals = np.empty(events.size)
     last_times = np.empty(events.size)
     outputs = (indptr, indices, totals, last_times)
-    distinct = merging.fold_pairs(pairs, stable_order(pairs), values, times, width, are_ratings, *outputs)
+    distinct = merging.merge_duplicates(pairs, stable_order(pairs), values, times, width, are_ratings, *outputs)
     nnz = int(indptr[-1])
     peak = max_abs(totals[:nnz])
     if peak > float(np.finfo(dtype).max):

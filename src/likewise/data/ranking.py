@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
+lazy import pyarrow as pa
+lazy from scipy import sparse
 
-from likewise.aliases import Array
+from likewise.aliases import Array, FilePath, Id, SparseArray
 from likewise.arrays.ragged import row_numbers
 from likewise.arrays.topk import RaggedTopK
+from likewise.checks import optional_import
 from likewise.data.labels import Labels
+lazy from likewise.writing.tables import write_tables
 
-NEIGHBORS, RECOMMENDATIONS = ("row", "neighbor"), ("user", "item")
+if TYPE_CHECKING:
+    import polars as pl
+
+NEIGHBORS = ("row", "neighbor")
+RECOMMENDATIONS = ("user", "item")
+SHOWN = 20
 
 
 class Coded(NamedTuple):
@@ -24,16 +33,25 @@ class Coded(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Ranking:
-    """Ragged and array-backed: row i lists `targets[ids[indptr[i]:indptr[i + 1]]]`. Its length counts the pairs."""
+    """A list for each row, best first. Its length counts the pairs.
+
+    Attributes
+    ----------
+    rows, targets : Labels
+        Whose lists they are, and what they list.
+    indptr, ids, scores : ndarray
+        Row i lists `targets[ids[indptr[i]:indptr[i + 1]]]`, with those scores.
+    unknown : sequence
+        The items of a history that the model has never met.
+    """
 
     rows: Labels
     targets: Labels
     hits: RaggedTopK
     names: tuple[str, str] = NEIGHBORS
     extras: Mapping[str, Array | Coded] = field(default_factory=dict)
-    unknown: Sequence[Any] = ()
-    """The items of a history that the model has never met."""
-    origin: Any = None  # the model and the histories behind recommendations, for `explain`
+    unknown: Sequence[Id] = ()
+    origin: object = None  # the model and the histories behind recommendations, for `explain`
     titles: Coded | None = None
     row_titles: Coded | None = None
 
@@ -52,78 +70,73 @@ class Ranking:
     def __len__(self) -> int:
         return len(self.hits.ids)
 
+    def column(self, name: str) -> Array | None:
+        """Return a column beyond the scores, such as "source" or "overlap", or None if there is none."""
+        column = self.extras.get(name)
+        return column.labels.values[column.codes] if isinstance(column, Coded) else column
+
     def with_titles(self, titles_of: Callable[[Labels], Array], of_rows: bool = False) -> Ranking:
+        """Return the ranking with a `title` column, and with `of_rows` a `row_title`, from a function of labels."""
+
         def coded(labels: Labels, places: Array) -> Coded:
-            distinct, codes = np.unique(places, return_inverse=True) if len(places) < len(labels) else (None, places)
-            texts = titles_of(labels if distinct is None else labels[distinct])
-            return Coded(Labels([*texts, ""]), codes)  # the last keeps an empty column one of text
+            if len(places) < len(labels):
+                distinct, places = np.unique(places, return_inverse=True)
+                labels = labels[distinct]
+            return Coded(Labels([*titles_of(labels), ""]), places)  # the last keeps an empty column one of text
 
-        rows = coded(self.rows, row_numbers(self.indptr)) if of_rows else None
-        return replace(self, titles=coded(self.targets, self.ids), row_titles=rows)
+        row_titles = coded(self.rows, row_numbers(self.indptr)) if of_rows else None
+        return replace(self, titles=coded(self.targets, self.ids), row_titles=row_titles)
 
-    def _columns(self, most: int | None = None) -> dict[str, Array | Coded]:
+    def _columns(self, decode: Callable[[Labels, Array], object], most: int | None = None) -> dict[str, object]:
         indptr = self.indptr if most is None else np.minimum(self.indptr, most)
-        row = row_numbers(indptr)
+        rows = row_numbers(indptr)
         columns = {
-            self.names[0]: Coded(self.rows, row),
+            self.names[0]: Coded(self.rows, rows),
             "row_title": self.row_titles,
             self.names[1]: Coded(self.targets, self.ids),
             "title": self.titles,
             "score": self.scores,
-            "rank": np.arange(1, len(row) + 1) - indptr[row],
+            "rank": np.arange(1, len(rows) + 1) - indptr[rows],
             **self.extras,
         }
         return {
-            name: Coded(column.labels, column.codes[:most]) if isinstance(column, Coded) else column[:most]
+            name: decode(column.labels, column.codes[:most]) if isinstance(column, Coded) else column[:most]
             for name, column in columns.items()
             if column is not None
         }
 
-    def to_pandas(self) -> Any:
-        """A line for each pair. `to_arrow` and `to_polars` give the same table."""
-        return self._frame()
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each pair."""
+        return pd.DataFrame(self._columns(Labels.pandas_at))
 
-    def _frame(self, most: int | None = None) -> Any:
-        import pandas as pd
+    def to_arrow(self) -> pa.Table:
+        """Return the table of `to_pandas` in Arrow."""
+        return pa.table(self._columns(Labels.arrow_at))
 
-        columns = self._columns(most)
-        return pd.DataFrame(
-            {name: c.labels.pandas_at(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
-        )
-
-    def to_arrow(self) -> Any:
-        import pyarrow as pa
-
-        columns = self._columns()
-        return pa.table(
-            {name: c.labels.arrow_at(c.codes) if isinstance(c, Coded) else c for name, c in columns.items()}
-        )
-
-    def to_polars(self) -> Any:
-        from likewise.checks import optional_import
-
+    def to_polars(self) -> pl.DataFrame:
+        """Return the table of `to_pandas` in Polars."""
         return optional_import("polars", "pip install polars").from_arrow(self.to_arrow())
 
-    def to_sparse(self) -> Any:
-        """A SciPy `csr_array` of scores, rows by targets."""
-        from scipy import sparse
-
+    def to_sparse(self) -> SparseArray:
+        """Return a SciPy `csr_array` of scores, rows by targets."""
         arrays = (self.scores, self.ids, self.indptr)
         return sparse.csr_array(arrays, shape=(len(self.rows), len(self.targets)), copy=True).sorted_indices()
 
-    def write(self, path: str | Path) -> None:
+    def write(self, path: FilePath) -> None:
         """Write the table, in the format that the suffix names."""
-        from likewise.writing.tables import write_tables
-
         write_tables([self.to_arrow()], path)
 
-    def _caption(self, shown: int) -> str:
-        caption = f"{len(self):,} {self.names[1]}s for {len(self.rows):,} {self.names[0]}{'s' * (len(self.rows) != 1)}"
-        return caption + (f", the first {shown} shown" if len(self) > shown else "")
+    def _head(self) -> pd.DataFrame:
+        return pd.DataFrame(self._columns(Labels.pandas_at, SHOWN))
+
+    def _caption(self) -> str:
+        owners = self.names[0] if len(self.rows) == 1 else f"{self.names[0]}s"
+        caption = f"{len(self):,} {self.names[1]}s for {len(self.rows):,} {owners}"
+        return f"{caption}, the first {SHOWN} shown" if len(self) > SHOWN else caption
 
     def __repr__(self) -> str:
-        table = self._frame(20).to_string(index=False) if len(self) else ""
-        return f"Ranking: {self._caption(20)}\n{table}".rstrip()
+        table = self._head().to_string(index=False) if len(self) else ""
+        return f"Ranking: {self._caption()}\n{table}".rstrip()
 
     def _repr_html_(self) -> str:
-        return f"{self._frame(20).to_html(index=False)}<p>{self._caption(20)}</p>"
+        return f"{self._head().to_html(index=False)}<p>{self._caption()}</p>"

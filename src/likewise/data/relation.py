@@ -1,4 +1,4 @@
-"""Who relates to what: an event table, and the labelled sparse matrix that is its view."""
+"""Who relates to what: an event table, and the labeled sparse matrix that is its view."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

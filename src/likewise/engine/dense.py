@@ -16,7 +16,7 @@ from likewise.engine.filling import fill_by_tiles
 from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.prefiltering import PrefilteredProduct
-from likewise.engine.prefilters import BytePrefilter, FloatScreen, Prefilter
+from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, Prefilter
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
 from likewise.runtime.blas import serial_blas
@@ -28,7 +28,7 @@ SMALL_WORK = 300_000
 # The methods of ranking.
 PAIRS = "every pair"
 SHORTLIST = "shortlist"
-SCREEN = "prefilter"
+PREFILTER = "prefilter"
 
 
 def is_small(queries: int, targets: int, width: int) -> bool:
@@ -64,7 +64,7 @@ def cheapest_method(
         setup = 25_000 if is_prepared else 600_000 + 50 * count + 4.5 * reading
         sweep = count * (width / 330 + 0.05 if TILES else width / 80 + 0.3)
         offers = 20 * min(listed * (1 + math.log(count / k)) * (1 + 30 / width), count)
-        costs[SCREEN] = setup + rows * (sweep + 1500 + offers + min(listed, count) * 1.2 * rescoring)
+        costs[PREFILTER] = setup + rows * (sweep + 1500 + offers + min(listed, count) * 1.2 * rescoring)
     return min(costs, key=costs.__getitem__)
 
 
@@ -95,7 +95,7 @@ class DenseTargets:
 
     def _make_prefilters(self, context: ExecutionContext) -> list[Prefilter]:
         centering = choose_centering(self.rows, self.formula)
-        floats = [FloatScreen(self.rows, self.formula, centering, dtype) for dtype in (np.float32, np.float64)]
+        floats = [FloatPrefilter(self.rows, self.formula, centering, dtype) for dtype in (np.float32, np.float64)]
         if not TILES or self.rows.shape[1] > WIDEST_FOR_BYTES:
             return [*floats]
         return [BytePrefilter(self.rows, self.formula, centering, TILES[0], context.quiet()), *floats]

@@ -27,7 +27,6 @@ type RankBlock = Callable[[slice, slice, Array, Array], None]
 """(queries, targets, scores, ids): writes those queries' lines of a padded ranking."""
 type RankRows = Callable[[slice | Array, int], tuple[Array, Array]]
 """(queries, k): returns their padded ranking."""
-Scorer = ScoreBlock
 
 
 class TopKSpec(NamedTuple):
@@ -61,7 +60,7 @@ class Product(ABC):
     """The scores of some queries against some targets, not yet computed.
 
     A subclass says what a query costs and how to score a block. One that can rank without holding whole rows of scores
-    overrides `ranker` too.
+    overrides `block_ranker` too.
     """
 
     shape: tuple[int, int]
@@ -73,7 +72,7 @@ class Product(ABC):
         """Return the rough nanoseconds that each query takes."""
 
     @abstractmethod
-    def scorer(self) -> ScoreBlock:
+    def block_scorer(self) -> ScoreBlock:
         """Return a function that scores blocks, with scratch space for one thread."""
 
     def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
@@ -85,9 +84,9 @@ class Product(ABC):
             return slices(rows, most), context.blocks(targets, work * rows / targets)
         return context.blocks(rows, work, most=min(most, max(16, 2**19 // targets))), [slice(0, targets)]
 
-    def ranker(self, spec: TopKSpec, /) -> RankBlock:
+    def block_ranker(self, spec: TopKSpec, /) -> RankBlock:
         """Return a function that ranks blocks, with scratch space for one thread."""
-        score = self.scorer()
+        score = self.block_scorer()
         found = selection.candidates(self.shape[1], self.dtype)
         buffer = np.empty(0, self.dtype)
 
@@ -112,7 +111,7 @@ class Product(ABC):
         ids = np.empty(shape, np.int32)
 
         def worker(queue: Iterator[tuple[slice, int]]) -> None:
-            rank = self.ranker(spec)
+            rank = self.block_ranker(spec)
             for rows, part in queue:
                 rank(rows, parts[part], scores[part], ids[part])
 
@@ -124,7 +123,7 @@ class Product(ABC):
         blocks, parts = self.tasks(0, context)
 
         def worker(queue: Iterator[tuple[slice, slice]]) -> None:
-            score = self.scorer()
+            score = self.block_scorer()
             for rows, part in queue:
                 place = out[rows, part]
                 block = score(rows, part, place if place.flags.c_contiguous else np.empty_like(place))

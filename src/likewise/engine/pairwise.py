@@ -35,7 +35,7 @@ class PairwiseProduct(Product):
             return targets * (12 + width * (4 if self.formula.ranked else 0.12))
         return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
 
-    def scorer(self) -> ScoreBlock:
+    def block_scorer(self) -> ScoreBlock:
         width = self.targets.shape[1]
 
         def score(rows: slice, part: slice, out: Array) -> Array:
@@ -55,7 +55,7 @@ class PairwiseProduct(Product):
         if not is_symmetric or len(out) <= 64:
             super().fill(out, context)
             return
-        score = self.scorer()
+        score = self.block_scorer()
 
         def fill_and_mirror(tile: tuple[slice, slice]) -> None:
             rows, part = tile
@@ -91,7 +91,7 @@ class CoratedProduct(Product):
     def work(self) -> Array:
         return 4 * self.products + 8 * self.shape[1]
 
-    def scorer(self) -> ScoreBlock:
+    def block_scorer(self) -> ScoreBlock:
         ends = np.empty(self.shape[1], np.int64)
         shared = np.empty((2, self.products.max(initial=0)))
         counts = np.zeros(2 * self.queries.width + 2, np.int64)

@@ -38,7 +38,7 @@ class PrefilteredProduct(PairwiseProduct):
         parts = min(max(idle_threads, int(work / (2 * LONGEST_BLOCK))), targets // (3 * k))
         return slices(rows, block), slices(targets, SPAN * math.ceil(targets / (SPAN * max(parts, 1))))
 
-    def ranker(self, spec: TopKSpec) -> RankBlock:
+    def block_ranker(self, spec: TopKSpec) -> RankBlock:
         prefilters = list(self.prefilters)  # one that is abandoned stays so for this thread's later blocks
         rescoring_work = 25 + self.targets.shape[1] / 12
 

@@ -20,7 +20,7 @@ from likewise.runtime.memory import aligned
 
 BLOCK_TARGETS = 2048
 
-type Prefilter = BytePrefilter | FloatScreen
+type Prefilter = BytePrefilter | FloatPrefilter
 
 
 class EncodedQueries(NamedTuple):
@@ -44,7 +44,7 @@ def _rule_out(terms: Array, allowed: Array) -> None:
         terms[1, : len(allowed)][~allowed] = -np.inf
 
 
-class FloatScreen:
+class FloatPrefilter:
     """Blocked BLAS. Targets are encoded block by block, which costs little beside the product and no memory."""
 
     def __init__(
@@ -57,9 +57,9 @@ class FloatScreen:
         self.allowed = allowed
         self.pair_work = targets.shape[1] * np.dtype(dtype).itemsize / 400 + 0.3
 
-    def allowing(self, allowed: Array) -> FloatScreen:
+    def allowing(self, allowed: Array) -> FloatPrefilter:
         """Return a prefilter that passes only these targets."""
-        return FloatScreen(self.targets, self.formula, self.centering, self.dtype, allowed)
+        return FloatPrefilter(self.targets, self.formula, self.centering, self.dtype, allowed)
 
     def encode(self, queries: Array) -> EncodedQueries:
         """Return the queries as unit vectors."""

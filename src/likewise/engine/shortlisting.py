@@ -99,7 +99,7 @@ class ShortlistProduct(PairwiseProduct):
         parts = max(worthwhile, math.ceil(rows / most))
         return slices(rows, TILE_ROWS * math.ceil(rows / (TILE_ROWS * parts))), [slice(0, targets)]
 
-    def ranker(self, spec: TopKSpec) -> RankBlock:
+    def block_ranker(self, spec: TopKSpec) -> RankBlock:
         targets = len(self.target_scales)
         width = self.targets.shape[1]
         # Rounding the rows, summing their products in any order, and scaling.
@@ -130,6 +130,6 @@ class ShortlistProduct(PairwiseProduct):
                 *estimates, queries, self.targets, *rules, *scratch, scores[rows], ids[rows]
             )
             if not is_certain:
-                PairwiseProduct.ranker(self, spec)(rows, part, scores, ids)
+                PairwiseProduct.block_ranker(self, spec)(rows, part, scores, ids)
 
         return rank

@@ -87,7 +87,7 @@ class SparseProduct(Product):
         work = self.work() if self.formula.kind in (CORRELATION, DISTANCE) else self.products + (4 * k + 200)
         return context.blocks(self.shape[0], work), [slice(0, self.shape[1])]
 
-    def scorer(self) -> ScoreBlock:
+    def block_scorer(self) -> ScoreBlock:
         operands = (self.targets, self.by_column, self.formula, accumulate.accumulator(self.shape[1]))
 
         def score(rows: slice, _: slice, out: Array) -> Array:
@@ -96,7 +96,7 @@ class SparseProduct(Product):
 
         return score
 
-    def ranker(self, spec: TopKSpec) -> RankBlock:
+    def block_ranker(self, spec: TopKSpec) -> RankBlock:
         targets = self.targets
         if len(spec.allowed):
             targets = targets._replace(sizes=frozen(np.where(spec.allowed, targets.sizes, np.nan)))

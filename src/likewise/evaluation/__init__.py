@@ -1,1 +1,1 @@
-"""Evidence: metrics, comparisons, searches, and the automatic choice of a model."""
+"""Held-out data, and how well a model foresees it."""

@@ -8,10 +8,12 @@ from likewise.aliases import Array, DataLike
 from likewise.arrays.ragged import row_numbers
 from likewise.checks import one_of, real_number, whole_number
 from likewise.data.relation import Relation
-from likewise.errors import LikewiseError, Option
+from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.relations import as_relation
+lazy from likewise.evaluation.testset import TestSet, too_few_returning
+lazy from likewise.recommend.store import HistoryStore
 
-WAYS = (None, "time", "random", "latest", "users")
+WAYS = (None, "auto", "time", "random", "latest", "users")
 ASKED_SHARE = 0.2  # of a held-out user's entries
 
 
@@ -25,7 +27,8 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
     by
         "time" cuts the events at one moment, and is the default where there are times; a pair may then be on both
         sides. "random" holds out a share of each user's pairs, and "latest" the last of them. "users" holds out
-        whole users; `evaluate` shows the model most of each one's pairs and asks for the rest.
+        whole users; `evaluate` shows the model most of each one's pairs and asks for the rest. "auto" is the default
+        way, unless a cut in time leaves too few returning users to judge by; then it is "latest".
     test
         The share to hold out. Every user keeps at least one pair, except under "time" and "users".
     seed
@@ -47,7 +50,10 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
     random = np.random.default_rng(whole_number("seed", seed, least=0))
     if not 0 < real_number("test", test) < 1:
         raise LikewiseError(f"test must be a share between 0 and 1, not {test!r}.")
-    by = by or ("random" if relation.times is None else "time")
+    if by == "auto" and relation.times is not None:
+        return _by_time_if_fair(relation, test, seed)
+    if by is None or by == "auto":
+        by = "random" if relation.times is None else "time"
     require_times(relation, by)
     if by == "time":
         parts = _by_time(relation, test)
@@ -99,6 +105,15 @@ def last_of_each(relation: Relation, share: float, random: np.random.Generator, 
     is_held = np.empty(len(rows), bool)
     is_held[in_time] = np.arange(len(rows)) >= first_held[rows]
     return is_held
+
+
+def _by_time_if_fair(relation: Relation, share: float, seed: int) -> tuple[Relation, Relation]:
+    train, held = split(relation, "time", share, seed)
+    remark = too_few_returning(len(TestSet.of(held, HistoryStore.of(train)).returning().users))
+    if remark is None:
+        return train, held
+    notice(remark)
+    return split(relation, "latest", share, seed)
 
 
 def _by_time(relation: Relation, share: float) -> tuple[Relation, Relation]:

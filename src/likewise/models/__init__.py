@@ -1,1 +1,1 @@
-"""Recommenders. A model says only what it learns; the learned form scores and explains, and `base` does the rest."""
+"""One file for each algorithm. A model declares its parameters, says what it learns, and how `fit` should search it."""

@@ -1,20 +1,22 @@
-"""Matrix factorisation for implicit feedback."""
-
-from dataclasses import dataclass
+"""Matrix factorization for implicit feedback."""
 
 import numpy as np
 
 from likewise.linalg.als import implicit_factors
-from likewise.models.base import Model, Training
-from likewise.models.forms import FoldIn, Form
+from likewise.models.base import Model
 from likewise.models.parameters import parameter
-from likewise.models.storage import saved
+from likewise.models.planning import Search
+from likewise.models.training import Training
+from likewise.recommend.scorers.base import Scorer
+from likewise.recommend.scorers.factors import FactorScorer
 
 
-@saved
-@dataclass(eq=False, repr=False)
-class ALS(Model):
-    """Weighted least squares on every user-item pair, in which a liking has the confidence 1 + alpha * its weight."""
+class ALS(Model, kind="als"):
+    """Weighted least squares on every user-item pair, in which a liking has the confidence 1 + alpha * its weight.
+
+    Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets", 2008. For `l2_scaling`, Rendle et
+    al., "Revisiting the Performance of iALS on Item Recommendation Benchmarks", 2022.
+    """
 
     rank: int = parameter(64, int, "The length of the factors.", least=1, search=(16, 512))
     iterations: int = parameter(10, int, "Sweeps over users and items.", least=1)
@@ -27,14 +29,26 @@ class ALS(Model):
         0.0, float, "The penalty grows with a row's degree to this power.", least=0, most=1, search=(0.0, 0.5)
     )
 
-    def learn(self, training: Training) -> Form:
+    def learn(self, training: Training) -> Scorer:
         likings = training.likings
-        extra = likings.with_data(likings.data * np.float32(self.alpha))
+        n_users, n_items = likings.shape
+        extra_confidence = likings.with_data(likings.data * np.float32(self.alpha))
         # A penalty above the matrix's singular values would shrink every factor to nothing, so follow their size.
-        squares = float(np.square(extra.data + 1, dtype=np.float64).sum())
-        l2 = self.l2 or 0.5 * (squares / (likings.shape[0] * likings.width) ** 0.5) ** 0.5
-        rank = min(self.rank, likings.shape[0], likings.width)
-        factors, spectrum, degree = implicit_factors(
-            extra, rank, self.iterations, l2, self.l2_scaling, self.seed, training.context
+        squares = float(np.square(extra_confidence.data + 1, dtype=np.float64).sum())
+        l2 = self.l2 or 0.5 * (squares / (n_users * n_items) ** 0.5) ** 0.5
+        rank = min(self.rank, n_users, n_items)
+        factors, gram_diagonal, typical_degree = implicit_factors(
+            extra_confidence, rank, self.iterations, l2, self.l2_scaling, self.seed, training.context
         )
-        return FoldIn(factors, spectrum, self.alpha, l2, self.l2_scaling, degree)
+        return FactorScorer(factors, gram_diagonal, self.alpha, l2, self.l2_scaling, typical_degree)
+
+    @classmethod
+    def plan(cls, search: Search) -> Model | None:
+        budget = search.budget
+        if budget.nnz > (20_000_000 if budget.is_thorough else 400_000):
+            return None
+        scale = (budget.nnz / (budget.n_users * budget.n_items) ** 0.5) ** 0.5
+        penalties = [float(f"{scale * factor:.2g}") for factor in (1, 2, 4, 8, 16, 32, 64)]
+        is_large = budget.shorter_side > 10_000 and 4096 * (budget.n_users + budget.n_items) < budget.memory
+        start = cls(rank=256 if is_large else 64, iterations=6, l2=penalties[3], seed=budget.seed)
+        return search.refine(search.weighted(start), l2=penalties, alpha=[1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0])

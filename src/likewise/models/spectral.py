@@ -1,102 +1,33 @@
-"""Models that filter a history through the spectrum of the likings matrix."""
-
-from dataclasses import dataclass
-from typing import Any
+"""A low-pass filter on the graph of items."""
 
 import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.errors import LikewiseError
-from likewise.kernels.jit import frozen
-from likewise.models.base import Model, Training
-from likewise.models.forms import Form, ItemWeights
-from likewise.models.operators import Chain, Diagonal, Factored, Operator, Sparse, Sum
+from likewise.models.base import Model
+from likewise.models.normalization import automatic_rank, degree_normalized, degree_powers, leading_factors, projection
 from likewise.models.parameters import parameter
-from likewise.models.storage import saved
-from likewise.runtime.context import ExecutionContext, slices
-from likewise.runtime.memory import aligned
+from likewise.models.planning import TENTHS, Search
+from likewise.models.svd import SVD
+from likewise.models.training import Training
+from likewise.recommend.operators.base import Operator
+from likewise.recommend.operators.composite import Chain, Sum
+from likewise.recommend.operators.dense import Diagonal
+from likewise.recommend.operators.sparse import Sparse
+from likewise.recommend.scorers.base import Scorer
+from likewise.recommend.scorers.linear import ItemWeightScorer
 
-TOLERANCE = 2e-2  # of the SVD's residuals; lists do not change below it
-
-
-def degree_powers(degrees: Array, power: float) -> Array:
-    """Zero for a degree of zero."""
-    return (np.where(degrees > 0, degrees, 1) ** power * (degrees > 0)).astype(np.float32)
-
-
-def normalised(likings: CsrMatrix, user_power: float, item_power: float) -> CsrMatrix:
-    return likings.scaled(
-        degree_powers(likings.sum(axis=1), -user_power), degree_powers(likings.sum(axis=0), -item_power)
-    )
+RANKS = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
+WEIGHTS = [0.02, 0.05, 0.12, 0.3, 0.8, 2.0, 5.0]
+MOST_GRAPH_WORK = 2e12  # users times entries, past which the filter could not list for everyone in minutes
 
 
-def leading_factors(training: Training, key: Any, matrix: CsrMatrix, rank: int, seed: int) -> tuple[Array, Array]:
-    """Singular values and right vectors, less those of value zero. One SVD serves every smaller rank."""
-    from likewise.linalg.svd import decompose
+class Spectral(Model, kind="spectral"):
+    """A graph filter: x D^-b [p(P) + weight V V'] D^b, where P is the normalized item graph and V its leading vectors.
 
-    last_key, reach, values, right = training.shared.get("svd", (None, 0, None, None))
-    if last_key != (key, seed) or reach < rank:
-        training.shared.pop("svd", None)
-        values, right = decompose(matrix, rank, training.context, TOLERANCE, seed)[1:]
-        right[matrix.sum(axis=0) == 0] = 0
-        training.shared["svd"] = ((key, seed), rank, values, right)
-    rank = min(rank, int(np.count_nonzero(values > 1e-5 * values[0])))
-    return values[:rank], right[:, :rank]
-
-
-def _automatic_rank(likings: CsrMatrix, most: int) -> int:
-    """At full rank a projection returns the history itself, so small tables get a small one."""
-    return int(
-        np.clip(
-            min(np.count_nonzero(np.diff(likings.indptr)), np.count_nonzero(likings.sum(axis=0))) ** 0.7 / 2.5,
-            2,
-            most,
-        )
-    )
-
-
-def _projection(right: Array, degrees: Array, power: float, context: ExecutionContext, weight: float = 1.0) -> Factored:
-    sources, targets = aligned(right.shape, np.float32), np.empty(right.shape, np.float32)
-    before, after = (degree_powers(degrees, each)[:, None] for each in (-power, power))
-
-    def scale(rows: slice) -> None:
-        np.multiply(right[rows], weight * before[rows], out=sources[rows])
-        np.multiply(right[rows], after[rows], out=targets[rows])
-
-    context.quiet().each(slices(len(right), 512), scale)
-    return Factored(frozen(sources), frozen(targets))
-
-
-@saved
-@dataclass(eq=False, repr=False)
-class SVD(Model):
-    """Project a history on the leading singular vectors. With both powers at 0 this is PureSVD."""
-
-    rank: int | None = parameter(
-        None, int, "How many singular vectors; none picks by the data's size.", least=1, search=(8, 1024)
-    )
-    user_power: float = parameter(
-        0.0, float, "Divide each row by its user's degree to this power.", least=0, most=1, search=(0.0, 0.6)
-    )
-    item_power: float = parameter(0.0, float, "The same for each column.", least=0, most=1, search=(0.0, 0.6))
-    seed: int = parameter(0, int, "Seeds the solver.", least=0)
-    learns_from_shards = True
-    nested = "rank"
-
-    def learn(self, training: Training) -> Form:
-        likings, powers = training.likings, (self.user_power, self.item_power)
-        rank = self.rank or _automatic_rank(likings, 128)
-        right = leading_factors(training, powers, normalised(likings, *powers), rank, self.seed)[1]
-        return ItemWeights(_projection(right, likings.sum(axis=0), self.item_power, training.context))
-
-
-@saved
-@dataclass(eq=False, repr=False)
-class Spectral(Model):
-    """A graph filter: x D^-b [p(P) + weight V V'] D^b, where P is the normalised item graph and V its leading vectors.
-
-    `Spectral(rank=256, weight=0.3, beta=0.5, graph_beta=0)` is GF-CF.
+    `Spectral(rank=256, weight=0.3, beta=0.5, graph_beta=0)` is GF-CF: Shen et al., "How Powerful is Graph Convolution
+    for Recommendation?", 2021.
     """
 
     rank: int | None = parameter(
@@ -120,26 +51,49 @@ class Spectral(Model):
         if not any(self.polynomial):
             raise LikewiseError("polynomial needs a coefficient that is not 0. For the low-rank part alone, use SVD.")
 
-    def _graph_filter(self, matrix: CsrMatrix, degrees: Array, top: float) -> Operator:
-        """By Horner's rule, with P applied as its two sparse halves, so that it is never formed."""
+    def _graph_filter(self, matrix: CsrMatrix, degrees: Array) -> Operator:
+        """Return D^-b p(P) D^b by Horner's rule. P is matrix.T @ matrix, and is never formed."""
         beta = self.beta if self.graph_beta is None else self.graph_beta
-        matrix = matrix.with_data(matrix.data / np.float32(top))
-        to_users, to_items = Sparse(matrix.T), Sparse(matrix)
-        (*lower, last), steps = np.trim_zeros(self.polynomial, "b"), list[Operator]()
+        to_users = Sparse(matrix.T)
+        to_items = Sparse(matrix)
+        *lower, last = np.trim_zeros(self.polynomial, "b")
+        inner: list[Operator] = []
         for coefficient in reversed(lower):
-            inner = Chain([*steps, to_users, to_items])
-            steps = [Sum([inner, Diagonal(np.full(len(degrees), coefficient / last, np.float32))])]
+            constant = Diagonal(np.full(len(degrees), coefficient / last, np.float32))
+            inner = [Sum([Chain([*inner, to_users, to_items]), constant])]
         before = Diagonal(degree_powers(degrees, -beta) * np.float32(last))
-        return Chain([before, *steps, to_users, Sparse(matrix.scaled(by_column=degree_powers(degrees, beta)))])
+        return Chain([before, *inner, to_users, Sparse(matrix.scaled(by_column=degree_powers(degrees, beta)))])
 
-    def learn(self, training: Training) -> Form:
-        likings, powers = training.likings, (self.user_power, self.item_power)
-        matrix, degrees = normalised(likings, *powers), likings.sum(axis=0)
-        rank = (self.rank or _automatic_rank(likings, 256)) if self.weight else 1
+    def learn(self, training: Training) -> Scorer:
+        likings = training.likings
+        degrees = likings.sum(axis=0)
+        powers = (self.user_power, self.item_power)
+        matrix = degree_normalized(likings, *powers)
+        rank = (self.rank or automatic_rank(likings, 256)) if self.weight else 1
         values, right = leading_factors(training, powers, matrix, rank, self.seed)
-        graph = self._graph_filter(matrix, degrees, values[0])
-        return ItemWeights(
-            Sum([_projection(right, degrees, self.beta, training.context, self.weight), graph])
-            if self.weight
-            else graph
-        )
+        graph = self._graph_filter(matrix.with_data(matrix.data / np.float32(values[0])), degrees)
+        if not self.weight:
+            return ItemWeightScorer(graph)
+        return ItemWeightScorer(Sum([projection(right, degrees, self.beta, training.context, self.weight), graph]))
+
+    @classmethod
+    def plan(cls, search: Search) -> Model | None:
+        budget = search.budget
+        within_memory = budget.memory / (32 * (budget.n_users + budget.n_items))
+        most_rank = min(1024 if budget.is_thorough else 512, budget.shorter_side / 8, within_memory)
+        ranks = [rank for rank in RANKS if rank <= most_rank]
+        if not ranks:
+            return None
+        if budget.n_users * budget.nnz > MOST_GRAPH_WORK:
+            plain = SVD(rank=min(ranks[-1], 128), user_power=0.4, item_power=0.35, seed=budget.seed)
+            return search.improve(search.weighted(plain), item_power=[0.2, 0.35, 0.5], rank=ranks)
+        # Each change of a power needs a new SVD, so those are tried at a small rank.
+        small_rank = min(ranks[-1], 256 if budget.is_thorough else 128)
+        model = search.weighted(cls(rank=small_rank, graph_beta=0.2, user_power=0.4, seed=budget.seed))
+        model = search.improve(model, weight=WEIGHTS, item_power=[0.2, 0.35, 0.5, 0.6])
+        if budget.is_thorough:
+            model = search.improve(model, user_power=[0.2, 0.3, 0.4, 0.5])
+        model = search.improve(model.clone(rank=ranks[-1]), weight=WEIGHTS, graph_beta=TENTHS, beta=TENTHS, rank=ranks)
+        if budget.is_thorough:
+            model = search.improve(model, polynomial=[(1.0,), (1.0, -0.8)], weight=WEIGHTS)
+        return model

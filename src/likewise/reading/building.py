@@ -17,8 +17,7 @@ from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.ids import encode_ids, without_unused
 from likewise.reading.infer.edges import Roles
 from likewise.reading.infer.scale import rating_scale
-from likewise.reading.log import NoRatings as NoRatings
-from likewise.reading.log import count_ratings, fill_undated, has_values, parse_log, time_span
+from likewise.reading.log import NoRatings as NoRatings, count_ratings, fill_undated, has_values, parse_log, time_span
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
 from likewise.reading.options import ReadOptions
 from likewise.reading.ragged import RaggedLines

@@ -10,8 +10,7 @@ from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, Option, listing
 from likewise.reading.columns import holds_lists
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.layout import first_column_labels_rows
-from likewise.reading.infer.layout import has_labelled_index as has_labelled_index
+from likewise.reading.infer.layout import first_column_labels_rows, has_labeled_index as has_labeled_index
 from likewise.reading.table import Table
 
 

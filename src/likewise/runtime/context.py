@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -43,9 +43,6 @@ class ExecutionContext:
     A back end is a subclass. An operation that it can do in its own way is a `functools.singledispatch` function of
     the context, and the back end registers its version when it is loaded.
     """
-
-    card: Any = None
-    cluster: Any = None
 
     def __init__(
         self, threads: int | None = None, memory: Memory = None, progress: Progress = False, label: str = "Working"

@@ -158,7 +158,7 @@ def svd(A: Rows, rank: int | None = None, **options: Unpack[SvdOptions]) -> LowR
         max_error = real_number("max_error", max_error, 0, 1)
     if tolerance is not None:
         tolerance = real_number("tolerance", tolerance, 1e-15, 0.1)
-    with context_for("Factorising", options) as context:
+    with context_for("Factorizing", options) as context:
         operand = InputRules(options.get("columns")).operand(A, "A", context)
         solver = _Solver(operand.mapped(_in_floats), tolerance, seed, context)
         if max_error is not None:

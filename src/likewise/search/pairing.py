@@ -34,7 +34,7 @@ lazy from likewise.writing import tables as writing
 
 DEFAULT_K = 10
 _FOR_LESS_MATRIX = t"Keep the best of each row with neighbors, or stream the matrix to a file with {Option('out')}."
-_FOR_FEWER_NEIGHBORS = t"Ask for fewer neighbours, or stream them to a file with {Option('out')}."
+_FOR_FEWER_NEIGHBORS = t"Ask for fewer neighbors, or stream them to a file with {Option('out')}."
 
 
 def pair(
@@ -214,7 +214,7 @@ class Pairing:
             return  # the lists may be far shorter than k
         count = self.queries.shape[0]
         size = count * min(k, searcher.count) * (4 + self.dtype.itemsize)
-        require_memory(size, f"{k:,} neighbours for {count:,} rows", _FOR_FEWER_NEIGHBORS)
+        require_memory(size, f"{k:,} neighbors for {count:,} rows", _FOR_FEWER_NEIGHBORS)
 
     def _overlaps_for(self, options: ListOptions, context: ExecutionContext) -> Overlaps | None:
         """Return the counter of overlaps, if the keywords ask for them or for p-values."""

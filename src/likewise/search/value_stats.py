@@ -75,7 +75,7 @@ def _dense_stats(rows: Array, context: ExecutionContext) -> ValueStats:
 
     def find_peaks(block: slice) -> None:
         nonlocal has_gaps
-        pairs.row_peaks(as_floats(rows[block]), peaks[block])
+        pairs.row_max_abs(as_floats(rows[block]), peaks[block])
         if np.isnan(peaks[block]).any():
             has_gaps = True
             peaks[block] = np.fmax.reduce(np.abs(rows[block]), axis=1)

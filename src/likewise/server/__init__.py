@@ -1,1 +1,1 @@
-"""A fitted model behind HTTP. `schemas` says what may be asked, `answers` asks the model, and the rest carries it."""
+"""A fitted model behind HTTP. `schemas` says what may be asked, `service` asks the model, and the rest carries it."""

@@ -1,11 +1,12 @@
 """The endpoints."""
 
 import asyncio
+import os
 import warnings
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,30 +14,30 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 import likewise as lw
-from likewise.errors import LikewiseError, LikewiseWarning
-from likewise.runtime.context import CORES
+from likewise.errors import LikewiseError, UnknownItemsWarning
 from likewise.server import guard, schemas
-from likewise.server.answers import Answers, NotFound
-from likewise.server.batching import Lane, Queue
+from likewise.server.batching import AdaptiveExecutor, MicroBatcher
+from likewise.server.service import ModelService, NotFound
 
 _PAGE = {"/": "text/html", "/explorer.css": "text/css", "/explorer.js": "text/javascript"}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
+_PROBLEMS: dict[int | str, dict[str, object]] = {
     status: {"model": schemas.Problem} for status in (400, 401, 404, 413, 422)
 }
-_PLAIN, _DEAR = {"user", "k"}, {"where", "max_per", "diversity", "new_items", "explain"}
+_PLAIN = {"user", "k"}  # requests that can be answered together
+_COSTLY = {"where", "max_per", "diversity", "new_items", "explain"}
 Count = Annotated[int, Query(ge=1, le=schemas.MOST_K)]
 
 
-def _json(content: Any, status: int = 200) -> Response:
+def _json(content: object, status: int = 200) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
 def _describe(error: RequestValidationError) -> str:
-    """Without the input, which may be huge, or not even text."""
+    """Return the most telling fault, without the input, which may be huge or not even text."""
     faults = sorted(error.errors()[:50], key=lambda fault: (fault["type"].endswith("_type"), -len(fault["loc"])))
     place = faults[0]["loc"][1:2] if faults[0]["type"] != "json_invalid" else ()
     if faults[0]["type"] == "model_attributes_type":
@@ -46,11 +47,11 @@ def _describe(error: RequestValidationError) -> str:
 
 
 def create_app(
-    current: Callable[[], Answers], api_key: str | None = None, hosts: Collection[str] | None = ()
+    current: Callable[[], ModelService], api_key: str | None = None, hosts: Collection[str] | None = ()
 ) -> FastAPI:
-    """`current` is asked once for each request, so a swap never lands in the middle of one."""
+    """Return the application. `current` is asked once for each request, so a swap never lands in the middle of one."""
     # The answer lists them, and Python would remember each distinct warning for ever.
-    warnings.filterwarnings("ignore", "The model does not know", LikewiseWarning)
+    warnings.filterwarnings("ignore", category=UnknownItemsWarning)
     app = FastAPI(
         title="likewise",
         version=lw.__version__,
@@ -60,12 +61,13 @@ def create_app(
         responses=_PROBLEMS,
     )
     app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts)
-    pool = ThreadPoolExecutor(CORES + 1, "likewise-request")
-    queue = Queue(lambda users, k: current().lists(users, k))
+    pool = ThreadPoolExecutor((os.process_cpu_count() or 1) + 1, "likewise-request")
+    queue = MicroBatcher(lambda users, k: current().lists(users, k))
 
-    listing, browsing = Lane(pool), Lane(pool)
+    listing = AdaptiveExecutor(pool)
+    browsing = AdaptiveExecutor(pool)
 
-    async def answer(method: Callable[..., Any], *arguments: Any) -> Response:
+    async def answer(method: Callable[..., object], *arguments: object) -> Response:
         return await asyncio.get_running_loop().run_in_executor(pool, lambda: _json(method(current(), *arguments)))
 
     @app.exception_handler(LikewiseError)
@@ -86,36 +88,36 @@ def create_app(
         """The best items for a user, for a history, or for both together."""
         if question.model_fields_set <= _PLAIN:
             return _json(await queue.ask(question.user, question.k))
-        if not question.model_fields_set & _DEAR:
+        if not question.model_fields_set & _COSTLY:
             return _json(await listing.run(lambda: current().recommend(question)))
-        return await answer(Answers.recommend, question)
+        return await answer(ModelService.recommend, question)
 
     @app.post("/recommend/batch", response_model=schemas.Results)
     async def batch(question: schemas.Batch) -> Response:
         """A list for each of several users or histories, under the same rules."""
-        return await answer(Answers.batch, question)
+        return await answer(ModelService.batch, question)
 
     @app.post("/similar", response_model=schemas.Ranked)
     async def similar(question: schemas.Similar) -> Response:
         """The items most like one item."""
         if not question.where:
             return _json(await browsing.run(lambda: current().similar(question)))
-        return await answer(Answers.similar, question)
+        return await answer(ModelService.similar, question)
 
     @app.post("/explain", response_model=schemas.Reasons)
     async def explain(question: schemas.Explain) -> Response:
         """What an item's score is made of."""
-        return await answer(Answers.explain, question)
+        return await answer(ModelService.explain, question)
 
     @app.get("/items", response_model=schemas.Items)
     async def search(q: Annotated[str, Query(max_length=200)] = "", k: Count = 10) -> Response:
-        """Items with this id, or with all these words in their title. With no words, the most popular."""
-        return await answer(Answers.search, q, k)
+        """Items with this id or title, then those with all these words in it. With no words, the most popular."""
+        return await answer(ModelService.search, q, k)
 
     @app.get("/likings", response_model=schemas.Items)
     async def likings(user: str, k: Count = 10) -> Response:
         """What a user is known to like: the latest first, or without times the strongest."""
-        return await answer(Answers.likings, user, k)
+        return await answer(ModelService.likings, user, k)
 
     @app.get("/model", response_model=schemas.About)
     async def model() -> Response:

@@ -6,12 +6,12 @@ import os
 import time
 from collections.abc import Collection
 from functools import cache
-from typing import Any
 from urllib.parse import urlsplit
 
 import prometheus_client as prometheus
 from fastapi.responses import JSONResponse
 from prometheus_client import multiprocess
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _registry = prometheus.CollectorRegistry()
 _SECONDS = prometheus.Histogram(
@@ -28,12 +28,13 @@ OPEN_PATHS = ("/", "/explorer.css", "/explorer.js", "/health", "/openapi.json") 
 def metrics() -> bytes:
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
         return prometheus.generate_latest(_registry)
-    multiprocess.MultiProcessCollector(workers := prometheus.CollectorRegistry())
+    workers = prometheus.CollectorRegistry()
+    multiprocess.MultiProcessCollector(workers)
     return prometheus.generate_latest(workers)
 
 
 @cache
-def _timer(path: str, status: int) -> Any:
+def _timer(path: str, status: int) -> prometheus.Histogram:
     return _SECONDS.labels(path, status)
 
 
@@ -47,9 +48,11 @@ def is_loopback(host: str) -> bool:
 class Guard:
     """With `hosts`, only they and loopback may be named in the Host header, which defeats DNS rebinding."""
 
-    def __init__(self, app: Any, api_key: str | None, hosts: Collection[str] | None) -> None:
-        self._app, self._key = app, api_key and api_key.encode()
-        self._hosts, self._last_host = None if hosts is None else {host.lower() for host in hosts}, None
+    def __init__(self, app: ASGIApp, api_key: str | None, hosts: Collection[str] | None) -> None:
+        self._app = app
+        self._key = api_key.encode() if api_key else None
+        self._hosts = None if hosts is None else {host.lower() for host in hosts}
+        self._last_host: bytes | None = None
 
     def _admits_host(self, header: bytes) -> bool:
         if self._hosts is None or header == self._last_host:
@@ -58,27 +61,28 @@ class Guard:
             host = urlsplit("//" + header.decode("latin-1")).hostname or ""
         except ValueError:
             return False
-        if is_admitted := is_loopback(host) or host in self._hosts:
-            self._last_host = header  # type: ignore[assignment]
+        is_admitted = is_loopback(host) or host in self._hosts
+        if is_admitted:
+            self._last_host = header
         return is_admitted
 
-    def _refusal(self, scope: Any, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
+    def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
         if not self._admits_host(headers.get(b"host", b"")):
             return 400, "This server answers only to localhost. Admit another name with --allow-host."
         if self._key and scope["path"] not in OPEN_PATHS:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-            if not hmac.compare_digest(
-                token if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b""), self._key
-            ):
+            sent = token if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+            if not hmac.compare_digest(sent, self._key):
                 return 401, "Send the API key as Authorization: Bearer KEY."
         return None
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, status = time.perf_counter(), 500
+        began = time.perf_counter()
+        status = 500
 
-        async def noted(message: Any) -> None:
+        async def noted(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)

@@ -17,90 +17,100 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+# The metrics' folder must be set before prometheus_client is imported.
+lazy import uvicorn
+lazy from fastapi import FastAPI
 
 import likewise as lw
 from likewise.errors import LikewiseError
-from likewise.runtime.context import CORES
+lazy from likewise.server import guard
+lazy from likewise.server.app import create_app
+lazy from likewise.server.service import ModelService
 
-POLL_SECONDS, SETTINGS = 0.25, "LIKEWISE_SERVER_SETTINGS"
+POLL_SECONDS = 0.25
+SETTINGS = "LIKEWISE_SERVER_SETTINGS"  # the variable in which workers find theirs
 log = logging.getLogger("likewise.server")
 
 
-def _stamp(path: Path) -> Any:
+class Address(NamedTuple):
+    """Where to listen, and whom to answer."""
+
+    host: str
+    port: int
+    api_key: str | None
+    allowed_hosts: Sequence[str]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
-        facts = path.stat()
+        status = path.stat()
     except OSError:
         return None
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _follow(path: Path, action: Callable[[], None], failed: Callable[[Exception], None], stop: threading.Event) -> None:
+def _follow(path: Path, action: Callable[[], None], stop: threading.Event) -> None:
     """Act now, and then on a thread whenever the file has changed and come to rest."""
 
-    def watch(done: Any) -> None:
-        seen = done
+    def watch(handled: tuple[int, ...] | None) -> None:
+        previous = handled
         while not stop.wait(POLL_SECONDS):
-            seen, before = _stamp(path), seen
-            if seen == before != done and seen is not None:
-                done = seen
+            current = _stamp(path)
+            if current is not None and current == previous and current != handled:
+                handled = current
                 try:
                     action()
                 except Exception as error:  # whatever is wrong with the new file, the old model must go on
-                    failed(error)
+                    guard.RELOADS.labels("refused").inc()
+                    log.warning("Keeping the old model: %s", error)
+            previous = current
 
     first = _stamp(path)
     action()
     threading.Thread(target=watch, args=(first,), daemon=True).start()
 
 
-def worker_app() -> Any:
-    """Uvicorn calls this in each worker, before that worker listens."""
-    from likewise.server.answers import Answers
-    from likewise.server.app import create_app
-
-    settings, current = json.loads(os.environ[SETTINGS]), {}
+def worker_app() -> FastAPI:
+    """Return one worker's application. Uvicorn calls this before that worker listens."""
+    settings = json.loads(os.environ[SETTINGS])
     copy = Path(settings["copy"])
+    current: dict[str, ModelService] = {}
 
     def load() -> None:
-        current["answers"] = Answers(lw.load(copy), settings["threads"]).warmed()
+        current["service"] = ModelService(lw.Model.load(copy), settings["threads"]).warmed()
 
-    _follow(copy, load, _keep_old_model, threading.Event())
+    _follow(copy, load, threading.Event())
+    app = create_app(lambda: current["service"], settings["api_key"], settings["hosts"])
     # Waiting requests outlive young collections, and each full one would then walk everything that was imported.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
-    return create_app(lambda: current["answers"], settings["api_key"], settings["hosts"])
-
-
-def _keep_old_model(error: Exception) -> None:
-    from likewise.server.guard import RELOADS
-
-    RELOADS.labels("refused").inc()
-    log.warning("Keeping the old model: %s", error)
+    return app
 
 
 @contextmanager
-def _published(path: Path, copy: Path, catalogue: Any) -> Iterator[None]:
-    """Keep `copy` equal to the last sound version of the file."""
-    from likewise.server.answers import Answers
-    from likewise.server.guard import RELOADS
+def _published(path: Path, copy: Path, table: lw.AttributeTable | None) -> Iterator[None]:
+    """Keep `copy` equal to the last sound version of the file, with this items table if one is given."""
 
     def publish() -> None:
-        shutil.copyfile(path, draft := copy.with_suffix(".part"))
+        draft = copy.with_suffix(".part")
+        shutil.copyfile(path, draft)
         try:
-            model = Answers(lw.load(draft)).model
-            if catalogue is not None:
-                model.with_items(catalogue).save(draft)
+            model = ModelService(lw.Model.load(draft)).model
+            if table is not None:
+                model.with_items(table).save(draft)
         except LikewiseError as error:
             draft.unlink()
             raise LikewiseError(str(error).replace(str(draft), str(path))) from None
         if copy.exists():
-            RELOADS.labels("accepted").inc()
+            guard.RELOADS.labels("accepted").inc()
             log.info("Switching to the new %s.", path)
         os.replace(draft, copy)
 
-    _follow(path, publish, _keep_old_model, stop := threading.Event())
+    stop = threading.Event()
+    _follow(path, publish, stop)
     try:
         yield
     finally:
@@ -108,6 +118,7 @@ def _published(path: Path, copy: Path, catalogue: Any) -> Iterator[None]:
 
 
 def _free_port(host: str, port: int) -> int:
+    """Return the port, or for 0 a free one. A fit may be long, so a taken address should be known before it."""
     try:
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -118,40 +129,37 @@ def _free_port(host: str, port: int) -> int:
 
 
 def serve(
-    source: Path | Callable[[], Any],
-    catalogue: Any,
-    host: str,
-    port: int,
-    api_key: str | None,
-    allowed_hosts: Sequence[str],
+    source: Path | Callable[[], lw.Model],
+    table: lw.AttributeTable | None,
+    address: Address,
     workers: int,
     threads: int | None,
 ) -> None:
     """Serve a model file, or what a function fits once the address is known to be free."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the copy is removed
     with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
-        if workers > 1:  # it must be set before prometheus_client is imported
+        if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        import uvicorn
-
-        from likewise.server.guard import is_loopback
-
-        if not is_loopback(host) and not api_key:
+        is_local = guard.is_loopback(address.host)
+        if not is_local and not address.api_key:
             raise LikewiseError(
-                f"Anyone who can reach {host or 'this machine'} could read users' histories. "
+                f"Anyone who can reach {address.host or 'this machine'} could read users' histories. "
                 "Set LIKEWISE_API_KEY, or pass --api-key."
             )
-        port = _free_port(host, port)
+        port = _free_port(address.host, address.port)
+        path = source if isinstance(source, Path) else Path(folder, "fitted.likewise")
         if callable(source):
-            source().save(source := Path(folder, "fitted.likewise"))
+            source().save(path)
+        copy = Path(folder, "served.likewise")
         settings = {
-            "copy": str(copy := Path(folder, "served.likewise")),
-            "api_key": api_key,
-            "hosts": list(allowed_hosts) if is_loopback(host) or allowed_hosts else None,
-            "threads": threads or max(CORES // workers, 1),
+            "copy": str(copy),
+            "api_key": address.api_key,
+            "hosts": list(address.allowed_hosts) if is_local or address.allowed_hosts else None,
+            "threads": threads or max((os.process_cpu_count() or 1) // workers, 1),
         }
         os.environ[SETTINGS] = json.dumps(settings)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
-        with _published(source, copy, catalogue):
-            uvicorn.run(f"{__name__}:worker_app", factory=True, host=host, port=port, workers=workers, access_log=False)
+        with _published(path, copy, table):
+            target = f"{__name__}:worker_app"
+            uvicorn.run(target, factory=True, host=address.host, port=port, workers=workers, access_log=False)

@@ -4,7 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MOST_BYTES, MOST_K, MOST_USERS, MOST_HISTORY, MOST_LINES = 2 * 10**6, 1000, 1000, 10_000, 100_000
+from likewise.options import HELP
+
+MOST_BYTES = 2 * 10**6
+MOST_K = 1000
+MOST_USERS = 1000
+MOST_HISTORY = 10_000
+MOST_LINES = 100_000
 
 Id = str | int | float
 K = Annotated[int, Field(ge=1, le=MOST_K, description="How many to list.")]
@@ -25,8 +31,8 @@ class Range(Question):
 
 class Filters(Question):
     k: K = 10
-    allow: list[Id] | None = Field(default=None, description="Only these items.")
-    deny: list[Id] | None = Field(default=None, description="Never these items.")
+    allow: list[Id] | None = Field(default=None, description=HELP["allow"])
+    deny: list[Id] | None = Field(default=None, description=HELP["deny"])
     where: dict[str, Id | bool | list[Id] | Range] | None = Field(
         default=None, max_length=32, description="By column of the items table: a value, a list of choices or a range."
     )
@@ -34,13 +40,13 @@ class Filters(Question):
 
 class Rules(Filters):
     max_per: dict[str, Annotated[int, Field(ge=1, le=MOST_K)]] | None = Field(
-        default=None, max_length=8, description="Caps by a column of the items table."
+        default=None, max_length=8, description=HELP["max_per"]
     )
-    diversity: float = Field(default=0.0, ge=0, le=1, description="How much score to give up for variety.")
-    repeats: bool = Field(default=False, description="Admit items that the user has seen.")
-    fill: bool = Field(default=True, description="Complete a short list with popular items.")
-    min_score: float | None = Field(default=None, ge=-1e30, le=1e30, description="Drop what the model scored lower.")
-    new_items: int = Field(default=0, ge=0, le=MOST_K, description="Places to keep for items that nobody has touched.")
+    diversity: float = Field(default=0.0, ge=0, le=1, description=HELP["diversity"])
+    repeats: bool = Field(default=False, description=HELP["repeats"])
+    fill: bool = Field(default=True, description=HELP["fill"])
+    min_score: float | None = Field(default=None, ge=-1e30, le=1e30, description=HELP["min_score"])
+    new_items: int = Field(default=0, ge=0, le=MOST_K, description=HELP["new_items"])
     explain: bool = Field(default=False, description="Add each pick's three largest causes.")
 
 
@@ -93,7 +99,7 @@ class Item(BaseModel):
 
 
 class Reason(BaseModel):
-    because: Id = Field(description='An item, a neighbour, "popularity", "re-ranking" or "everything else".')
+    because: Id = Field(description='An item, a neighbor, "popularity", "re-ranking" or "everything else".')
     name: str = Field(description="The same in words.")
     contribution: float
 

@@ -9,5 +9,5 @@ from likewise.backends.cuda.device import CudaDevice
 def open(device: str, threads: int | None, memory: Memory, progress: Progress, label: str) -> CudaContext:
     """Return a context on a device such as "cuda:1"."""
     context = CudaContext(threads, memory, progress, label)
-    context.device = context.card = CudaDevice(device)
+    context.device = CudaDevice(device)
     return context

@@ -12,9 +12,8 @@ from torch import Tensor
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.engine.driver import TopKSpec, top_k_of_weights
 from likewise.errors import LikewiseError, Option
-from likewise.runtime.context import ExecutionContext, slices
+from likewise.runtime.context import slices
 
 
 class DevicePanels[Panel]:
@@ -91,12 +90,6 @@ class CudaDevice:
             panels = self.panels(matrix.shape[1], 4 * len(matrix), lambda part: self.hold(matrix[:, part]))
             self._held[id(matrix)] = matrix, panels  # holding the matrix keeps its id from being reused
         return self._held[id(matrix)][1]
-
-    def best_of_product(
-        self, rows: CsrMatrix, weights: Array, spec: TopKSpec, context: ExecutionContext
-    ) -> tuple[Array, Array]:
-        """Return `top_k_of_weights`, which callers should use instead."""
-        return top_k_of_weights.dispatch(type(context))(context, rows, weights, spec, None)
 
     def inverse(self, matrix: Array) -> bool | None:
         """Invert in place, and return whether the matrix was positive definite, or None if it does not fit."""

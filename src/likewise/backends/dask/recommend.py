@@ -1,120 +1,127 @@
-"""Models on a cluster. Workers get what was learned once, and the histories a block at a time."""
+"""Recommenders on a cluster. Workers get what was learned once, and the histories a block at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from distributed import Future
 
-from likewise.aliases import Array
+from likewise.aliases import Array, FilePath
 from likewise.arrays.csr import CsrMatrix
-from likewise.arrays.topk import RaggedTopK
-from likewise.backends.dask.blocks import DaskRowBlocks, even_spans, row_sizes
+from likewise.backends.dask.blocks import DaskRowBlocks, even_spans, held_entries, row_sizes
 from likewise.backends.dask.cluster import Cluster
+from likewise.backends.dask.context import DaskContext
+from likewise.data.catalog import Catalog
 from likewise.data.labels import Labels
-from likewise.data.ranking import Ranking
-from likewise.engine import driver
+from likewise.data.relation import Relation
+from likewise.data.schema import Schema
 from likewise.errors import LikewiseError
 from likewise.kernels.jit import frozen
-from likewise.models.fitted import Fitted
-from likewise.models.forms import Constant, ItemWeights, UserNeighbours
-from likewise.models.history import Batch, History
+from likewise.models.training import training_matrix
+from likewise.recommend.encoder import HistoryEncoder
+from likewise.recommend.pipeline import Pipeline, Recommendations
+from likewise.recommend.request import Request, list_blocks, write_lists
+from likewise.recommend.rules import ListRules
+from likewise.recommend.scorers.base import Scorer
+from likewise.recommend.store import Histories, HistoryStore
 from likewise.runtime.context import ExecutionContext
-from likewise.writing import tables as writing
-from likewise.writing.files import part_name, replacing_parts
-
-if TYPE_CHECKING:
-    from likewise.models.lists import Request
-
-Dress = Callable[[Ranking], Any]
+from likewise.writing.files import names_parts, part_name, replacing_parts
+from likewise.writing.tables import write_tables
 
 
-def _forgetful(history: History, users: int) -> History:
-    """It still weighs any batch as it did."""
-    entries = driver.no_exclusions(users, len(history.items))
-    return replace(history, users=Labels.counting(users), entries=entries, times=None, baskets=None)
+def _encoded(entries: CsrMatrix, encoder: HistoryEncoder, times: Array | None) -> CsrMatrix:
+    count = entries.shape[0]
+    return encoder.encode(Histories(Labels.counting(count), entries, times, np.full(count, -1))).matrix
 
 
-def _weighed(entries: CsrMatrix, history: History, times: Array | None) -> CsrMatrix:
-    return history.weigh(Batch(history.users, entries, times, np.empty(0), [])).likings
+@training_matrix.register
+def _(context: DaskContext, data: Relation, store: HistoryStore, encoder: HistoryEncoder) -> DaskRowBlocks:
+    cluster = context.cluster
+    held = held_entries(data, cluster)
+    blocks = held if isinstance(held, DaskRowBlocks) else DaskRowBlocks.of(store.entries, cluster)
+    shared = cluster.hold(encoder)
+    parts = []
+    for part, rows in zip(blocks.parts, blocks.spans, strict=True):
+        times = None
+        if encoder.half_life and store.times is not None:
+            times = store.times[blocks.indptr[rows.start] : blocks.indptr[rows.stop]]
+        parts.append(cluster.submit(_encoded, part, shared, times=times))
+    return DaskRowBlocks(cluster, parts)
 
 
-def likings_on(cluster: Cluster, history: History, entries: Any) -> DaskRowBlocks:
-    """`entries` are the relation's, which may lie on the cluster already."""
-    shards = DaskRowBlocks.of(entries if isinstance(entries, DaskRowBlocks) else history.entries, cluster)
-    held, times = cluster.hold(_forgetful(history, 0)), history.times if history.half_life else None
-    ends = [slice(shards.indptr[span.start], shards.indptr[span.stop]) for span in shards.spans]
-    return DaskRowBlocks(
-        cluster,
-        [
-            cluster.submit(_weighed, part, held, times=None if times is None else times[own])
-            for part, own in zip(shards.parts, ends, strict=True)
-        ],
-    )
+@dataclass
+class _Portable:
+    """A model without its histories, but with the fallbacks that they yield."""
+
+    scorer: Scorer
+    content: Scorer | None
+    popular: Scorer
+    encoder: HistoryEncoder
+    schema: Schema
+    catalog: Catalog
 
 
-@dataclass(eq=False)
-class _Portable(Fitted):
-    """Without the histories, but with the fallbacks that they yield."""
+@dataclass
+class _Block:
+    """What differs between tasks."""
 
-    popular: Constant = None  # type: ignore[assignment]
-    content: ItemWeights | None = None
-
-
-def _listed(shared: Request, batch: Batch, own_rules: dict[str, Any], resources: Any) -> tuple[RaggedTopK, Array]:
-    return replace(shared, allowed=frozen(shared.allowed), **own_rules).all_lists(batch, ExecutionContext(*resources))
+    histories: Histories
+    rules: ListRules  # only those for each user
+    resources: tuple[int, int]
 
 
-def _written(shared: Request, batch: Batch, path: Path, dress: Dress, **options: Any) -> None:
+def _listed(shared: Request, block: _Block) -> Recommendations:
+    rules = replace(block.rules, allowed=frozen(shared.rules.allowed), mmr=shared.rules.mmr)
+    return Pipeline(shared.model, rules, ExecutionContext(*block.resources)).run(block.histories)
+
+
+def _written(shared: Request, block: _Block, path: Path) -> None:
     if not path.parent.is_dir():
         raise LikewiseError(f"A worker cannot see {path.parent.parent}. Name a folder that every worker shares.")
-    writing.write_tables([dress(shared.ranking(batch, *_listed(shared, batch, **options)))], path)
+    write_tables([shared.ranking(block.histories, _listed(shared, block)).to_arrow()], path)
 
 
-def _tasks(request: Request, batch: Batch, cluster: Cluster) -> tuple[list[slice], Callable[..., Any]]:
-    """Blocks of users, and a function that submits one."""
-    fitted = request.fitted
-    users = fitted.form.rows.shape[0] if isinstance(fitted.form, UserNeighbours) else 0
-    parts = {field.name: getattr(fitted, field.name) for field in fields(Fitted)}
-    parts |= {"history": _forgetful(fitted.history, users), "item_table": None, "item_ids": None}
-    portable = _Portable(**parts, popular=fitted.popular, content=fitted.content)
-    shared = cluster.hold(replace(request, fitted=portable, allowed_each=None, denied_each=None))
+class _Tasks:
+    """A request, cut into blocks of users."""
 
-    def submit(function: Callable[..., Any], rows: slice, **options: Any) -> Any:
-        allowed, denied = request.allowed_each, request.denied_each
-        own_rules = {
-            "allowed_each": allowed and (allowed[0].take_rows(rows), allowed[1][rows]),
-            "denied_each": denied and denied.take_rows(rows),
-        }
-        resources = cluster.threads, cluster.memory
-        return cluster.submit(
-            function, shared, batch=batch.take(rows), own_rules=own_rules, resources=resources, **options
+    def __init__(self, request: Request, cluster: Cluster) -> None:
+        self.request = request
+        self.cluster = cluster
+        sizes = row_sizes(request.histories.entries) + 16 * request.rules.k
+        self.blocks = even_spans(cluster, sizes) if len(sizes) else [slice(0, 0)]
+        model = request.model
+        catalog = Catalog(model.catalog.items, model.catalog.attributes if request.titles else None)
+        portable = _Portable(model.scorer, model.content, model.popular, model.encoder, model.schema, catalog)
+        nobody = slice(0, 0)
+        common = replace(
+            request, model=portable, histories=request.histories.take(nobody), rules=request.rules.take(nobody)
         )
+        self._shared = cluster.hold(common)
 
-    sizes = row_sizes(batch.entries) + 16 * request.k
-    return even_spans(cluster, sizes) if len(sizes) else [slice(0, 0)], submit
-
-
-def chunks(
-    request: Request, batch: Batch, cluster: Cluster, context: ExecutionContext
-) -> Iterator[tuple[Batch, RaggedTopK, Array]]:
-    blocks, submit = _tasks(request, batch, cluster)
-    results = cluster.in_order(submit(_listed, rows) for rows in blocks)
-    for rows in context.steps(blocks):
-        hits, tiers = next(results)
-        yield batch.take(rows), hits, tiers
+    def submit(self, function: Callable[..., object], rows: slice, **constants: object) -> Future:
+        own_rules = replace(self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None)
+        block = _Block(self.request.histories.take(rows), own_rules, (self.cluster.threads, self.cluster.memory))
+        return self.cluster.submit(function, self._shared, block=block, **constants)
 
 
-def write_parts(
-    request: Request, batch: Batch, out: str | Path, dress: Dress, cluster: Cluster, context: ExecutionContext
-) -> None:
-    """A part's name is its block's number, so a task that runs twice writes the same file twice."""
-    blocks, submit = _tasks(request, batch, cluster)
+@list_blocks.register
+def _(context: DaskContext, request: Request) -> Iterator[tuple[Histories, Recommendations]]:
+    tasks = _Tasks(request, context.cluster)
+    results = context.cluster.in_order(tasks.submit(_listed, rows) for rows in tasks.blocks)
+    for rows in context.steps(tasks.blocks):
+        yield request.histories.take(rows), next(results)
+
+
+@write_lists.register
+def _(context: DaskContext, request: Request, out: FilePath) -> None:
+    """The workers write Parquet themselves. A part's name is its block's number, so a task may run twice."""
+    if not names_parts(out):
+        write_lists.dispatch(ExecutionContext)(context, request, out)
+        return
+    tasks = _Tasks(request, context.cluster)
     with replacing_parts(out) as folder:
-        paths = (folder / part_name(number) for number in range(len(blocks)))
-        results = cluster.in_order(
-            submit(_written, rows, path=path, dress=dress) for rows, path in zip(blocks, paths, strict=True)
-        )
-        for _ in context.steps(blocks):
+        futures = (tasks.submit(_written, rows, path=folder / part_name(at)) for at, rows in enumerate(tasks.blocks))
+        results = context.cluster.in_order(futures)
+        for _ in context.steps(tasks.blocks):
             next(results)

@@ -160,7 +160,7 @@ def max_abs(row: Array) -> float:
 
 
 @kernel
-def row_peaks(rows: Array, peaks: Array) -> None:
+def row_max_abs(rows: Array, peaks: Array) -> None:
     """Write each row's largest magnitude."""
     for row in range(len(rows)):
         peaks[row] = max_abs(rows[row])

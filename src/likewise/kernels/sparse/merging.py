@@ -5,7 +5,7 @@ from likewise.kernels.jit import kernel
 
 
 @kernel
-def fold_pairs(
+def merge_duplicates(
     pairs: Array,
     order: Array,
     values: Array,

@@ -114,7 +114,7 @@ def first_eligible(order: Array, excluded: Csr, ids: Array) -> None:
 
 
 @kernel
-def neighbour_votes(
+def neighbor_votes(
     residuals: Csr, similar: Csr, k: int, damping: float, users: Array, items: Array, own: Array, out: Array
 ) -> None:
     """Write the weighted mean of each user's residuals on the first k similar items that they rated.

@@ -130,14 +130,14 @@ def pair_products(a: Array, rows_a: Array, b: Array, rows_b: Array, first: int, 
 
 
 @kernel
-def blank_zeros(values: Array) -> None:
+def zeros_to_nan(values: Array) -> None:
     """Replace each zero with NaN."""
     for at in range(len(values)):
         values[at] = values[at] if values[at] else like(values, np.nan)
 
 
 @kernel
-def tally_votes(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, places: Array, out: Array) -> None:
+def vote_stats(rows: Csr, start: int, stop: int, matrix: Csr, wanted: Csr, places: Array, out: Array) -> None:
     """Write the sum, the largest and the number of the terms of each wanted entry of rows @ matrix.
 
     The wanted entries are distinct. `places` is scratch that starts and ends as all -1.

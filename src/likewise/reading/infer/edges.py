@@ -7,8 +7,8 @@ import numpy as np
 from likewise.data.columns import simplified
 from likewise.errors import LikewiseError, Option, joined, listing
 from likewise.reading.columns import holds_lists
-from likewise.reading.infer.layout import has_labelled_index
-from likewise.reading.infer.names import ROLES, count_known, is_id_like, recognise
+from likewise.reading.infer.layout import has_labeled_index
+from likewise.reading.infer.names import ROLES, count_known, is_id_like, recognize
 from likewise.reading.options import StatedRoles, named_columns
 from likewise.reading.table import Table
 
@@ -25,12 +25,12 @@ def looks_like_edges(table: Table) -> bool:
     names = table.names
     first = _first_column(table)
     second = first + 1
-    user = recognise(names, "user") if table.has_header else None
-    if user is not None and recognise(names, "item") is not None:
+    user = recognize(names, "user") if table.has_header else None
+    if user is not None and recognize(names, "item") is not None:
         # A film club's table may well have a column for users and a film called "Place".
         return len(names) <= 8 or table.sample(second) is None or not table.is_unique(user)
     width = len(names) - first
-    if width < 2 or has_labelled_index(table.frame) or holds_lists(table.column(second)):
+    if width < 2 or has_labeled_index(table.frame) or holds_lists(table.column(second)):
         return False
     if table.sample(second, MOSTLY) is None:
         return width <= 4 or not table.is_unique(first)
@@ -84,7 +84,7 @@ def _with_named_roles(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
     """Return the roles with those that usual names give."""
     roles = dict(taken)
     if "event" in stated and "event" not in roles:
-        at = recognise(table.names, "event", roles.values())
+        at = recognize(table.names, "event", roles.values())
         if at is None:
             raise LikewiseError(
                 t"Which column holds the types of event? Name one of {listing(table.names)} with {Option('event_col')}."
@@ -93,7 +93,7 @@ def _with_named_roles(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
     if not table.has_header:
         return roles
     for role in ROLES:
-        at = recognise(table.names, role, roles.values()) if _is_open(role, table, stated, roles) else None
+        at = recognize(table.names, role, roles.values()) if _is_open(role, table, stated, roles) else None
         if at is not None:
             roles[role] = at
     return roles

@@ -45,7 +45,7 @@ def guess_ragged_layout(cells: pd.Series, is_first: Array) -> Literal["lists", "
     )
 
 
-def has_labelled_index(frame: pd.DataFrame) -> bool:
+def has_labeled_index(frame: pd.DataFrame) -> bool:
     """Return whether a frame's index holds ids, rather than the numbers that pandas gives to rows."""
     return frame.index.name is not None or frame.index.dtype.kind not in "iu"
 
@@ -62,7 +62,7 @@ def first_column_labels_rows(table: Table) -> bool:
     if (numbers % 1 != 0).any():
         return False
     if is_named_as_id:
-        return table.is_unique(0) and not has_labelled_index(table.frame)
+        return table.is_unique(0) and not has_labeled_index(table.frame)
     return not table.is_written and pd.api.types.infer_dtype(table.texts(0)) == "string"
 
 

@@ -34,7 +34,7 @@ _PREFERENCE = {role: _preferences(role) for role in _NAMES}
 _USUAL = frozenset({"id", "name", "price", "year", "age"}).union(*(_PREFERENCE[role] for role in ROLES))
 
 
-def recognise(names: Sequence[object], role: str, taken: Collection[int] = ()) -> int | None:
+def recognize(names: Sequence[object], role: str, taken: Collection[int] = ()) -> int | None:
     """Return the position of the column best named for a role, other than those taken, or None."""
     ranks = _PREFERENCE[role]
     known = [(ranks[name], at) for at, name in enumerate(map(simplified, names)) if name in ranks and at not in taken]

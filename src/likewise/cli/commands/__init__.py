@@ -1,0 +1,1 @@
+"""The commands. A docstring here is the help of its command."""

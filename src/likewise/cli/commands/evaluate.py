@@ -1,0 +1,115 @@
+"""The commands that judge a model: `evaluate` and `report`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+lazy import pyarrow as pa
+
+import likewise as lw
+from likewise import writing
+from likewise.checks import optional_import, whole_number
+from likewise.cli import inputs
+from likewise.cli.flags import (
+    Choice,
+    Data,
+    Group,
+    Items,
+    Output,
+    Reading,
+    Resources,
+    Source,
+    flag,
+)
+from likewise.cli.output import check_file_output, check_table_output, emit, say
+from likewise.errors import LikewiseError
+lazy from likewise.report import page
+
+
+@dataclass
+class Testing(Group):
+    test: Annotated[str | None, flag("The share to hold out (0.2), or a test file.", metavar="SHARE|FILE")] = None
+    by: Annotated[str | None, flag("auto (default), time, latest, random or users.")] = None
+    split_seed: Annotated[int | None, flag("Seeds a random split.")] = None
+    k: Annotated[int | None, flag("The length of the lists; 20 by default.", "-k")] = None
+    repeats: Annotated[bool | None, flag("Judge buying again too, not only discovery.", "--repeats")] = None
+
+    @property
+    def file(self) -> str | None:
+        """The test file, or None if a share is to be held out."""
+        return None if self.test is None or self.test.replace(".", "", 1).isdecimal() else self.test
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keywords for `likewise.evaluate`."""
+        if self.k is not None:
+            whole_number("k", self.k)
+        return {name: value for name, value in self.given().items() if name in ("k", "repeats")}
+
+    def parts(self, data: lw.Relation, reading: Reading) -> tuple[lw.Relation, lw.Relation]:
+        """Return the training part and the test part."""
+        if self.file:
+            return data, inputs.read(self.file, reading)
+        share = {} if self.test is None else {"test": float(self.test)}
+        return lw.split(data, self.by or "auto", **share, seed=self.split_seed or 0)
+
+
+def evaluate(
+    source: Source,
+    *,
+    lists: Annotated[
+        str | None, flag("Judge these lists (user, item, rank), made from FILE by any tool.", metavar="FILE")
+    ] = None,
+    output: Output = None,
+    testing: Testing,
+    choice: Choice,
+    reading: Reading,
+    resources: Resources,
+) -> None:
+    """Measure a model on held-out data, beside best sellers."""
+    check_table_output(output, source, testing.file, lists)
+    arguments = testing.arguments()
+    saved = inputs.saved_model(source, choice)
+    if (saved or lists) and not testing.file:
+        raise LikewiseError("A saved model or finished lists have seen their data. Name a test file with --test.")
+    subject: str | lw.Model | lw.RatingPredictor
+    if saved and testing.file:
+        subject = lists or saved
+        test = inputs.read(testing.file, reading)
+    else:
+        train, test = testing.parts(inputs.read(source, reading), reading)
+        subject = lists or inputs.fitted(train, None, choice, resources)
+        arguments |= {"train": train} if lists else {}
+    if isinstance(subject, lw.Model):
+        comparison = lw.against_baseline(subject, test, **arguments, **resources.given())
+        say(f"{comparison.headline} {comparison.reasoning}")
+        figures = comparison.to_pandas()
+    else:
+        figures = lw.evaluate(subject, test, **arguments).to_pandas()
+    emit([pa.Table.from_pandas(figures)], output)
+
+
+def report(
+    source: Data,
+    *,
+    output: Annotated[
+        str, flag("The page to write; report.html by default.", "-o", "--output", metavar="FILE")
+    ] = "report.html",
+    items: Items,
+    testing: Testing,
+    choice: Choice,
+    reading: Reading,
+    resources: Resources,
+) -> None:
+    """Write one HTML page: the data, the verdict, pictures and sample lists."""
+    for module in ("matplotlib", "jinja2"):
+        optional_import(module, 'pip install ".[plot]"')
+    check_file_output(output, source, items.items, testing.file)
+    arguments = testing.arguments()
+    if lw.is_model_file(source):
+        raise LikewiseError("A report splits data and fits on part of it. Pass the data file, not a model.")
+    data = inputs.read(source, reading)
+    train, test = testing.parts(data, reading)
+    model = inputs.recommender(inputs.fitted(train, inputs.items_table(items), choice, resources))
+    comparison = lw.against_baseline(model, test, **arguments, **resources.given())
+    with writing.replacing(output) as file:
+        file.write(page(data, train, model, comparison).encode())
+    say(f"{comparison.headline} Wrote {output}.")

@@ -1,0 +1,134 @@
+"""`likewise similar`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+import likewise as lw
+from likewise.checks import one_of
+from likewise.cli import inputs
+from likewise.cli.flags import (
+    Filters,
+    Group,
+    Items,
+    Likes,
+    Measuring,
+    Output,
+    Reading,
+    Resources,
+    Source,
+    Users,
+    flag,
+)
+from likewise.cli.output import check_table_output, emit, file_named
+from likewise.errors import LikewiseError
+
+
+@dataclass
+class Listing(Group):
+    k: Annotated[int | None, flag("How many neighbors each; 10 unless there is a threshold.", "-k")] = None
+    threshold: Annotated[float | None, flag("The least score, or the greatest distance.")] = None
+    overlap: Annotated[bool | None, flag("Add the number of columns behind each score.", "--overlap")] = None
+    pvalues: Annotated[bool | None, flag("Add each correlation's p-value.", "--pvalues")] = None
+
+
+def similar(
+    source: Source,
+    other: Annotated[
+        str | None, typer.Argument(help="A second file, to compare the first with.", metavar="[OTHER]")
+    ] = None,
+    *,
+    by: Annotated[
+        str | None, flag("Compare rows (users) or columns (items). Default: rows; with --like or --items, columns.")
+    ] = None,
+    user: Users = None,
+    like: Likes = None,
+    full: Annotated[bool, flag("The whole matrix, which -o can also write as .npy.", "--full", "--matrix")] = False,
+    output: Output = None,
+    lists: Listing,
+    items: Items,
+    measuring: Measuring,
+    filters: Filters,
+    reading: Reading,
+    resources: Resources,
+) -> None:
+    """Find the nearest rows or columns, within one file or between two."""
+    one_of("by", by, (None, "rows", "columns", "users", "items"))
+    sources = (source, other, items.items, filters.allow_file, filters.deny_file)
+    check_table_output(output, *sources, other_formats=(".npy",) if full else ())
+    if full and lists.given():
+        raise LikewiseError("--full gives every score, so -k, --threshold, --overlap and --pvalues cannot apply.")
+    saved = inputs.saved_model(source, reading, measuring)
+    of_items = by in ("columns", "items") if by else not user and bool(like or items.items or saved)
+    if (of_items and user) or (like and not of_items):
+        raise LikewiseError(
+            "--like picks among items (columns), and --user among users (rows). Pass one that fits --by."
+        )
+    if filters.given() and (full or not of_items):
+        raise LikewiseError("--allow, --deny and --where filter lists of items, not users or a whole matrix.")
+    table = inputs.items_table(items) if of_items else None
+    arguments = lists.given() | resources.given()
+
+    if saved is not None:
+        if other or full or lists.given().keys() - {"k"}:
+            raise LikewiseError("A saved model lists its top -k neighbors only. For more, pass the data file.")
+        model = inputs.recommender(saved, table)
+        if of_items:
+            arguments |= inputs.filter_arguments(filters, model.catalog)
+            ranking = model.similar_items(model.find_items(like) if like else None, **arguments)
+            emit([_titled(ranking, model.catalog).to_arrow()], output)
+        else:
+            emit([model.similar_users(user, **arguments).to_arrow()], output)
+        return
+
+    names_items = bool(like or table or filters.given())
+    A, B = (path and _operand(path, of_items, names_items, measuring, reading, resources) for path in (source, other))
+    assert A is not None
+    arguments |= measuring.given() | {"by": "columns" if of_items else "rows", "rows": user}
+    if measuring.weighting == "none":
+        arguments["weighting"] = None
+    catalog = lw.Catalog(lw.Labels([]))
+    targets = A if B is None else B
+    if names_items and isinstance(A, lw.Relation) and isinstance(targets, lw.Relation):
+        catalog = lw.Catalog(targets.columns, table).completed()
+        arguments["rows"] = lw.Catalog(A.columns, table).find(like) if like else None
+        arguments |= _id_filters(filters, catalog)
+    if not full:
+        emit((_titled(ranking, catalog).to_arrow() for ranking in lw.neighbor_batches(A, B, **arguments)), output)
+    elif path := file_named(output):
+        lw.similarity(A, B, out=path, **arguments)
+    else:
+        emit(lw.similarity_batches(A, B, **arguments), output)
+
+
+def _titled(ranking: lw.Ranking, catalog: lw.Catalog) -> lw.Ranking:
+    return ranking if catalog.attributes is None else ranking.with_titles(catalog.titles_of, of_rows=True)
+
+
+def _operand(
+    path: str, of_items: bool, names_items: bool, measuring: Measuring, reading: Reading, resources: Resources
+) -> lw.Relation | str:
+    """Return what to compare. A .npy file stays a path, so that it is mapped rather than read."""
+    if path.lower().endswith(".npy") and not reading.given() and not names_items:
+        return path
+    relation = inputs.read(path, reading, resources.client)
+    baskets = relation.by_basket() if of_items else None
+    if baskets is not None:
+        return baskets
+    # Raw counts would let one heavy user decide. A correlation of ratings, though, is about their values.
+    needs_values = measuring.corated or (relation.schema.scale and measuring.measure in ("pearson", "spearman"))
+    if relation.is_log and measuring.weighting in (None, "binary") and not needs_values:
+        return relation.likings()
+    return relation
+
+
+def _id_filters(filters: Filters, catalog: lw.Catalog) -> dict[str, object]:
+    """Return allow and deny as plain ids, with --where among them."""
+    arguments = inputs.filter_arguments(filters, catalog)
+    if any(isinstance(arguments.get(name), dict) for name in ("allow", "deny")):
+        raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
+    if "where" in arguments:
+        matching = catalog.matching(arguments.pop("where"))
+        arguments["allow"] = [item for item in arguments.get("allow", matching) if item in matching]
+    return arguments

@@ -1,0 +1,83 @@
+"""From flags to the library's values: data, models, items and filters."""
+
+import re
+from typing import Any
+
+import likewise as lw
+from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Resources, assignments
+from likewise.cli.output import say
+from likewise.errors import LikewiseError, Option, joined
+
+_NUMBER = r"(-?\d+(?:\.\d+)?)?"
+
+
+def read(source: str, reading: Reading, client: str | None = None) -> lw.Relation:
+    return lw.read(source, client=client, **reading.arguments())
+
+
+def items_table(items: Items) -> lw.AttributeTable | None:
+    return None if items.items is None else lw.read_items(items.items, items.item_id_col)
+
+
+def saved_model(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | None:
+    """Return the model at a path, or None if data is there. The groups are flags that only data can use."""
+    if not lw.is_model_file(source):
+        return None
+    if given := [Option(name, bare=True) for group in groups for name in group.given()]:
+        raise LikewiseError(t"{source} is a fitted model, so {joined(given)} cannot apply. Pass the data file instead.")
+    return lw.load(source)
+
+
+def fitted(
+    data: lw.Relation, table: lw.AttributeTable | None, choice: Choice, resources: Resources
+) -> lw.Model | lw.RatingPredictor:
+    """Return the model that --model names, or else the one that `likewise.fit` chooses, fitted to the data."""
+    if choice.estimator is not None and choice.effort:
+        raise LikewiseError("--effort is for the automatic choice of a model. Leave out --model.")
+    if isinstance(choice.estimator, lw.Model):
+        return choice.estimator.fit(data, table, **resources.given())
+    if choice.estimator is not None and isinstance(choice.estimator, lw.RatingPredictor):
+        return choice.estimator.fit(data, **resources.given())
+    arguments = resources.given()
+    if choice.effort:
+        arguments["effort"] = choice.effort
+    model = lw.fit(data, items=table, **arguments)
+    say(f"Chose {model!r}.")
+    return model
+
+
+def recommender(model: lw.Model | lw.RatingPredictor, table: lw.AttributeTable | None = None) -> lw.Model:
+    """Return a model that makes lists, with this items table if one is given."""
+    if not isinstance(model, lw.Model):
+        raise LikewiseError("A RatingPredictor predicts ratings and makes no lists. Fit another model for this.")
+    return model if table is None else model.with_items(table)
+
+
+def filter_arguments(filters: Filters, catalog: lw.Catalog) -> dict[str, Any]:
+    """Return allow, deny and where as the library takes them, so far as they were given."""
+    arguments: dict[str, Any] = {}
+    for name, names, path in (("allow", filters.allow, filters.allow_file), ("deny", filters.deny, filters.deny_file)):
+        if not names and not path:
+            continue
+        listed = lw.read_item_list(path, catalog) if path else []
+        if isinstance(listed, dict) and names:
+            raise LikewiseError(f"{path} has a list for each user, so --{name} cannot be added to it.")
+        arguments[name] = [*catalog.find(names), *listed] if names else listed
+    if filters.where:
+        arguments["where"] = _conditions(filters.where)
+    return arguments
+
+
+def _conditions(tests: list[str]) -> dict[str, object]:
+    """Return COLUMN=VALUE as a list of choices for each column, and COLUMN=LOW..HIGH as a range."""
+    choices: dict[str, list[str]] = {}
+    ranges: dict[str, object] = {}
+    for column, value in assignments(tests, "--where"):
+        span = re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", value)
+        if column in ranges or (span and column in choices):
+            raise LikewiseError(f"--where gives {column!r} a range and another test. Give one.")
+        if span:
+            ranges[column] = tuple(end and float(end) for end in span.groups())
+        else:
+            choices.setdefault(column, []).append(value)
+    return {**choices, **ranges}

@@ -1,0 +1,1 @@
+"""The blend: several models propose candidates, and gradient-boosted trees put them in order."""

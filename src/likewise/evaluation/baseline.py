@@ -1,0 +1,86 @@
+"""A model beside best sellers, in figures and in words."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+lazy import pandas as pd
+
+from likewise.aliases import DataLike
+from likewise.evaluation.evaluate import evaluate
+from likewise.evaluation.metrics import Lift
+from likewise.evaluation.result import Evaluation
+from likewise.models.base import Model
+from likewise.models.popular import Popular
+from likewise.options import Resources
+from likewise.reading.relations import as_relation
+
+_HELD_OUT = {
+    "time": "the latest events, cut at one moment",
+    "latest": "each user's latest events",
+    "random": "a random part of each user's items",
+    "users": "whole users",
+    None: "a separate test file",
+}
+
+
+@dataclass
+class BaselineComparison:
+    """What `against_baseline` returns.
+
+    Attributes
+    ----------
+    result, baseline : Evaluation
+        The model's, and that of best sellers.
+    held_out : str
+        How the test part was made, in words.
+    """
+
+    result: Evaluation
+    baseline: Evaluation
+    held_out: str
+
+    @property
+    def lift(self) -> Lift:
+        """The gain in NDCG, and its 95% interval, paired by user."""
+        return Lift.paired(self.result.user_metrics["ndcg"], self.baseline.user_metrics["ndcg"])
+
+    @property
+    def headline(self) -> str:
+        """The verdict, in one sentence."""
+        ours = self.result["ndcg"]
+        theirs = self.baseline["ndcg"]
+        if self.lift.high < 0:
+            return "Best sellers do better than this model."
+        if not self.lift.low > 0:
+            return "This data cannot tell the model from best sellers."
+        if ours >= 1.1 * theirs > 0:
+            return f"Personal lists beat best sellers, at {ours / theirs:.1f} times their accuracy."
+        return "Personal lists beat best sellers."
+
+    @property
+    def reasoning(self) -> str:
+        """The figures behind the verdict, in words."""
+        ours = self.result
+        theirs = self.baseline
+        return (
+            f"Held out: {self.held_out}. Of {ours['users']:,} users, {ours['hit_rate']:.0%} found something they went "
+            f"on to like in their top {ours.k}, against {theirs['hit_rate']:.0%} with best sellers. "
+            f"NDCG is {ours['ndcg']:.3f} against {theirs['ndcg']:.3f}; "
+            f"the gain lies between {self.lift.low:.3f} and {self.lift.high:.3f} with 95% confidence."
+        )
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a DataFrame with a line for each figure: metric, value, low, high, and the baseline's as popular."""
+        table = self.result.to_pandas()
+        return table.assign(popular=[self.baseline.get(name, np.nan) for name in table.metric])
+
+
+def against_baseline(
+    model: Model, test: DataLike, k: int = 20, *, repeats: bool = False, **resources: Unpack[Resources]
+) -> BaselineComparison:
+    """Return `evaluate` of a fitted model and of the best sellers in its own training data, with a verdict."""
+    test = as_relation(test)
+    result = evaluate(model, test, k, repeats=repeats, **resources)
+    baseline = evaluate(Popular().fit(model.histories()), test, k, repeats=repeats, **resources)
+    return BaselineComparison(result, baseline, _HELD_OUT[test.split_by])

@@ -1,0 +1,68 @@
+"""A table of attributes as sparse rows."""
+
+import numpy as np
+import pandas as pd
+
+from likewise.arrays.csr import CsrMatrix, side_by_side
+from likewise.data.attributes import AttributeTable, tags_of
+from likewise.features.scaling import Standardizing
+from likewise.features.weighting import Weighting
+from likewise.reading.infer.names import is_id_like
+
+EMBEDDING_COLUMNS = 16  # this many numbers are taken for an embedding, which is on one scale already
+
+
+def groups(table: AttributeTable, name: str) -> CsrMatrix:
+    """Return the table's lines by the distinct values of a column."""
+    return _incidence(tags_of(table.column(name)), len(table.ids))
+
+
+def content_vectors(table: AttributeTable) -> CsrMatrix:
+    """Return a vector for each line. Each column of tags, text or vectors weighs as all numbers together."""
+    frame = table.frame
+    numeric = [name for name in frame if pd.api.types.is_numeric_dtype(frame[name])]
+    measures = [name for name in numeric if not is_id_like(name)]
+    parts = [_of_numbers(frame[measures])] if measures else []
+    for name in frame.columns.difference(numeric, sort=False):
+        cells = frame[name].dropna()
+        if cells.dtype.kind == "M":
+            cells = cells.dt.strftime("%Y-%m")
+        if len(cells):
+            parts.append(_of_vectors(cells, len(frame)) if _holds_vectors(cells) else _of_text(cells, len(frame)))
+    return side_by_side(parts, len(frame))
+
+
+def _incidence(tags: pd.Series, lines: int) -> CsrMatrix:
+    codes, distinct = pd.factorize(tags)
+    shape = (lines, max(len(distinct), 1))
+    return CsrMatrix.from_coo(tags.index.to_numpy(), codes, shape, np.ones(len(codes), np.float32))
+
+
+def _of_numbers(columns: pd.DataFrame) -> CsrMatrix:
+    values = columns.to_numpy(np.float64, na_value=np.nan)
+    if values.shape[1] < EMBEDDING_COLUMNS:
+        values = Standardizing.fit([values])(values)
+    values = np.nan_to_num(values)
+    if values.shape[1] <= 2:  # they have no direction to speak of, so they only count for their size
+        return CsrMatrix.from_dense(np.tanh(values) / 3)
+    return CsrMatrix.from_dense(values).normalized()
+
+
+def _holds_vectors(cells: pd.Series) -> bool:
+    return bool(np.asarray(cells.iloc[0]).dtype.kind in "fiu" and cells.map(np.size).nunique() == 1)
+
+
+def _of_vectors(cells: pd.Series, lines: int) -> CsrMatrix:
+    vectors = np.zeros((lines, np.size(cells.iloc[0])))
+    vectors[cells.index] = np.stack(cells.tolist())
+    return CsrMatrix.from_dense(np.nan_to_num(vectors)).normalized()
+
+
+def _of_text(cells: pd.Series, lines: int) -> CsrMatrix:
+    """Return the TF-IDF of the tags or, where they seldom repeat, of their words."""
+    terms = tags_of(cells).astype(str).str.casefold()
+    terms = terms[~terms.str.match(r"https?://")]
+    if terms.nunique() > len(terms) / 2:
+        terms = terms.str.findall(r"\w\w+").explode().dropna()
+    counts = _incidence(terms, lines)
+    return Weighting.fit("tfidf", [counts])(counts).normalized()

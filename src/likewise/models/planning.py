@@ -1,0 +1,38 @@
+"""What a family of models may ask of `likewise.fit` while it searches for its own best member."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+TENTHS = [step / 10 for step in range(11)]
+
+
+class Budget(NamedTuple):
+    """The size of the problem, and what may be spent on it."""
+
+    n_users: int
+    n_items: int
+    nnz: int
+    memory: int  # in bytes
+    is_thorough: bool
+    seed: int
+
+    @property
+    def shorter_side(self) -> int:
+        return min(self.n_users, self.n_items)
+
+
+class Search(Protocol):
+    @property
+    def budget(self) -> Budget: ...
+
+    def improve[M](self, model: M, /, **grids: Sequence[object]) -> M:
+        """Return the best model that one round of coordinate search along these grids reaches."""
+
+    def refine[M](self, model: M, /, **grids: Sequence[object]) -> M:
+        """Return what `improve` reaches in as many rounds as the effort allows."""
+
+    def weighted[M](self, model: M, /, **grids: Sequence[object]) -> M:
+        """Return the model with the best `weighting` and `half_life`.
+
+        The first family to ask searches for them, after its own grids. The others take what it found.
+        """

@@ -1,0 +1,99 @@
+"""What a model learns from."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, singledispatch
+from typing import Any, NamedTuple
+
+from likewise.aliases import SparseArray
+from likewise.arrays.blocks import AnySparse
+from likewise.arrays.csr import CsrMatrix
+from likewise.data.relation import Relation
+from likewise.recommend.encoder import HistoryEncoder
+from likewise.recommend.store import HistoryStore
+from likewise.runtime.context import ExecutionContext
+
+
+class _Entry(NamedTuple):
+    key: Hashable
+    size: int
+    value: Any
+
+
+class FitCache:
+    """Work that fits on the same data can share. Results are large, so each slot keeps only its last."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, _Entry] = {}
+
+    def get[Value](self, slot: str, key: Hashable, compute: Callable[[], Value], size: int = 0) -> Value:
+        """Return the slot's value if it was made for this key, at this size or a larger one. Otherwise compute it."""
+        if slot not in self._slots or self._slots[slot].key != key or self._slots[slot].size < size:
+            self._slots.pop(slot, None)  # first, so that the two are never held together
+            self._slots[slot] = _Entry(key, size, compute())
+        return self._slots[slot].value
+
+    def clear(self) -> None:
+        self._slots.clear()
+
+
+@singledispatch
+def training_matrix(
+    context: ExecutionContext, data: Relation, store: HistoryStore, encoder: HistoryEncoder
+) -> AnySparse:
+    """Return everyone's weighted likings, held where the context works."""
+    return encoder.encode(store.everyone()).matrix
+
+
+class Encoded(NamedTuple):
+    store: HistoryStore
+    encoder: HistoryEncoder
+    likings: AnySparse
+
+
+@dataclass
+class Training:
+    """What `Model.learn` is given.
+
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array
+        Users by items: the likings, weighted as the model's `weighting` and `half_life` say.
+    data : Relation
+        All that was read, with its events.
+    report : dict
+        Whatever the model puts here joins its `summary`.
+    """
+
+    data: Relation
+    encoded: Encoded
+    context: ExecutionContext
+    cache: FitCache
+    report: dict[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, data: Relation, weighting: str | None, half_life: float | None, context: ExecutionContext, cache: FitCache
+    ) -> Training:
+        def encode() -> Encoded:
+            cache.clear()  # all else was computed from the last likings
+            store = HistoryStore.of(data)
+            encoder = HistoryEncoder.fit(data, store, weighting, half_life)
+            return Encoded(store, encoder, training_matrix(context, data, store, encoder))
+
+        return cls(data, cache.get("likings", (weighting, half_life), encode), context, cache)
+
+    @property
+    def blocks(self) -> AnySparse:
+        """The likings, which may lie on a cluster if the model `learns_from_blocks`."""
+        return self.encoded.likings
+
+    @property
+    def likings(self) -> CsrMatrix:
+        """The likings, in this process."""
+        assert isinstance(self.encoded.likings, CsrMatrix)
+        return self.encoded.likings
+
+    @cached_property
+    def matrix(self) -> SparseArray:
+        return self.likings.to_scipy().copy()

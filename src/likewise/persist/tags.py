@@ -1,0 +1,142 @@
+"""The format: each tag, the class that it stands for, and its fields.
+
+Tags and field names are literal, and every later release must read them. A class may move or be renamed if its path
+here follows. A new field needs a default in its class; any other change needs a new version and a migration.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Many(NamedTuple):
+    """A list of values of one type."""
+
+    each: FieldType
+
+
+class Maybe(NamedTuple):
+    """A value of one type, or null."""
+
+    value: FieldType
+
+
+type FieldType = type | frozenset[str] | Many | Maybe
+"""A Python type, or the tags of which the value must have one."""
+
+
+class Record(NamedTuple):
+    path: str  # imported only when the tag is met
+    fields: dict[str, FieldType]
+
+
+def _tags(*names: str) -> frozenset[str]:
+    return frozenset(names)
+
+
+ARRAY = np.ndarray
+CSR = _tags("csr")
+SCALE = _tags("scale")
+DICT = _tags("dict")
+LABELS = _tags("labels", "texts")
+OPERATOR = _tags("sparse", "dense", "diagonal", "factored", "chain", "sum")
+SINGLE_SCORER = _tags("global scorer", "item weight scorer", "factor scorer", "user neighbor scorer")
+
+RECORDS = frozendict(
+    {
+        "csr": Record(
+            "likewise.arrays.csr:CsrMatrix", {"indptr": ARRAY, "indices": ARRAY, "data": ARRAY, "width": int}
+        ),
+        "texts": Record("likewise.persist.texts:StoredTexts", {"offsets": ARRAY, "utf8": ARRAY, "is_sorted": bool}),
+        "scale": Record("likewise.data.scale:Scale", {"low": float, "high": float, "liked": float}),
+        "schema": Record(
+            "likewise.data.schema:Schema",
+            {
+                "layout": str,
+                "columns": DICT,
+                "scale": Maybe(SCALE),
+                "is_valued": bool,
+                "same_set": bool,
+                "event_weights": Maybe(DICT),
+            },
+        ),
+        "attributes": Record("likewise.data.attributes:AttributeTable", {"ids": LABELS, "arrow_ipc": ARRAY}),
+        "weighting": Record("likewise.features.weighting:Weighting", {"name": str, "idf": ARRAY, "mean_length": float}),
+        "histories": Record(
+            "likewise.recommend.store:HistoryStore",
+            {"users": LABELS, "items": LABELS, "entries": CSR, "times": Maybe(ARRAY), "baskets": Maybe(CSR)},
+        ),
+        "encoder": Record(
+            "likewise.recommend.encoder:HistoryEncoder",
+            {
+                "scale": Maybe(SCALE),
+                "weighting": Maybe(_tags("weighting")),
+                "half_life": Maybe(float),
+                "typical_value": float,
+                "now": float,
+            },
+        ),
+        "sparse": Record("likewise.recommend.operators.sparse:Sparse", {"matrix": CSR}),
+        "dense": Record("likewise.recommend.operators.dense:Dense", {"matrix": ARRAY}),
+        "diagonal": Record("likewise.recommend.operators.dense:Diagonal", {"values": ARRAY}),
+        "factored": Record("likewise.recommend.operators.factored:Factored", {"sources": ARRAY, "targets": ARRAY}),
+        "chain": Record("likewise.recommend.operators.composite:Chain", {"steps": Many(OPERATOR)}),
+        "sum": Record("likewise.recommend.operators.composite:Sum", {"terms": Many(OPERATOR)}),
+        "global scorer": Record("likewise.recommend.scorers.popularity:GlobalScorer", {"scores": ARRAY}),
+        "item weight scorer": Record("likewise.recommend.scorers.linear:ItemWeightScorer", {"weights": OPERATOR}),
+        "factor scorer": Record(
+            "likewise.recommend.scorers.factors:FactorScorer",
+            {
+                "factors": ARRAY,
+                "gram_diagonal": ARRAY,
+                "alpha": float,
+                "l2": float,
+                "l2_scaling": float,
+                "typical_degree": float,
+            },
+        ),
+        "user neighbor scorer": Record(
+            "likewise.recommend.scorers.user_neighbors:UserNeighborScorer",
+            {"rows": _tags("sparse", "factored"), "neighbors": int, "weighted": bool},
+        ),
+        "trees": Record(
+            "likewise.ensemble.trees:Trees",
+            dict.fromkeys(("roots", "depths", "features", "thresholds", "lefts", "values"), ARRAY),
+        ),
+        "candidates": Record(
+            "likewise.ensemble.candidates:CandidateGenerator",
+            {"scorers": Many(SINGLE_SCORER), "item_features": ARRAY, "typical_size": float, "count": int},
+        ),
+        "rerank scorer": Record(
+            "likewise.ensemble.scorer:RerankScorer",
+            {"generator": _tags("candidates"), "feature_names": Many(str), "trees": _tags("trees")},
+        ),
+        "recommender": Record(
+            "likewise.recommend.state:ModelState",
+            {
+                "scorer": SINGLE_SCORER | _tags("rerank scorer"),
+                "is_learned": ARRAY,
+                "histories": _tags("histories"),
+                "encoder": _tags("encoder"),
+                "schema": _tags("schema"),
+                "attributes": Maybe(_tags("attributes")),
+                "report": DICT,
+            },
+        ),
+        "rating predictor": Record(
+            "likewise.models.ratings:RatingState",
+            {
+                "users": LABELS,
+                "items": LABELS,
+                "schema": _tags("schema"),
+                "mean": float,
+                "user_biases": ARRAY,
+                "item_biases": ARRAY,
+                "user_factors": ARRAY,
+                "item_factors": ARRAY,
+                "residuals": CSR,
+                "correlations": CSR,
+            },
+        ),
+    }
+)

@@ -1,0 +1,108 @@
+"""`read_items`: a table with a line for each item."""
+
+import contextlib
+import re
+
+import numpy as np
+import pandas as pd
+
+from likewise.aliases import Column, TableLike
+from likewise.data.attributes import TITLE_NAMES, AttributeTable
+from likewise.data.columns import simplified
+from likewise.data.labels import Labels
+from likewise.errors import LikewiseError, Option
+from likewise.reading.infer.names import recognize
+from likewise.reading.infer.times import seconds
+from likewise.reading.sources import as_table, open_source
+from likewise.reading.table import Table
+from likewise.reading.wide import has_labeled_index
+
+_UNNAMED = ("", "unnamed0")  # the index column that pandas writes
+
+
+def read_items(source: TableLike | AttributeTable, id_col: Column | None = None) -> AttributeTable:
+    """Return a table of items' titles and attributes. Every `items=` reads its table this way.
+
+    Parameters
+    ----------
+    source
+        A path or a table. Of an id that comes again the first line is kept, so a sales log can supply its own
+        descriptions.
+    id_col
+        The column of ids. By default it is a labeled index, else a column named like an id, else the first.
+
+    Returns
+    -------
+    AttributeTable
+
+    Examples
+    --------
+    >>> lw.read_items("examples/films.csv").frame.columns.tolist()
+    ['title', 'genres', 'year']
+    """
+    if isinstance(source, AttributeTable):
+        return source
+    table = as_table(open_source(source), named=[id_col])
+    if not isinstance(table, Table) or not len(table.frame):
+        raise LikewiseError("The items must be a table with a line for each item: its id, then what is known of it.")
+    table, at = _with_id_column(table, id_col)
+    codes, ids = table.ids(at)
+    distinct, firsts = np.unique(codes, return_index=True)
+    columns = {
+        str(name): _attribute(table, other)
+        for other, name in enumerate(table.names)
+        if other != at and simplified(name) not in _UNNAMED
+    }
+    frame = pd.DataFrame(columns, index=range(len(codes)))
+    return AttributeTable.of(ids, frame.iloc[firsts[distinct >= 0]].reset_index(drop=True))
+
+
+def item_ids(table: Table) -> Labels:
+    """Return the distinct ids of a table of items."""
+    table, at = _with_id_column(table, None)
+    return table.ids(at)[1]
+
+
+def _with_id_column(table: Table, id_col: Column | None) -> tuple[Table, int]:
+    if id_col is not None:
+        return table, table.locate(id_col, Option("item_id_col", bare=True))
+    if has_labeled_index(table.frame):
+        return Table(table.frame.reset_index(allow_duplicates=True)), 0
+    return table, _id_column(table)
+
+
+def _id_column(table: Table) -> int:
+    names = [simplified(name) for name in table.names]
+    id_like = [at for at, name in enumerate(names) if re.search("(id|code|sku|isbn|asin|item|key)$", name)]
+    best = recognize([names[at] for at in id_like], "item")
+    if best is not None:
+        is_plainly_the_item = names[id_like[best]].removesuffix("id") in ("item", "movie", "product")
+        if is_plainly_the_item or "id" not in names:
+            return id_like[best]
+    if "id" in names:
+        return names.index("id")
+    only_counts_lines = names[0] in _UNNAMED and table.sample(0) is not None
+    return 1 if only_counts_lines and len(names) > 1 else 0
+
+
+def _attribute(table: Table, at: int) -> object:
+    """Return a column as times, as floats unless it holds codes that floats would spoil, as lists, or as text."""
+    column = table.texts(at).reset_index(drop=True)
+    may_be_parsed = table.is_written and simplified(table.names[at]) not in TITLE_NAMES
+    if column.dtype.kind == "M" or (may_be_parsed and _holds_iso_dates(column)):
+        with contextlib.suppress(LikewiseError):
+            return pd.to_datetime(np.rint(seconds(table, at) * 1e6).astype("datetime64[us]"))
+    if column.dtype.kind in "fiub" or (may_be_parsed and table.holds_numbers(at)):
+        text = column.astype(str)  # through text, a float32 price of 19.99 stays equal to 19.99
+        if not text.str.fullmatch(r"\s*(0\d+|-?\d{16,})\s*").any():
+            written = Table(text.where(column.notna(), "").to_frame(), decimal=table.decimal)
+            with contextlib.suppress(LikewiseError):  # a number that could be read two ways stays as written
+                return written.numbers(0)
+    cells = column.tolist()
+    if any(map(pd.api.types.is_list_like, cells)):
+        return pd.Series([list(cell) if pd.api.types.is_list_like(cell) else None for cell in cells], dtype=object)
+    return pd.Series([None if pd.isna(cell) else str(cell).strip() or None for cell in cells], dtype=object)
+
+
+def _holds_iso_dates(column: pd.Series) -> bool:
+    return bool(column.dtype.kind == "U" and column.iloc[:100].str.match(r"\d{4}-\d\d-\d\d\b").any())

@@ -1,0 +1,98 @@
+"""How any history, stored or fresh, becomes the weighted likings that a scorer is given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from likewise.aliases import Array
+from likewise.data.events import DAY
+from likewise.data.relation import Relation
+from likewise.data.scale import Scale, ValueCounts, are_likings
+from likewise.errors import LikewiseError, Option
+from likewise.features.weighting import WEIGHTINGS, Weighting
+from likewise.persist.validation import Stored, require
+from likewise.recommend.scorers.base import Queries
+from likewise.recommend.store import Histories, HistoryStore
+
+MOST_HALVINGS = 30  # so that the oldest liking still counts for a little
+
+
+@dataclass(eq=False)
+class HistoryEncoder(Stored):
+    scale: Scale | None
+    weighting: Weighting | None  # None keeps the values as they are
+    half_life: float | None
+    typical_value: float  # of a liking; an item that is named without a value gets it
+    now: float  # the time of the last event
+
+    def __post_init__(self) -> None:
+        if self.weighting:
+            name, idf, _ = self.weighting
+            require(name in WEIGHTINGS and idf.ndim == 1, "an unknown weighting")
+            require(bool(len(idf)) == (name in ("tfidf", "bm25")), "a weighting without its statistics")
+
+    @classmethod
+    def fit(cls, data: Relation, store: HistoryStore, weighting: str | None, half_life: float | None) -> HistoryEncoder:
+        """Return the encoder for a relation, of which `store` holds the histories."""
+        if half_life and data.times is None:
+            raise LikewiseError(
+                t"{Option('half_life', bare=True)} needs times, and the data has none. "
+                t"Name their column with {Option('time_col')}."
+            )
+        liked = _liked_values(data)
+        times = data.log.identified().times if data.log else None
+        now = 0.0 if times is None else float(times.max())
+        plain = cls(data.scale, None, None, liked.median() if data.schema.is_valued else 1.0, now)
+        blocks = (plain.encode(block).matrix for block in store.in_blocks())
+        return replace(plain, weighting=Weighting.fit(weighting, blocks) if weighting else None, half_life=half_life)
+
+    @cached_property
+    def _weightings(self) -> dict[int, Weighting]:
+        return {}
+
+    def _weighting_for(self, weighting: Weighting, width: int) -> Weighting:
+        """Return the weighting for this many items. Those that came after the fit are as rare as any."""
+        if len(weighting.idf) in (0, width):
+            return weighting
+        if width not in self._weightings:
+            idf = np.pad(weighting.idf[:width], (0, max(width - len(weighting.idf), 0)), "maximum")
+            self._weightings[width] = weighting._replace(idf=idf)
+        return self._weightings[width]
+
+    def encode(self, histories: Histories) -> Queries:
+        likings = histories.entries
+        times = histories.times
+        is_liked = are_likings(likings.data, self.scale)
+        if np.count_nonzero(is_liked) < len(is_liked):
+            likings = likings.compress(is_liked)
+            times = None if times is None else times[is_liked]
+        if self.weighting and self.weighting.name == "binary":
+            values: Array = np.ones(len(likings.data), np.float32)
+        else:
+            if self.scale:  # the least liking weighs 1
+                likings = likings.with_data(likings.data + (1 - self.scale.liked))
+            if self.weighting:
+                likings = self._weighting_for(self.weighting, likings.width)(likings)
+            values = likings.data
+        if self.half_life and times is not None:
+            values = values * 0.5 ** np.clip((self.now - times) / DAY / self.half_life, 0, MOST_HALVINGS)
+        return Queries(likings.with_data(values.astype(np.float32, copy=False)), histories.users)
+
+    def counting(self, half_life: float | None = None) -> HistoryEncoder:
+        """Return the encoder under which each liking is worth 1, or less with age."""
+        return replace(self, weighting=Weighting.fit("binary", []), half_life=half_life)
+
+    def item_totals(self, store: HistoryStore) -> Array:
+        """Return the sum of each item's weighted likings."""
+        totals = sum(self.encode(block).matrix.sum(axis=0) for block in store.in_blocks())
+        return np.asarray(totals, np.float32)
+
+
+def _liked_values(data: Relation) -> ValueCounts:
+    counts = ValueCounts.of(np.empty(0, data.entries.dtype))
+    for values in np.array_split(data.entries.data, data.entries.nnz // 2**22 + 1):
+        counts = counts.joined(ValueCounts.of(values[are_likings(values, data.scale)]))
+    if not len(counts.values):
+        raise LikewiseError("The data holds no likings: every value is zero, negative or a low rating.")
+    return counts

@@ -1,0 +1,172 @@
+"""Build each user's list: the model's picks, then new items, then popular ones, all under the same rules."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from likewise.aliases import Array
+from likewise.arrays.csr import NO_VALUES, CsrMatrix
+from likewise.arrays.ragged import indptr_of
+from likewise.arrays.topk import RaggedTopK, unpad
+from likewise.data.catalog import Catalog
+from likewise.data.labels import Labels
+from likewise.data.schema import Schema
+from likewise.engine.driver import TopKSpec, no_exclusions, one_exclusion_each
+from likewise.kernels.jit import frozen
+from likewise.recommend.diversity import MMR
+from likewise.recommend.encoder import HistoryEncoder
+from likewise.recommend.rules import ListRules
+from likewise.recommend.scorers.base import Queries, Scorer, top_k_among
+from likewise.recommend.store import Histories
+from likewise.runtime.context import ExecutionContext, slices
+
+SOURCES = Labels(["model", "content", "popular"])
+MODEL, CONTENT, POPULAR = range(3)
+
+
+class Serving(Protocol):
+    """The parts of a fitted model that lists are made from. A worker needs no more."""
+
+    @property
+    def scorer(self) -> Scorer: ...
+    @property
+    def content(self) -> Scorer | None: ...
+    @property
+    def popular(self) -> Scorer: ...
+    @property
+    def encoder(self) -> HistoryEncoder: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def catalog(self) -> Catalog: ...
+
+
+class Recommendations(NamedTuple):
+    lists: RaggedTopK
+    tiers: Array  # each line's position among the `SOURCES`
+
+
+class _Padded(NamedTuple):
+    """A line of k for each user, padded with ids of -1."""
+
+    scores: Array
+    ids: Array
+    tiers: Array
+
+    def picked(self, picks: Array) -> _Padded:
+        """Return what lies at each user's positions, of which -1 is none."""
+        scores, ids, tiers = (np.take_along_axis(part, picks, 1) for part in self)
+        return _Padded(scores, np.where(picks >= 0, ids, np.int32(-1)), tiers)
+
+    def without(self, dropped: Array) -> _Padded:
+        order = np.argsort(dropped, axis=1, kind="stable")
+        return self.picked(np.where(np.take_along_axis(dropped, order, 1), -1, order))
+
+    def put(self, rows: Array | slice, other: _Padded) -> None:
+        for own, new in zip(self, other, strict=True):
+            own[rows] = new
+
+
+@dataclass
+class Pipeline:
+    model: Serving
+    rules: ListRules
+    context: ExecutionContext
+
+    def run(self, histories: Histories) -> Recommendations:
+        """Return a list for each history. The rules' rows are those of the histories."""
+        rules = self.rules
+        if not histories.size:
+            nothing = RaggedTopK(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+            return Recommendations(nothing, np.empty(0, np.int8))
+        queries = self.model.encoder.encode(histories)
+        spec = TopKSpec(rules.k, self._exclusions(histories), allowed=rules.allowed)
+        lists = self._listed(queries, spec)
+        if rules.allowed_each is not None and rules.is_restricted is not None:
+            for row in np.flatnonzero(rules.is_restricted):
+                one = slice(row, row + 1)
+                mask = np.zeros(spec.excluded.width, bool)
+                mask[rules.allowed_each.take_rows(one).indices] = True
+                allowed = frozen(mask & rules.allowed if len(rules.allowed) else mask)
+                own_spec = TopKSpec(rules.k, spec.excluded.take_rows(one), allowed=allowed)
+                lists.put(one, self._listed(queries.take(one), own_spec))
+        if rules.min_score is not None:
+            lists = lists.without((lists.tiers != POPULAR) & (lists.scores < np.float32(rules.min_score)))
+        tiers = lists.tiers[lists.ids >= 0]
+        return Recommendations(unpad(lists.scores, lists.ids), tiers)
+
+    def _exclusions(self, histories: Histories) -> CsrMatrix:
+        """Return what each user has seen, is, or is denied."""
+        indptr, indices, _, width = histories.entries
+        excluded = (
+            no_exclusions(histories.size, width) if self.rules.repeats else CsrMatrix(indptr, indices, NO_VALUES, width)
+        )
+        if self.model.schema.same_set:
+            selves = one_exclusion_each(self.model.catalog.items.find(histories.labels), width)
+            excluded = excluded.union(selves.indptr, selves.indices)
+        if self.rules.denied_each is not None:
+            excluded = excluded.union(self.rules.denied_each.indptr, self.rules.denied_each.indices)
+        return excluded
+
+    def _listed(self, queries: Queries, spec: TopKSpec) -> _Padded:
+        mmr = self.rules.mmr
+        return self._tiered(queries, spec) if mmr is None else self._chosen(queries, spec, mmr, mmr.pool_size(spec.k))
+
+    def _tiered(self, queries: Queries, spec: TopKSpec) -> _Padded:
+        """Return the scorer's lists, with short ones completed by the fallbacks."""
+        scores, ids = top_k_among(self.model.scorer, queries, spec, self.context)
+        lists = _Padded(scores, ids, np.zeros(ids.shape, np.int8))
+        for tier in (CONTENT, POPULAR) if self.rules.fill else (CONTENT,):
+            last_id = ids[0, -1] if len(ids) == 1 else ids[:, -1].min()
+            if last_id >= 0:
+                break
+            fallback = self.model.content if tier == CONTENT else self.model.popular
+            if fallback is not None:
+                self._complete(lists, fallback, tier, queries, spec)
+        return lists
+
+    def _complete(self, lists: _Padded, fallback: Scorer, tier: int, queries: Queries, spec: TopKSpec) -> None:
+        """Append a fallback's picks to the lists that are short, in place."""
+        short = np.flatnonzero(lists.ids[:, -1] < 0)
+        is_listed = lists.ids[short] >= 0
+        lengths = is_listed.sum(axis=1)
+        excluded = spec.excluded.take_rows(short).union(indptr_of(lengths), lists.ids[short][is_listed])
+        rest = spec._replace(k=spec.k - int(lengths.min()), excluded=excluded)
+        scores, ids = top_k_among(fallback, queries.take(short), rest, self.context.quiet())
+        row, place = np.nonzero((ids >= 0) & (lengths[:, None] + np.arange(ids.shape[1]) < spec.k))
+        slots = (short[row], lengths[row] + place)
+        lists.scores[slots] = scores[row, place]
+        lists.ids[slots] = ids[row, place]
+        lists.tiers[slots] = tier
+
+    def _chosen(self, queries: Queries, spec: TopKSpec, mmr: MMR, pool: int) -> _Padded:
+        """Return the lists that caps, variety and reserved places choose from each user's best `pool` items."""
+        n_items = spec.excluded.width
+        pool = min(pool, n_items)
+        candidates = self._tiered(queries, spec._replace(k=pool))
+        precedence = candidates.tiers
+        if self.rules.new_items and self.model.content:
+            candidates, is_reserved = self._with_new_items(candidates, self.model.content, queries, spec)
+            precedence = np.where(is_reserved, -1, candidates.tiers)
+        picks = mmr.choose(candidates.ids, candidates.scores, precedence, spec.k, self.context)
+        lists = candidates.picked(picks)
+        lists = lists.picked(np.argsort(np.where(picks >= 0, lists.tiers, len(SOURCES)), axis=1, kind="stable"))
+        # Where the caps turned away so many that the list is short, look further down.
+        short = np.flatnonzero((lists.ids[:, -1] < 0) & (candidates.ids[:, pool - 1] >= 0) & (pool < n_items))
+        for group in slices(len(short), self.context.rows_within(400 * pool)):
+            rows = short[group]
+            own_spec = spec._replace(excluded=spec.excluded.take_rows(rows))
+            lists.put(rows, self._chosen(queries.take(rows), own_spec, mmr, 8 * pool))
+        return lists
+
+    def _with_new_items(
+        self, candidates: _Padded, content: Scorer, queries: Queries, spec: TopKSpec
+    ) -> tuple[_Padded, Array]:
+        """Return the candidates with the best new items in front, and a mask of those."""
+        scores, ids = top_k_among(content, queries, spec._replace(k=min(self.rules.new_items, spec.k)), self.context)
+        reserved = _Padded(scores, ids, np.full(ids.shape, CONTENT, np.int8))
+        joined = _Padded(*map(np.hstack, zip(reserved, candidates, strict=True)))
+        is_repeat = (candidates.ids[:, :, None] == ids[:, None, :]).any(axis=2)
+        is_reserved = np.arange(joined.ids.shape[1]) < (ids >= 0).sum(axis=1, keepdims=True)
+        return joined.without(np.hstack([ids < 0, is_repeat])), is_reserved

@@ -1,0 +1,122 @@
+"""A request's rules, checked and turned from labels into positions."""
+
+import numbers
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likewise.aliases import Array, Ids
+from likewise.arrays.csr import CsrMatrix
+from likewise.checks import real_number, whole_number
+from likewise.data.catalog import Catalog
+from likewise.data.filters import allowed_mask, known_positions
+from likewise.data.labels import Labels
+from likewise.engine.driver import ALLOW_ALL
+from likewise.errors import LikewiseError, listing
+from likewise.kernels.jit import frozen
+from likewise.options import ItemList, Where
+from likewise.recommend.diversity import MMR
+from likewise.recommend.state import ModelState
+lazy from likewise.reading.lists import read_item_list
+
+
+@dataclass
+class ListRules:
+    k: int
+    allowed: Array  # a mask of items for every user, or empty for all
+    allowed_each: CsrMatrix | None = None  # users by items
+    is_restricted: Array | None = None  # whether a user has a row in `allowed_each`
+    denied_each: CsrMatrix | None = None
+    repeats: bool = False
+    fill: bool = True
+    min_score: float | None = None
+    new_items: int = 0
+    mmr: MMR | None = None
+
+    def take(self, rows: slice) -> ListRules:
+        """Return the rules for some of the users."""
+        if self.allowed_each is None and self.denied_each is None:
+            return self
+        return replace(
+            self,
+            allowed_each=self.allowed_each and self.allowed_each.take_rows(rows),
+            is_restricted=None if self.is_restricted is None else self.is_restricted[rows],
+            denied_each=self.denied_each and self.denied_each.take_rows(rows),
+        )
+
+
+def resolve_rules(
+    state: ModelState,
+    users: Labels,
+    k: int,
+    *,
+    allow: ItemList | None = None,
+    deny: ItemList | None = None,
+    where: Where | None = None,
+    max_per: Mapping[str, int] | None = None,
+    diversity: float = 0.0,
+    repeats: bool = False,
+    fill: bool = True,
+    min_score: float | None = None,
+    new_items: int = 0,
+    **unknown: object,
+) -> ListRules:
+    """Return the rules that `likewise.options.Rules` describes, for these users. Their defaults are here."""
+    if unknown:
+        raise LikewiseError(f"recommend has no option {listing(unknown)}. See help(model.recommend).")
+    rules = ListRules(
+        min(whole_number("k", k), state.n_items), ALLOW_ALL, repeats=repeats, fill=fill, new_items=new_items
+    )
+    if whole_number("new_items", new_items, least=0):
+        state.catalog.table("new_items")
+    if min_score is not None:
+        rules.min_score = real_number("min_score", min_score)
+    if max_per or diversity or new_items:
+        rules.mmr = MMR.of(state, max_per, diversity)
+    if allow is None and deny is None and where is None:
+        return rules
+    catalog = state.catalog
+    allow = _as_lists(allow, catalog)
+    deny = _as_lists(deny, catalog)
+    if isinstance(allow, Mapping):
+        rules.allowed_each, rules.is_restricted = _per_user(allow, users, catalog.items)
+        allow = None
+    if isinstance(deny, Mapping):
+        rules.denied_each, _ = _per_user(deny, users, catalog.items)
+        deny = None
+    rules.allowed = item_mask(catalog, allow, deny, where)
+    return rules
+
+
+def item_mask(
+    catalog: Catalog, allow: ItemList | None = None, deny: ItemList | None = None, where: Where | None = None
+) -> Array:
+    """Return a mask of the items that may be listed for everyone, or an empty one if all may."""
+    if allow is None and deny is None and where is None:
+        return ALLOW_ALL
+    allowed = _as_lists(allow, catalog)
+    denied = _as_lists(deny, catalog)
+    if isinstance(allowed, Mapping) or isinstance(denied, Mapping):
+        raise LikewiseError("For similar items, allow and deny are plain lists of ids, not one for each user.")
+    mask = allowed_mask(catalog.items, allowed, denied)
+    return frozen(mask if where is None else mask & catalog.mask(where))
+
+
+def _as_lists(items: Any, catalog: Catalog) -> Ids | Mapping[object, Ids] | None:
+    """Return ids, or each user's. A path or a table is read."""
+    if isinstance(items, Mapping) and any(isinstance(each, numbers.Number) for each in items.values()):
+        raise LikewiseError("A dict for allow or deny gives each user a list of items. For all users, pass one list.")
+    return read_item_list(items, catalog) if isinstance(items, os.PathLike) or hasattr(items, "columns") else items
+
+
+def _per_user(lists: Mapping[object, Ids], users: Labels, items: Labels) -> tuple[CsrMatrix, Array]:
+    """Return each user's listed items, and a mask of the users who have a list at all."""
+    owners = Labels(list(lists))
+    places = [known_positions(items, each) for each in lists.values()]
+    rows = np.repeat(np.arange(len(places)), [len(each) for each in places])
+    table = CsrMatrix.from_coo(rows, np.concatenate([np.empty(0, int), *places]), (len(owners) + 1, len(items)))
+    found = owners.find(users)
+    return table.take_rows(np.where(found >= 0, found, len(owners))), found >= 0

@@ -1,0 +1,89 @@
+"""`compare` and `validate`: several models on the same held-out lists."""
+
+from collections.abc import Iterable
+from typing import Unpack
+
+lazy import pandas as pd
+
+from likewise.aliases import DataLike
+from likewise.checks import one_of, whole_number
+from likewise.errors import LikewiseError
+from likewise.evaluation.holdout import WAYS, Holdout
+from likewise.evaluation.splitting import split
+from likewise.evaluation.testset import TestSet
+from likewise.models.base import Model
+from likewise.options import Resources
+from likewise.reading.relations import as_relation
+from likewise.recommend.store import HistoryStore
+from likewise.runtime.context import open_context
+from likewise.selection.trials import Trials, as_model, validation_folds
+
+VALIDATION_USERS = 4000
+
+
+def compare(
+    models: Iterable[Model | type[Model]],
+    data: DataLike,
+    test: float | DataLike = 0.2,
+    *,
+    k: int = 20,
+    by: str | None = None,
+    seed: int = 0,
+    **resources: Unpack[Resources],
+) -> pd.DataFrame:
+    """Fit copies of the models and of `Popular` on one split, and return their results, best first.
+
+    Parameters
+    ----------
+    models
+        Models or their classes.
+    data
+        A `Relation`, or anything that `read` takes.
+    test
+        The share to hold out, or the test part itself.
+    k, by, seed
+        The length of the lists, and how to `split`.
+
+    Returns
+    -------
+    DataFrame
+        A line for each model. `lift` is the gain in NDCG over `Popular`. Its interval is paired, user by user, so a
+        model is surely better where `lift_low` is above 0.
+    """
+    instances = [as_model(model) for model in models]
+    train = as_relation(data, client=resources.get("client"))
+    if isinstance(test, float | int):
+        train, held = split(train, by, test, seed)
+    else:
+        held = as_relation(test)
+    fold = Holdout(train, TestSet.of(held, HistoryStore.of(train)).required(), held.split_by or "")
+    with open_context("Comparing", **resources) as context:
+        trials = Trials([fold], whole_number("k", k), context)
+        for model in context.steps(instances):
+            trials.forget_work()  # so that each time is a whole fit's
+            trials.attempt(model)
+    return pd.DataFrame(trials.leaderboard())
+
+
+def validate(
+    models: Iterable[Model | type[Model]],
+    data: DataLike,
+    *,
+    k: int = 20,
+    by: str | None = None,
+    seed: int = 0,
+    **resources: Unpack[Resources],
+) -> pd.DataFrame:
+    """Return the columns of `compare` for each model, in the order given, judged as `fit` judges its trials.
+
+    It asks about a sample of returning users, and a model reuses the work of the one before it where it can: give
+    ranks from the largest down, and one SVD serves them all.
+    """
+    one_of("by", by, (None, *WAYS))
+    instances = [as_model(model) for model in models]
+    folds = validation_folds(as_relation(data, client=resources.get("client")), by, VALIDATION_USERS, seed)
+    if not folds:
+        raise LikewiseError("The data is too small to hold any out, so accuracy cannot be measured.")
+    with open_context("Validating", **resources) as context:
+        trials = Trials(folds, whole_number("k", k), context)
+        return pd.DataFrame([trials.line(trials.attempt(model)) for model in context.steps(instances)])
