@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
 from implicit.evaluation import ranking_metrics_at_k, train_test_split
-from implicit.nearest_neighbors import CosineRecommender
+from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.metrics import pairwise

@@ -7,7 +7,7 @@ import irspack
 import numpy as np
 import pandas as pd
 from implicit.cpu.als import AlternatingLeastSquares
-from implicit.nearest_neighbors import CosineRecommender
+from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 

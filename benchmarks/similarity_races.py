@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import similaripy
 import simsimd
-from implicit.nearest_neighbors import CosineRecommender
+from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 from scipy.sparse.linalg import svds
 from sklearn.metrics.pairwise import cosine_similarity

@@ -70,7 +70,7 @@ def ours(name, log, test):
 def theirs(name, log, test):
     """Its listing is timed on the test's listeners and scaled up, and its lists are not written."""
     from implicit.cpu.als import AlternatingLeastSquares
-    from implicit.nearest_neighbors import CosineRecommender
+    from implicit.nearest_neighbours import CosineRecommender
     from scipy import sparse
     from threadpoolctl import threadpool_limits
 

@@ -30,7 +30,7 @@ def implicit():
 
 @pytest.fixture
 def cosine_pair(implicit):
-    theirs = implicit.nearest_neighbors.CosineRecommender(11)
+    theirs = implicit.nearest_neighbours.CosineRecommender(11)
     theirs.fit(PLAYS, show_progress=False)
     return lw.ItemKNN(10, weighting=None).fit(PLAYS), theirs
 
