@@ -3,31 +3,37 @@
 import inspect
 import re
 import textwrap
+from annotationlib import Format
 from pathlib import Path
 
 import typer
-from likewise.models.registry import MODELS
 
 import likewise as lw
-from likewise.cli.commands import build
+from likewise import authoring, kinds, options, writing
+from likewise.cli.app import build
 
-FUNCTIONS = "read split similarity neighbors overlap pvalues svd fit tune compare evaluate load"
+FUNCTIONS = (
+    "read read_items read_item_list split similarity similarity_batches neighbors neighbor_batches overlap pvalues svd "
+    "fit tune compare validate evaluate against_baseline load is_model_file"
+)
 MEMBERS = {
-    "Model": "fit recommend explain similar_items similar_users best_users find_items titled names_of update "
-    "with_items save summary leaderboard",
+    "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "
+    "find_items search_items titled names_of liked_items histories update with_items clone save load users items "
+    "catalog schema popularity parameters summary leaderboard",
     "RatingPredictor": "predict",
     "Index": "neighbors similarity",
-    "Relation": "summary matrix T normalize likings to_wide to_edges write",
-    "Ranking": "to_pandas to_sparse write",
+    "Relation": "summary matrix T normalize likings by_basket to_events to_wide to_edges write",
+    "Ranking": "to_pandas to_sparse column write",
     "LowRank": "error rho approximate truncate curve",
     "Evaluation": "slices per_user to_pandas",
 }
+CLASSES = "Schema Labels Catalog AttributeTable BaselineComparison"
 RESOURCES = ("threads", "memory", "progress", "device", "client")
 START = """# Reference
 
 ## Resources
 
-Where a call ends in a list of resources, they are keywords.
+Where a call ends in a list of resources, or in `**resources` or `**options`, it takes these keywords.
 
 | Keyword | Meaning |
 |---|---|
@@ -37,21 +43,39 @@ Where a call ends in a list of resources, they are keywords.
 | `device` | `"cuda"` for a [GPU](scale.md#a-gpu) |
 | `client` | A [Dask](scale.md#a-cluster) client, or a scheduler's address |
 
-Bad input raises `lw.LikewiseError`, a `ValueError`, and notices are `lw.LikewiseWarning`. Pictures are in
-[`lw.plots`](evaluation.md#pictures)."""
+Bad input raises `lw.LikewiseError`, a `ValueError`. Notices are `lw.LikewiseWarning`, and one about ids that a model
+does not know is `lw.UnknownItemsWarning`. Pictures are in [`lw.plots`](evaluation.md#pictures)."""
 
 
 def call(name, function):
-    parts = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    declared = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
+    parts = [each.replace(annotation=each.empty) for each in declared]
     own = inspect.Signature([each for each in parts if each.name not in ("self", *RESOURCES)])
     resources = ", ".join(each.name for each in parts if each.name in RESOURCES)
     return f"`{name}{own}`" + (f"; {resources}" if resources else "")
 
 
+def entries(body):
+    """Return the (term, meaning) pairs of a section of a NumPy-style docstring."""
+    found = [entry.partition("\n") for entry in re.split(r"\n(?=\S)", body.strip())]
+    return [(term, " ".join(meaning.split())) for term, _, meaning in found]
+
+
+def markdown(docstring):
+    opening, *rest = re.split(r"(?m)^(\w+)\n-{3,}\n", docstring)
+    yield opening.strip()
+    for heading, body in zip(rest[::2], rest[1::2], strict=True):
+        if heading in ("Parameters", "Attributes"):
+            yield "\n".join(f"- `{term}`: {meaning}" for term, meaning in entries(body))
+        elif heading == "Returns":
+            yield " ".join(f"Returns `{term}`. {meaning}".strip() for term, meaning in entries(body))
+        elif heading != "Examples":  # `help` shows those
+            yield body.strip()
+
+
 def described(name, thing, has_call=True):
-    text = re.sub(r"\n {8}", " ", inspect.getdoc(thing).replace("Args:\n", ""))
-    text = re.sub(r"(?m)^ {4}([\w, ]+):", r"- `\1`:", text)
-    return f"#### {name}\n\n" + (f"{textwrap.fill(call(name, thing), 120)}\n\n" if has_call else "") + text
+    signature = [textwrap.fill(call(name, thing), 120)] if has_call else []
+    return "\n\n".join([f"#### {name}", *signature, *markdown(inspect.getdoc(thing))])
 
 
 def table(names, lines):
@@ -66,14 +90,43 @@ def parameters(kind, names):
     )
 
 
+def models():
+    yield "Every recommender also takes these, as keywords."
+    yield parameters(lw.Model, lw.Model.specs())
+    for kind in map(kinds.model_class, kinds.BUILT_IN):
+        yield described(kind.__name__, kind, has_call=False)
+        if own := [name for name in kind.specs() if name not in lw.Model.specs()]:
+            yield parameters(kind, own)
+
+
+def classes():
+    yield described("Index", lw.Index)
+    yield described("NeighborsTransformer", lw.NeighborsTransformer)
+    for owner, names in MEMBERS.items():
+        for name in names.split():
+            member = getattr(getattr(lw, owner), name)
+            yield described(f"{owner}.{name}", member, callable(member))
+    yield from (described(name, getattr(lw, name), has_call=False) for name in CLASSES.split())
+
+
+def extending():
+    yield "For [a model of your own](architecture.md#adding-a-model), or an interface like the command line."
+    yield described("authoring.Training", authoring.Training, has_call=False)
+    yield described("authoring.parameter", authoring.parameter)
+    yield described("authoring.item_weights", authoring.item_weights)
+    yield described("kinds.model_class", kinds.model_class)
+    for name in writing.__all__:
+        if inspect.isfunction(getattr(writing, name)):
+            yield described(f"writing.{name}", getattr(writing, name))
+
+
 def commands():
     found = typer.main.get_command(build([])).commands
     flags = {}
     for name, command in found.items():
         for each in command.params:
-            flags.setdefault(
-                (", ".join(f"`{word}`" for word in each.opts + each.secondary_opts), each.help), []
-            ).append(name)
+            spellings = ", ".join(f"`{word}`" for word in each.opts + each.secondary_opts)
+            flags.setdefault((spellings, each.help), []).append(name)
     yield table(["Command", "Does"], [[f"`likewise {name}`", command.help] for name, command in found.items()])
     for users in dict.fromkeys(map(tuple, flags.values())):
         lines = [list(flag) for flag, own in flags.items() if tuple(own) == users and flag[0].startswith("`-")]
@@ -82,18 +135,14 @@ def commands():
 
 
 def sections():
-    yield from (START, "## Functions")
+    yield from (START, "## Rules", "`recommend` takes these, and `similar_items` the first three.")
+    rules = [[f"`{name}`", meaning] for name, meaning in options.HELP.items() if name not in RESOURCES]
+    yield table(["Keyword", "Meaning"], rules)
+    yield "## Functions"
     yield from (described(name, getattr(lw, name)) for name in FUNCTIONS.split())
-    yield from ("## Models", "Every recommender also takes these, as keywords.", parameters(lw.Model, lw.Model.specs()))
-    for kind in MODELS.values():
-        yield described(kind.__name__, kind, has_call=False)
-        if own := [name for name in kind.specs() if name not in lw.Model.specs()]:
-            yield parameters(kind, own)
-    yield from ("## Classes", described("Index", lw.Index), described("NeighborsTransformer", lw.NeighborsTransformer))
-    for owner, names in MEMBERS.items():
-        for name in names.split():
-            member = inspect.getattr_static(getattr(lw, owner), name)
-            yield described(f"{owner}.{name}", member, inspect.isfunction(member))
+    yield from ("## Models", *models())
+    yield from ("## Classes", *classes())
+    yield from ("## Extending", *extending())
     yield from ("## Commands", *commands())
 
 

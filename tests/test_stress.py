@@ -22,6 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning", "ign
 FIXTURES = sorted((Path(__file__).parent / "compat/version_1").glob("*.likewise"))
 ROUNDS = int(os.environ.get("LIKEWISE_FUZZ_ROUNDS", "150"))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e300, "", "binary", [], [0], {"tuple": []}, {"dict": []}]
+ODD_VALUES += [{"tag": "tuple", "values": []}, {"tag": "dict", "pairs": []}]
 
 
 def whole_job(log, kind):
@@ -83,7 +84,8 @@ def slots(node):
 
 def mangled(raw, chance):
     """With a value of the description or some bytes of the arrays changed, under a fresh checksum."""
-    size, described = container.HEADER.size, container.HEADER.unpack_from(raw)[2]
+    size = container.HEADER.size
+    _, version, described, _, _ = container.HEADER.unpack_from(raw)
     tree, body = json.loads(raw[size:][:described]), bytearray(raw[size + described :])
     if chance.random() < 0.7:
         (node, key), (other, place) = chance.choices(list(slots(tree)), k=2)
@@ -93,15 +95,18 @@ def mangled(raw, chance):
             body[chance.randrange(len(body))] = chance.choice([0, 1, 127, 128, 255])
     text = json.dumps(tree).encode()
     rest = (text := text + b" " * (-(size + len(text)) % 64)) + body
-    return container.HEADER.pack(container.MAGIC, 1, len(text), size + len(rest), zlib.crc32(rest)) + rest
+    return container.HEADER.pack(container.MAGIC, version, len(text), size + len(rest), zlib.crc32(rest)) + rest
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 def test_a_mangled_model_is_refused_or_answers(tmp_path, fixture):
-    raw, refused = fixture.read_bytes(), 0
+    lw.load(fixture).save(tmp_path / "newest.likewise")
+    versions = [fixture.read_bytes(), (tmp_path / "newest.likewise").read_bytes()]
+    refused = 0
     for seed in range(ROUNDS):
-        (path := tmp_path / f"{seed}.likewise").write_bytes(mangled(raw, random.Random(seed)))
+        path = tmp_path / f"{seed}.likewise"
+        path.write_bytes(mangled(versions[seed % 2], random.Random(seed)))
         try:
             model = lw.load(path)
             repr(model.summary)

@@ -1,7 +1,9 @@
 """One contract, for every model."""
 
 import pickle
+import re
 from functools import cache
+from pathlib import Path
 
 import naive
 import numpy as np
@@ -26,6 +28,16 @@ ITEMS = pd.DataFrame(
         "artist": np.arange(92) // 10,
     }
 )
+EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/architecture.md").read_text(), re.S)[1]
+
+
+def documented_model():
+    """Return the model that docs/architecture.md writes."""
+    names = {"__name__": __name__}
+    exec(EXAMPLE, names)
+    return names["TwoSteps"]()
+
+
 MODELS = {
     "Popular": lambda: lw.Popular(),
     "UserKNN": lambda: lw.UserKNN(20),
@@ -37,6 +49,7 @@ MODELS = {
     "EASE": lambda: lw.EASE(),
     "ALS": lambda: lw.ALS(8, weighting="log"),
     "Blend": lambda: lw.Blend(),
+    "documented": documented_model,
 }
 ANN = LOG[LOG.user == "u1"].set_index("item").plays
 
@@ -249,3 +262,12 @@ def test_an_explanation_can_be_edited(shop):
     reasons = lw.ItemKNN().fit(shop).explain(8, user=0)
     reasons.loc[0, "because"] = -1
     assert reasons.because[0] == -1
+
+
+def test_the_documented_model_is_short_and_scores_two_steps():
+    assert EXAMPLE.count("\n") < 60
+    assert re.findall(r"likewise[\w.]*", EXAMPLE) == ["likewise.authoring"]
+    likings = (lw.read(LOG).matrix.toarray() > 0).astype(float)
+    steps = likings / np.sqrt(likings.sum(axis=1))[:, None] / np.sqrt(likings.sum(axis=0))
+    found = fitted("documented").recommend(k=90, repeats=True, fill=False).to_sparse().toarray()
+    np.testing.assert_allclose(found, likings @ steps.T @ steps, rtol=1e-4)

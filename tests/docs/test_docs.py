@@ -71,7 +71,7 @@ def test_the_guides_on_the_real_data(data, tmp_path, monkeypatch, command):
 def test_the_reference_is_current():
     page = runpy.run_path(str(ROOT / "docs/write_reference.py"))["page"]()
     assert (ROOT / "docs/reference.md").read_text() == page, "Run python docs/write_reference.py"
-    assert [name for name in lw.__all__ if name not in page] == ["Labels"]
+    assert [name for name in lw.__all__ if name not in page] == []
 
 
 def follow(page, command):

@@ -158,6 +158,33 @@ def test_tune(shop, model):
     assert isinstance(model, type) or tuned.rank == 8
 
 
+def test_tuning_beats_the_defaults_on_unseen_data(shop):
+    train, test = lw.split(shop, "random")
+    tuned = lw.tune(lw.ALS, train, trials=12)
+    assert lw.evaluate(tuned, test)["ndcg"] > 1.05 * lw.evaluate(lw.ALS().fit(train), test)["ndcg"]
+
+
+@pytest.mark.parametrize("choose", [lw.fit, lambda data: lw.tune(lw.ItemKNN, data, trials=2)])
+def test_trials_see_the_baskets_that_the_final_fit_does(shop, monkeypatch, choose):
+    has_baskets = []
+    learn = lw.ItemKNN.learn
+
+    def watched(model, training):
+        has_baskets.append(training.data.baskets is not None)
+        return learn(model, training)
+
+    monkeypatch.setattr(lw.ItemKNN, "learn", watched)
+    choose(lw.read(shop.assign(order=shop.user * 9 + shop.index // 1000), basket_col="order"))
+    assert len(has_baskets) > 2
+    assert all(has_baskets)
+
+
+def test_thorough_returns_a_blend_where_one_gains(shop):
+    model = lw.fit(shop, "thorough", by="random")
+    assert isinstance(model, lw.Blend)
+    assert model.summary["held_out_gain"] > 0
+
+
 def test_one_svd_serves_every_rank(shop, monkeypatch):
     ranks, decompose = [], svd.decompose
     monkeypatch.setattr(

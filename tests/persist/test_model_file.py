@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import likewise as lw
-from likewise.persist import container, files
+from likewise.persist import container, files, texts
 
 FIXTURES = Path(__file__).parents[1] / "compat/version_1"
 
@@ -87,3 +87,12 @@ def test_ids_keep_their_type(tmp_path, ids):
         (type(user), user) for user in model.users
     ]
     assert set(model.users) == set(ids)
+
+
+def test_many_stored_texts_are_found_as_a_dict_would_find_them(monkeypatch):
+    monkeypatch.setattr(texts, "FEW_LABELS", 2)
+    names = sorted(["", "7", "a", "ab", "b", "é", "日本", "😀"], key=str.encode)
+    wanted = [*names, 7, "aa", "zz", "😀😀", "\ud83d", 8]
+    stored = texts.StoredTexts.of(lw.Labels(names))
+    assert stored.find(wanted).tolist() == [*range(8), 1, -1, -1, -1, -1, -1]
+    assert "_positions" not in vars(stored)

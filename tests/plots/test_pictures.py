@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -60,3 +61,15 @@ def test_evaluate_and_report_commands(command, shop, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert page.count('src="') == page.count('src="data:image/png') == 5
+
+
+def test_a_report_shows_the_figures_of_evaluate(command, shop, tmp_path):
+    shop.to_csv(tmp_path / "log.csv", index=False)
+    command("report", tmp_path / "log.csv", "--model", "ease", "--by", "random", "-o", tmp_path / "report.html")
+    table = re.search(r'id="metrics".*?</table>', (tmp_path / "report.html").read_text(), re.DOTALL)[0]
+    train, test = lw.split(shop, "random")
+    result = lw.evaluate(lw.EASE().fit(train), test)
+    for name, label in (("ndcg", "NDCG"), ("recall", "Recall"), ("hit_rate", "Hit rate")):
+        line = next(line for line in table.split("<tr") if label in line)
+        shown = [float(figure) for figure in re.findall(r"\d\.\d{3}", line)]
+        assert shown[:3] == pytest.approx([result[name], *result.intervals[name]], abs=5e-4)

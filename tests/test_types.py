@@ -1,13 +1,11 @@
-"""What a user's type checker sees of the search calls."""
+"""What a user's type checker sees of the public API."""
 
 import os
 from pathlib import Path
 
-import pytest
+from mypy import api
 
 import likewise as lw
-
-api = pytest.importorskip("mypy.api")
 
 SCRIPT = """
 from pathlib import Path
@@ -43,6 +41,24 @@ def use(rows: np.typing.NDArray[np.float32], thin: sparse.csr_array, table: pd.D
     lw.neighbors(rows, by="items")  # type: ignore[call-overload]
     lw.Index(rows).neighbors(rows, shrink=1)  # type: ignore[call-overload]
     lw.svd(rows, max_eror=0.1)  # type: ignore[call-overload]
+
+
+def recommend(path: str, table: pd.DataFrame) -> None:
+    log = assert_type(lw.read(path, user_col="email"), lw.Relation)
+    train, test = assert_type(lw.split(log), tuple[lw.Relation, lw.Relation])
+    model = assert_type(lw.fit(train, effort="quick", threads=2), lw.Model)
+    assert_type(lw.EASE(l2=5.0).fit(table), lw.EASE)
+    assert_type(lw.load(path), lw.Model | lw.RatingPredictor)
+    assert_type(lw.Model.load(path), lw.Model)
+    assert_type(model.recommend("ann", k=3, diversity=0.5).to_pandas(), pd.DataFrame)
+    assert_type(model.recommend(history=["a"], where={"year": (2000, None)}), lw.Ranking)
+    assert_type(model.recommend(out="lists.csv"), Path)
+    assert_type(lw.evaluate(model, test, k=20), lw.Evaluation)
+    lw.read(path, user_column="email")  # type: ignore[call-arg]
+    lw.fit(log, efort="quick")  # type: ignore[call-arg]
+    lw.EASE(l3=5.0)  # type: ignore[call-arg]
+    lw.evaluate(model, test, k="20")  # type: ignore[arg-type]
+    model.recommend("ann", diversty=0.5)  # type: ignore[call-overload]
 """
 
 
