@@ -67,6 +67,7 @@ class Reading(Group):
     event_weights: Annotated[str | None, _reading("What each type is worth.", metavar="view=1,purchase=5")] = None
     columns: Annotated[str | None, _reading("The columns of a wide table to keep.", metavar="A,B,...")] = None
     values: Annotated[str | None, _reading("weights or ratings.")] = None
+    absent: Annotated[str | None, _reading("What a pair without a line means: zero or missing.")] = None
     missing: Annotated[float | None, _reading("The number that stands for no value.")] = None
     scale: Annotated[tuple[float, float] | None, _reading("The lowest and highest rating.", metavar="LOW HIGH")] = None
     liked: Annotated[float | None, _reading("The least rating that is a liking.")] = None

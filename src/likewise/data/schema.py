@@ -25,6 +25,8 @@ class Schema:
         Whether users and items are one set, as in a network.
     event_weights
         What each type of event is worth.
+    stated
+        The arguments of `read` that said how the cells are written, such as `time_format`.
     """
 
     layout: str = "edges"
@@ -33,3 +35,4 @@ class Schema:
     is_valued: bool = True
     same_set: bool = False
     event_weights: Mapping[str, float] | None = None
+    stated: Mapping[str, object] = field(default_factory=dict)

@@ -58,6 +58,7 @@ RECORDS = frozendict(
                 "is_valued": bool,
                 "same_set": bool,
                 "event_weights": Maybe(DICT),
+                "stated": DICT,
             },
         ),
         "attributes": Record("likewise.data.attributes:AttributeTable", {"ids": LABELS, "arrow_ipc": ARRAY}),

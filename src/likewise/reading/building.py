@@ -48,6 +48,7 @@ def edges_schema(names: Sequence[Id], roles: Roles, options: ReadOptions, rating
         is_valued=has_values(roles),
         same_set=options.same_set,
         event_weights=options.event_weights,
+        stated=options.stated(),
     )
 
 
@@ -84,7 +85,7 @@ def build_lists(lines: RaggedLines, layout: str, options: ReadOptions, report: R
     counts = LineCounts(total=len(lines.counts), skipped=ownerless if is_kept.any() else len(lines.counts))
     check_skipped(counts)
     columns, items = without_unused(columns[is_kept], items)
-    schema = Schema(layout, is_valued=False, same_set=options.same_set)
+    schema = Schema(layout, is_valued=False, same_set=options.same_set, stated=options.stated())
     report = replace(report, layout=layout).with_counts(counts)
     return _of_events(Events(rows[is_kept], columns), users, items, schema, report)
 
@@ -109,7 +110,8 @@ def build_matrix(
         entries = entries.move_columns(places, len(rows))
         columns = rows
     scale = _scale_of(ValueCounts.of(entries.data), options) if options.are_ratings() else None
-    relation = Relation.of_matrix(rows, columns, Schema("wide", scale=scale, same_set=options.same_set), entries)
+    schema = Schema("wide", scale=scale, same_set=options.same_set, stated=options.stated())
+    relation = Relation.of_matrix(rows, columns, schema, entries)
     report = replace(report, layout="wide", missing_values=int(np.isnan(entries.data).sum()) or None)
     return replace(relation, report=report.facts())
 

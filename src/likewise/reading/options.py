@@ -34,6 +34,7 @@ class ReadOptions:
     event_weights: Mapping[str, float] | None
     columns: Sequence[Id] | None
     values: Literal["weights", "ratings"] | None
+    absent: Literal["zero", "missing"] | None
     missing: float | None
     scale: tuple[float, float] | None
     liked: float | None
@@ -52,6 +53,7 @@ class ReadOptions:
             )
         one_of("layout", self.layout, LAYOUTS)
         one_of("values", self.values, (None, "weights", "ratings"))
+        one_of("absent", self.absent, (None, "zero", "missing"))
         return replace(
             self,
             layout=self._implied_layout(),
@@ -72,6 +74,13 @@ class ReadOptions:
                 t'this is "{layout}".'
             )
         return layout
+
+    def stated(self) -> dict[str, object]:
+        """Return the given arguments that a later table of the same kind needs too, with each ignored role."""
+        given = {"missing": self.missing, "time_format": self.time_format, "header": self.header}
+        given |= self.dialect._asdict()
+        given |= {f"{role}_col": False for role, column in self.roles.items() if column is False}
+        return {name: value for name, value in given.items() if value is not None}
 
     def are_ratings(self, has_rating_column: bool = False) -> bool:
         """Return whether the values are ratings, rather than weights."""

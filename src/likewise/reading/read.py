@@ -42,6 +42,7 @@ def read(
     event_weights: Mapping[Any, float] | None = None,
     columns: Sequence[Id] | None = None,
     values: Literal["weights", "ratings"] | None = None,
+    absent: Literal["zero", "missing"] | None = None,
     missing: float | None = None,
     scale: tuple[float, float] | None = None,
     liked: float | None = None,
@@ -78,6 +79,9 @@ def read(
         The columns of a wide table to keep.
     values
         "weights" or "ratings". Weights add up; of ratings the latest stands, and zero is a value.
+    absent
+        What a pair that has no line means: "zero", as in a log of counts, or "missing", as in a long table of
+        measurements. By default the value column's name and values decide.
     missing
         The number that stands for no value.
     scale, liked
@@ -110,7 +114,7 @@ def read(
     """
     limits = Limits(min_user_items, min_item_users, max_user_items).checked()
     if isinstance(source, Relation):
-        changes_meaning = any(each is not None for each in (columns, missing, scale, liked, event_weights))
+        changes_meaning = any(each is not None for each in (columns, absent, missing, scale, liked, event_weights))
         if changes_meaning or (same_set and not source.schema.same_set):
             raise LikewiseError("A Relation has been read already. Pass its to_edges() to read it another way.")
         return limits.applied(source)
@@ -131,6 +135,7 @@ def read(
         event_weights=event_weights,
         columns=columns,
         values=values,
+        absent=absent,
         missing=missing,
         scale=scale,
         liked=liked,
