@@ -28,6 +28,15 @@ def real_number(name: str, value: object, least: float = -math.inf, most: float 
     return float(value)
 
 
+def boolean(name: str, value: object) -> bool:
+    """Return the value as a bool, if it is True or False, be it Python's or NumPy's."""
+    if value is True or value is False:
+        return value
+    if type(value).__module__ == "numpy" and type(value).__name__ == "bool":  # By name, so as not to import NumPy.
+        return bool(value)
+    raise LikewiseError(t"{Option(name, bare=True)} must be True or False, not {value!r}.")
+
+
 def one_of(name: str, value: object, choices: Collection[str | None]) -> None:
     """Raise unless the value is one of the choices."""
     if not isinstance(value, str | None) or value not in choices:
