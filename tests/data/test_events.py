@@ -61,7 +61,9 @@ def usable_lines(table):
     events = events[has_owner & events.item.notna()]
     if "type" in events:
         worths = events.type.map(WORTHS)
-        events = events.assign(value=events.get("value", 1) * worths)[worths != 0]
+        amounts = events.get("value", pd.Series(1, events.index))
+        amounts = amounts.where(worths >= 0, amounts.abs().replace(0, 1))
+        events = events.assign(value=amounts * worths)[worths != 0]
     if "value" in events:
         events = events[events.value.notna()]
     if "time" in events:
@@ -91,8 +93,25 @@ def lines_of(frame):
     return [tuple(None if pd.isna(cell) else cell for cell in line) for line in frame.itertuples(index=False)]
 
 
+def without_outweighed(events):
+    """Return, of a pair that has a return, the events after its last one if they make up for it, or else that alone."""
+    histories = {}
+    for line in events.itertuples():
+        histories.setdefault((line.user, line.item), []).append(line)
+    kept = []
+    for lines in histories.values():
+        returns = [at for at, line in enumerate(lines) if line.type == "return"]
+        if returns:
+            last, *later = lines[returns[-1] :]
+            lines = later if sum(line.value for line in later) >= -last.value else [last]
+        kept += [line.Index for line in lines]
+    return events.loc[kept]
+
+
 def merged(events, are_ratings):
     """Return each pair's value. The events are in order of time, so the last rating is the latest."""
+    if "type" in events:
+        events = without_outweighed(events)
     values = events.assign(value=events.get("value", 1)).groupby(["user", "item"]).value
     return values.last() if are_ratings else values.sum().loc[lambda totals: totals != 0]
 
@@ -117,7 +136,7 @@ def check(relation, events, are_ratings):
         last_times = events.groupby(["user", "item"]).time.max()[values.index]
         assert relation.to_edges().set_index(["user", "item"]).time.to_dict() == last_times.to_dict()
     if "basket" in events:
-        amounts = merged(events.assign(user=events.basket), are_ratings=False)
+        amounts = merged(events.assign(user=events.basket).drop(columns="type", errors="ignore"), are_ratings=False)
         assert pairs_of(relation.by_basket()) == dict.fromkeys(amounts[amounts > 0].index, 1)
     else:
         assert relation.by_basket() is None

@@ -20,6 +20,7 @@ class Events(NamedTuple):
     times: Array | None = None  # seconds since 1970
     baskets: Array | None = None  # positions among its baskets' labels, or -1
     types: Array | None = None  # positions among the schema's event weights
+    rejections: Array | None = None  # a mask of the events whose type is worth less than nothing
 
     @classmethod
     def of_matrix(cls, matrix: CsrMatrix, times: Array | None = None) -> Events:

@@ -30,8 +30,9 @@ def merge(
     """Return the matrix of these events.
 
     Weights add up, and a sum of zero is no entry. Of a pair's ratings the newest is kept, or without times the last.
+    A rejection outweighs all that came before it.
     """
-    events = Events(*events.identified()[:4])
+    events = events.identified()._replace(baskets=None, types=None)
     if events.size < ONE_SORT:
         return _merge_block(events, shape, are_ratings, dtype)
     # One counting sort puts the events in buckets of rows, and each bucket is then small enough to be sorted in cache.
@@ -58,7 +59,8 @@ def merge(
 def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtype: type) -> Merged:
     height, width = shape
     pairs = frozen(events.users * np.int64(width) + events.items)
-    values = frozen(events.weights(), np.float64)
+    weights = events.weights() if events.rejections is None else _standing_weights(events, events.rejections, pairs)
+    values = frozen(weights, np.float64)
     times = frozen(() if events.times is None else events.times, np.float64)
     indptr = np.empty(height + 1, np.int64)
     indices = np.empty(events.size, np.uint32)
@@ -73,3 +75,25 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
     entries = CsrMatrix.from_arrays(indptr, indices[:nnz].copy(), totals[:nnz].astype(dtype), width)
     kept_times = None if events.times is None else last_times[:nnz].copy()
     return Merged(entries, kept_times, events.size - distinct, distinct - nnz)
+
+
+def _standing_weights(events: Events, rejections: Array, pairs: Array) -> Array:
+    """Return the weights, with 0 for those that no longer count.
+
+    A pair's last rejection voids what came before. It stands alone, unless later events add up to as much: whoever
+    buys again what they once returned likes it, and whoever only looks again does not.
+    """
+    weights = events.weights()
+    if not rejections.any():
+        return weights
+    order = np.flatnonzero(np.isin(pairs, pairs[rejections]))
+    order = order[np.lexsort([pairs[order]] if events.times is None else [events.times[order], pairs[order]])]
+    _, starts, groups = np.unique(pairs[order], return_index=True, return_inverse=True)
+    steps = np.arange(len(order))
+    last = np.maximum.reduceat(np.where(rejections[order], steps, -1), starts)
+    is_later = steps > last[groups]
+    is_overturned = np.bincount(groups, weights[order] * is_later) >= -weights[order[last]]
+    stands = np.where(is_overturned[groups], is_later, steps == last[groups])
+    standing = weights.copy()
+    standing[order[~stands]] = 0
+    return standing

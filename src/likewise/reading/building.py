@@ -16,6 +16,7 @@ from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.ids import encode_ids, without_unused
 from likewise.reading.infer.edges import Roles
+from likewise.reading.infer.event_types import type_names, with_usual_worths
 from likewise.reading.infer.scale import rating_scale
 from likewise.reading.log import NoRatings as NoRatings, count_ratings, fill_undated, has_values, parse_log, time_span
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
@@ -28,6 +29,8 @@ from likewise.reading.table import Table
 def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadReport) -> Relation:
     """Return the relation of an edge list. The table's cells are released on the way."""
     names = table.names
+    if "event" in roles and options.event_weights is None:
+        roles, options = with_usual_worths(roles, options, type_names(table, roles), table.title(roles["event"]))
     events, users, items, baskets, counts = parse_log(table, roles, options)
     check_skipped(counts)
     if events.times is not None and np.isnan(events.times).any():

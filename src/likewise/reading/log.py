@@ -51,10 +51,16 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
     values, has_value = _values(table, roles, options, is_whole)
     valueless = _count(is_whole & ~has_value)
     types = None
+    rejections = None
     ignored = 0
-    if options.event_weights is not None:
-        types, worths = _event_types(table, roles["event"], options.event_weights, is_whole)
+    if "event" in roles:
+        weights = options.event_weights or {}
+        types, worths = _event_types(table, roles["event"], weights, is_whole)
         values = np.nan_to_num(values, nan=1) * worths  # a view has no quantity
+        if min(weights.values(), default=0) < 0:
+            rejections = worths < 0
+            # The quantity of a return may be written as 1, -1 or 0.
+            values = np.where(rejections, np.where(values == 0, worths, -np.abs(values)), values)
         has_value &= np.abs(worths) > 0
         ignored = _count(is_whole & (worths == 0))
 
@@ -74,7 +80,7 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
         rows, users = without_unused(np.where(is_whole, rows, -1), users)
         columns, items = without_unused(np.where(keeps_item, columns, -1), items)
 
-    events = Events(rows, columns, values if has_values(roles) else None, times, baskets, types)
+    events = Events(rows, columns, values if has_values(roles) else None, times, baskets, types, rejections)
     counts = LineCounts(total=len(rows), skipped=skipped, valueless=valueless, ignored=ignored, undated=undated)
     return Log(events.compacted().take(is_kept), users, items, basket_labels, counts)
 
@@ -121,7 +127,8 @@ def _values(table: Table, roles: Roles, options: ReadOptions, is_whole: Array) -
     at = roles.get("rating", roles.get("weight"))
     if are_ratings and has_types:
         raise LikewiseError(
-            t"Ratings cannot be weighted by type of event. Ignore them with {Option('rating_col', False)}."
+            t"Ratings cannot be weighted by type of event. Ignore the ratings with {Option('rating_col', False)}, "
+            t"or the types with {Option('event_col', False)}."
         )
     if are_ratings and at is None:
         raise NoRatings(
