@@ -17,7 +17,7 @@ from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.ids import encode_ids, without_unused
 from likewise.reading.infer.edges import Roles
 from likewise.reading.infer.event_types import type_names, with_usual_worths
-from likewise.reading.infer.scale import rating_scale
+from likewise.reading.infer.scale import Place, rating_scale
 from likewise.reading.log import NoRatings as NoRatings, count_ratings, fill_undated, has_values, parse_log, time_span
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
 from likewise.reading.options import ReadOptions
@@ -31,23 +31,27 @@ def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadRe
     names = table.names
     if "event" in roles and options.event_weights is None:
         roles, options = with_usual_worths(roles, options, type_names(table, roles), table.title(roles["event"]))
-    events, users, items, baskets, counts = parse_log(table, roles, options)
+    log = parse_log(table, roles, options)
+    events, users, items, baskets, counts, _ = log
     check_skipped(counts)
     if events.times is not None and np.isnan(events.times).any():
         events = fill_undated(events, time_span(events))
-    schema = edges_schema(names, roles, options, count_ratings(events, roles, options))
+    ratings = count_ratings(events, roles, options)
+    schema = edges_schema(names, roles, options, ratings, lambda rating: table.place(log.row_of(rating)))
     report = edges_report(report, names, roles, options, counts)
     if baskets is not None:
         report = replace(report, baskets=len(baskets))
     return replace(_of_events(events, users, items, schema, report), basket_labels=baskets)
 
 
-def edges_schema(names: Sequence[Id], roles: Roles, options: ReadOptions, ratings: ValueCounts | None) -> Schema:
+def edges_schema(
+    names: Sequence[Id], roles: Roles, options: ReadOptions, ratings: ValueCounts | None, place: Place | None = None
+) -> Schema:
     """Return what an edge list with these column names, and perhaps these ratings, means."""
     return Schema(
         layout="edges",
         columns={role: _name_or_position(names[at], at) for role, at in roles.items()},
-        scale=None if ratings is None else _scale_of(ratings, options),
+        scale=None if ratings is None else _scale_of(ratings, options, place),
         is_valued=has_values(roles),
         same_set=options.same_set,
         event_weights=options.event_weights,
@@ -112,7 +116,11 @@ def build_matrix(
             )
         entries = entries.move_columns(places, len(rows))
         columns = rows
-    scale = _scale_of(ValueCounts.of(entries.data), options) if options.are_ratings() else None
+
+    def place(rating: float) -> str:
+        return f"row {rows[row_numbers(entries.indptr)[(entries.data == rating).argmax()]]!r}"
+
+    scale = _scale_of(ValueCounts.of(entries.data), options, place) if options.are_ratings() else None
     schema = Schema("wide", scale=scale, same_set=options.same_set, stated=options.stated())
     relation = Relation.of_matrix(rows, columns, schema, entries)
     report = replace(report, layout="wide", missing_values=int(np.isnan(entries.data).sum()) or None)
@@ -123,8 +131,8 @@ def _name_or_position(name: Id, at: int) -> str | int:
     return name if isinstance(name, str) else at
 
 
-def _scale_of(ratings: ValueCounts, options: ReadOptions) -> Scale:
-    return rating_scale(ratings, options.scale, options.liked, asks=options.missing is None)
+def _scale_of(ratings: ValueCounts, options: ReadOptions, place: Place | None = None) -> Scale:
+    return rating_scale(ratings, options.scale, options.liked, asks=options.missing is None, place=place)
 
 
 def _of_events(events: Events, users: Labels, items: Labels, schema: Schema, report: ReadReport) -> Relation:

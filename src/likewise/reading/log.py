@@ -33,6 +33,11 @@ class Log(NamedTuple):
     items: Labels
     baskets: Labels | None
     counts: LineCounts
+    is_kept: Array  # a mask of the table's rows that became events
+
+    def row_of(self, value: float) -> int:
+        """Return the table's first row whose event has this value."""
+        return int(np.flatnonzero(self.is_kept)[(self.events.weights() == value).argmax()])
 
 
 def has_values(roles: Roles) -> bool:
@@ -82,7 +87,7 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
 
     events = Events(rows, columns, values if has_values(roles) else None, times, baskets, types, rejections)
     counts = LineCounts(total=len(rows), skipped=skipped, valueless=valueless, ignored=ignored, undated=undated)
-    return Log(events.compacted().take(is_kept), users, items, basket_labels, counts)
+    return Log(events.compacted().take(is_kept), users, items, basket_labels, counts, is_kept)
 
 
 def count_ratings(events: Events, roles: Roles, options: ReadOptions) -> ValueCounts | None:

@@ -1,5 +1,7 @@
 """The scale of a column of ratings."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from likewise.checks import real_number
@@ -7,20 +9,35 @@ from likewise.data.scale import Scale, ValueCounts
 from likewise.errors import LikewiseError, Option, Placeholder
 
 USUAL_TOPS = (1, 5, 6, 7, 10, 20, 100)
+RARE = 0.05  # strays are at most this share of the ratings, and matter if they change the meaning of more
+MOST_STRAY_LEVELS = 8
+CLIFF = 100  # the next level is this many times commoner than a stray that adjoins it
+
+type Place = Callable[[float], str]
+"""Returns where a person finds the first of a rating."""
 
 
-def rating_scale(ratings: ValueCounts, stated: tuple[float, float] | None, liked: float | None, asks: bool) -> Scale:
+def rating_scale(
+    ratings: ValueCounts,
+    stated: tuple[float, float] | None,
+    liked: float | None,
+    asks: bool,
+    place: Place | None = None,
+) -> Scale:
     """Return the stated scale, checked, or the usual one that holds the ratings.
 
-    With `asks`, and no stated scale, a rating that looks like a code for unrated is an error.
+    Without a stated scale, a few odd ratings that would decide which of the others are likings are an error. With
+    `asks`, so is a rating that looks like a code for unrated.
     """
     if not len(ratings.values):
         raise LikewiseError("There are no ratings: every value is missing.")
     least = float(ratings.values[0])
     most = float(ratings.values[-1])
     if stated is None and asks:
-        _refuse_code(ratings)
-    low, high = _usual_range(least, most) if stated is None else _checked_range(stated, least, most)
+        _refuse_code(ratings, place)
+    if stated is None and liked is None:
+        _refuse_strays(ratings, place)
+    low, high = _usual_range(least, most) if stated is None else _checked_range(stated, least, most, place)
     return Scale(float(low), float(high), (low + high) / 2 if liked is None else real_number("liked", liked))
 
 
@@ -32,32 +49,73 @@ def _usual_range(least: float, most: float) -> tuple[float, float]:
     return 0 if high == 1 else min(least, 1), high
 
 
-def _checked_range(stated: tuple[float, float], least: float, most: float) -> tuple[float, float]:
+def _checked_range(stated: tuple[float, float], least: float, most: float, place: Place | None) -> tuple[float, float]:
     if np.shape(stated) != (2,) or real_number("scale", stated[0]) >= real_number("scale", stated[1]):
         raise LikewiseError(t"{Option('scale', bare=True)} must be (low, high), not {stated!r}.")
     low, high = stated
     if least < low or most > high:
+        outside = least if least < low else most
         raise LikewiseError(
-            t"The rating {least if least < low else most:g} lies outside the scale {low:g} to {high:g}. "
+            t"{_subject(outside, place)} lies outside the scale {low:g} to {high:g}. "
             t"If it means unrated, pass it as {Option('missing')}."
         )
     return low, high
 
 
-def _refuse_code(ratings: ValueCounts) -> None:
+def _plain(rating: float) -> float:
+    """Return a rating as a person would type it."""
+    return int(rating) if float(rating).is_integer() else float(str(rating))
+
+
+def _subject(rating: float, place: Place | None) -> str:
+    return f"The rating {rating:g}" if place is None else f"On {place(rating)}, the rating {rating:g}"
+
+
+def _refuse_strays(ratings: ValueCounts, place: Place | None) -> None:
+    levels = len(ratings.values)
+    for count in range(1, min(levels, MOST_STRAY_LEVELS + 1)):
+        for rest, nearest in ((slice(count, levels), count - 1), (slice(0, levels - count), levels - count)):
+            others = ValueCounts(ratings.values[rest], ratings.counts[rest])
+            if _are_strays(ratings, others, nearest):
+                stray = ratings.values[nearest]
+                whole = _usual_range(ratings.values[0], ratings.values[-1])
+                raise LikewiseError(
+                    t"{_subject(stray, place)} is unlike the others, which run from {others.values[0]:g} to "
+                    t"{others.values[-1]:g}, and would change which of them are likings. Correct it, or leave it out "
+                    t"with {Option('missing', _plain(stray))}; if it is real, pass "
+                    t"{Option('scale', (_plain(whole[0]), _plain(whole[1])))}."
+                )
+
+
+def _are_strays(ratings: ValueCounts, others: ValueCounts, nearest: int) -> bool:
+    """Return whether the ratings at one end, from the one at `nearest` on, are few, apart, and move the middle."""
+    total = ratings.counts.sum()
+    count = total - others.counts.sum()
+    if count > RARE * total:
+        return False
+    middles = sorted(sum(_usual_range(each.values[0], each.values[-1])) / 2 for each in (ratings, others))
+    first, last = others.values.searchsorted(middles)
+    if others.counts[first:last].sum() <= RARE * total:
+        return False
+    edge = 0 if ratings.values[nearest] < others.values[0] else -1
+    gap = abs(ratings.values[nearest] - others.values[edge])
+    return bool(gap > 1.5 * np.diff(others.values).max(initial=0) or others.counts[edge] >= CLIFF * count)
+
+
+def _refuse_code(ratings: ValueCounts, place: Place | None) -> None:
     commonest = int(ratings.counts.argmax())
     for at in dict.fromkeys([commonest, 0, len(ratings.values) - 1]):
         if _looks_like_code(ratings, at, is_commonest=at == commonest):
-            shown = float(f"{ratings.values[at]:g}")
-            code = int(shown) if shown.is_integer() else shown
+            code = ratings.values[at]
             raise LikewiseError(
-                t"The rating {code} looks like a code for unrated. If it is, pass {Option('missing', code)}; "
+                t"{_subject(code, place)} looks like a code for unrated. If it is, pass "
+                t"{Option('missing', _plain(code))}; "
                 t"if it is a real rating, state the scale with {Option('scale', Placeholder('(low, high)'))}."
             )
 
 
 def _looks_like_code(ratings: ValueCounts, at: int, is_commonest: bool) -> bool:
-    """Return whether a rating lies far from the others, or is a zero or a lone negative that most lines have."""
+    """Return whether a rating lies far from the others, is a zero that most lines have, or is a lone negative."""
     value = ratings.values[at]
     others = np.delete(ratings.values, at)
     is_majority = 2 * ratings.counts[at] > ratings.counts.sum()
@@ -65,7 +123,7 @@ def _looks_like_code(ratings: ValueCounts, at: int, is_commonest: bool) -> bool:
         return True
     if not len(others):
         return False
-    if is_majority and value < 0 <= others[0] and others[-1] > 1 - value:
+    if (is_majority or value == -1) and value < 0 <= others[0] and others[-1] > 1 - value:
         return True
     others_are_stars = len(others) > 1 and np.abs(others).max() <= 10
     is_far = np.abs(others - value).min() > max(2 * np.ptp(others), 10)
