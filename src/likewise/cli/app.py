@@ -15,6 +15,7 @@ from likewise.cli.output import say
 from likewise.cli.spelling import as_flag
 from likewise.cli.wiring import expanded, named_model
 from likewise.errors import LikewiseError, LikewiseWarning, Message
+from likewise.writing import protecting_inputs
 
 COMMANDS = (
     recommend.recommend,
@@ -63,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)  # imports and compiling make many objects and little garbage
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        with warnings.catch_warnings(action="always", category=LikewiseWarning):
+        with warnings.catch_warnings(action="always", category=LikewiseWarning), protecting_inputs():
             warnings.showwarning = _show_notice
             build(arguments)(arguments, prog_name="likewise")
     except (LikewiseError, MemoryError) as error:

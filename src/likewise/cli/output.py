@@ -1,6 +1,5 @@
 """Results go to a file, a terminal (as a table) or a pipe (as CSV). Everything else goes to standard error."""
 
-import glob
 import os
 import re
 import sys
@@ -50,9 +49,7 @@ def check_file_output(output: str, *inputs: str | None) -> None:
 def _check_place(output: str, inputs: Iterable[str | None]) -> None:
     if not os.path.isdir(os.path.dirname(os.path.abspath(os.path.expanduser(output)))):
         raise LikewiseError(f"Cannot write {output}: there is no such folder.")
-    paths = [path for each in inputs if each for path in ([each] if os.path.exists(each) else glob.glob(each))]
-    if os.path.exists(output) and any(os.path.samefile(path, output) for path in paths):
-        raise LikewiseError(f"{output} is also an input, and writing there would replace it. Name another file.")
+    writing.check_output(output, *inputs)
 
 
 def emit(tables: Iterable[pa.Table], output: str | None) -> None:

@@ -10,6 +10,17 @@ Examples
 """
 
 lazy from likewise.writing.files import names_parts, replacing
+lazy from likewise.writing.inputs import check_output, protecting_inputs
 lazy from likewise.writing.tables import FORMATS, for_json, format_of, write_delimited, write_tables
 
-__all__ = ["FORMATS", "for_json", "format_of", "names_parts", "replacing", "write_delimited", "write_tables"]
+__all__ = [
+    "FORMATS",
+    "check_output",
+    "for_json",
+    "format_of",
+    "names_parts",
+    "protecting_inputs",
+    "replacing",
+    "write_delimited",
+    "write_tables",
+]

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ from typing import IO
 
 from likewise.aliases import FilePath
 from likewise.errors import LikewiseError
+from likewise.writing.inputs import check_output
 
 
 @contextmanager
@@ -96,17 +99,44 @@ def replacing_parts(path: FilePath) -> Iterator[Path]:
 @contextmanager
 def _drafting(path: FilePath) -> Iterator[tuple[Path, Path]]:
     """Give the resolved target and a free name beside it. Whatever is left under that name is removed."""
+    check_output(path)
     target = Path(path).expanduser().resolve()
     draft = _beside(target)
+    with _unwinding_before_termination():
+        try:
+            yield target, draft
+        except OSError as error:
+            raise LikewiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        finally:
+            if os.path.isdir(draft):
+                shutil.rmtree(draft, ignore_errors=True)
+            elif os.path.lexists(draft):
+                draft.unlink()
+
+
+@contextmanager
+def _unwinding_before_termination() -> Iterator[None]:
+    """Let the block clean up before SIGTERM or SIGHUP ends the process. A program's own handlers stay as they are."""
+    received = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # another must not cut the cleaning short
+            raise SystemExit(128 + number)
+
+    fatal = []
+    if threading.current_thread() is threading.main_thread():
+        endings = (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
+        fatal = [each for each in endings if signal.getsignal(each) == signal.SIG_DFL]
     try:
-        yield target, draft
-    except OSError as error:
-        raise LikewiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        for each in fatal:
+            signal.signal(each, unwind)
+        yield
     finally:
-        if os.path.isdir(draft):
-            shutil.rmtree(draft, ignore_errors=True)
-        elif os.path.lexists(draft):
-            draft.unlink()
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _beside(target: Path) -> Path:
