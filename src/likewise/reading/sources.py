@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ import pyarrow as pa
 
 from likewise.aliases import Id
 from likewise.errors import LikewiseError, Option
-from likewise.reading.formats import arrays, parquet
+from likewise.reading.formats import archives, arrays, parquet
 from likewise.reading.formats.compacting import as_frame, gather
 from likewise.reading.formats.delimited import Delimited, sample_lines
 from likewise.reading.formats.text import File
@@ -24,10 +25,14 @@ from likewise.reading.infer.delimiter import guess_delimiter
 from likewise.reading.infer.header import has_header, table_start
 from likewise.reading.options import Dialect
 from likewise.reading.table import Table
+from likewise.writing.inputs import note_input
+lazy from likewise.reading.documents import rows_as_text, table_of_document
 lazy from likewise.reading.formats.json_records import read_json
 lazy from likewise.reading.formats.workbooks import sheet_as_text
 
 UNSTATED = Dialect()
+
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*((\[\s*)?\{\s*"|\[\s*\[\s*[-"\d])')
 
 
 class Several(NamedTuple):
@@ -82,6 +87,7 @@ def delimited_files(opened: object) -> list[Delimited]:
 
 def matching(name: str) -> list[Path]:
     """Return the file or folder of this name, or else those that it matches as a glob."""
+    note_input(name)
     path = Path(name).expanduser()
     paths = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
     if not paths:
@@ -115,6 +121,7 @@ def _open_object(source: Any, dialect: Dialect) -> object:
 
 def _open_path(name: str, dialect: Dialect) -> object:
     if name == "-":
+        note_input(name)
         return _open_file(File(sys.stdin.buffer.read(), "standard input", dialect.encoding), dialect)
     paths = matching(name)
     if parquet.are_parquet(paths):
@@ -126,6 +133,7 @@ def _open_path(name: str, dialect: Dialect) -> object:
 
 def _open_file(file: File, dialect: Dialect) -> object:
     """Open a file in the format that its first bytes show, since a pipe has no name."""
+    file = archives.unpacked(file)
     start = file.start()
     if start.startswith(b"\x93NUMPY"):
         return arrays.read_npy(file)
@@ -136,11 +144,22 @@ def _open_file(file: File, dialect: Dialect) -> object:
     if file.suffix == ".npz":
         return arrays.read_npz(file)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        sheet = File(sheet_as_text(file.whole(), file.name, dialect.sheet), file.name, "utf-8")
-        return _open_text(sheet, dialect._replace(delimiter=","), escapes_formulas=False)
-    if file.suffix in (".jsonl", ".ndjson", ".json") or start.startswith((b'{"', b'[{"')):
-        return read_json(file)
+        return _open_converted(sheet_as_text(file.whole(), file.name, dialect.sheet), file, dialect)
+    if file.suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(start):
+        return _open_json(file, dialect)
     return _open_text(file, dialect, escapes_formulas=True)
+
+
+def _open_json(file: File, dialect: Dialect) -> Table | Delimited:
+    content = read_json(file)
+    if isinstance(content, list):
+        return _open_converted(rows_as_text(content), file, dialect._replace(decimal=dialect.decimal or "."))
+    return table_of_document(content, file) if isinstance(content, dict) else content
+
+
+def _open_converted(text: bytes, file: File, dialect: Dialect) -> Delimited:
+    """Open the comma-separated text that was made of a file's cells."""
+    return _open_text(File(text, file.name, "utf-8"), dialect._replace(delimiter=","), escapes_formulas=False)
 
 
 def _open_text(file: File, dialect: Dialect, escapes_formulas: bool) -> Delimited:

@@ -3,6 +3,7 @@
 import itertools
 import re
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -14,7 +15,7 @@ from likewise.aliases import Array
 from likewise.data.labels import text_buffers
 from likewise.errors import LikewiseError
 from likewise.kernels import interning
-from likewise.runtime.context import ExecutionContext
+from likewise.reading.threads import parsing_context
 
 MOST_COLUMNS = 16  # a wider table holds measurements, which seldom repeat
 
@@ -23,7 +24,7 @@ type Piece = Array | pa.Array | pa.ChunkedArray
 
 
 def gather[Block](blocks: Iterable[Block], parse: Callable[[Block], pa.Table], is_written: bool) -> pd.DataFrame:
-    """Return one DataFrame of the Arrow tables that `parse` makes of the blocks, on all cores.
+    """Return one DataFrame of the Arrow tables that `parse` makes of the blocks, on the call's threads.
 
     Where there are several, a column of text becomes a dictionary or, if it was written as integers, those.
     """
@@ -40,7 +41,7 @@ def gather[Block](blocks: Iterable[Block], parse: Callable[[Block], pa.Table], i
     def compact(turn: int, block: Block) -> None:
         done[turn] = _compacted(parse(block), string_tables, is_written, turn)
 
-    _on_all_cores(enumerate(later, 1), compact)
+    _on_threads(enumerate(later, 1), compact)
     # Everything is popped, so that each column's pieces and string table are freed as soon as it is whole.
     columns = [list(pieces) for pieces in zip(*(done.pop(turn) for turn in sorted(done)), strict=True)]
     frame = pd.DataFrame({at: _joined(columns.pop(0), string_tables.pop(0)) for at in range(len(columns))}, copy=False)
@@ -53,6 +54,12 @@ def as_frame(table: pa.Table) -> pd.DataFrame:
     """Return an Arrow table as a DataFrame whose columns Arrow still holds."""
     table = pa.table([_plain(column) for column in table.columns], table.column_names, metadata=table.schema.metadata)
     return table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Return a type as neither a dictionary nor a view, for which pandas has no text functions."""
+    kind = _value_type(kind)
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
 class _StringTable:
@@ -102,9 +109,9 @@ class _StringTable:
             self._heap = heap
 
 
-def _on_all_cores[Block](numbered: Iterator[tuple[int, Block]], action: Callable[[int, Block], None]) -> None:
+def _on_threads[Block](numbered: Iterator[tuple[int, Block]], action: Callable[[int, Block], None]) -> None:
     """Call `action` with each block, while holding only one block for each thread."""
-    context = ExecutionContext()
+    context = parsing_context()
     lock = threading.Lock()
     is_exhausted = False
 
@@ -187,10 +194,12 @@ def _value_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a column as neither a dictionary nor a view, for which pandas has no text functions."""
-    kind = _value_type(column.type)
-    if pa.types.is_string_view(kind):
-        kind = pa.large_string()
+    """Return a column in its `plain_type`, and UUIDs as the text that they are everywhere else."""
+    if isinstance(column.type, pa.UuidType):
+        coded = column.cast(column.type.storage_type).combine_chunks().dictionary_encode()
+        texts = pa.array((str(uuid.UUID(bytes=each)) for each in coded.dictionary.to_pylist()), pa.large_string())
+        return pa.chunked_array([texts.take(coded.indices)])
+    kind = plain_type(column.type)
     if pa.types.is_dictionary(column.type):
         column = column.cast(pa.dictionary(column.type.index_type, kind))
     return column.cast(kind)

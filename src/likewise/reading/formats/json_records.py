@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from likewise.reading.formats.text import File
 from likewise.reading.table import Table
 
 BATCH = 2**21  # characters whose records are held as Python objects at once
+LINES_SUFFIXES = (".jsonl", ".ndjson")
 TEXT = pa.large_string()
 TEXTS = pa.list_(TEXT)
 
@@ -26,11 +27,25 @@ _DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_
 _SEPARATORS = re.compile(r"[\s,]*")
 
 
-def read_json(file: File) -> Table:
+def read_json(file: File) -> Table | dict[str, Any] | list[list[object]]:
+    """Return the table of a file's records. If it holds one object, or a list of rows, return that instead."""
+    batches = _batches(file)
+    first = next(batches, [])
+    if set(map(type, first)) == {list}:
+        rows = [*first, *itertools.chain.from_iterable(batches)]
+        return rows if set(map(type, rows)) == {list} else table_of_records([rows], file)
+    second = next(batches, [])
+    may_be_document = file.suffix not in LINES_SUFFIXES and not re.match(rb"\W*?\[\s*\{", file.start())
+    if may_be_document and not second and list(map(type, first)) == [dict]:
+        return first[0]
+    return table_of_records(filter(None, itertools.chain([first, second], batches)), file)
+
+
+def table_of_records(batches: Iterable[list[Any]], file: File) -> Table:
     """Return a table with a column for each key. A column of lists holds numbers if all were written as such."""
     columns: dict[str, _Column] = {}
     height = 0
-    for records in _batches(file):
+    for records in batches:
         if set(map(type, records)) != {dict}:
             row = height + [type(record) is dict for record in records].index(False)
             raise _malformed(file, f"record {row + 1} is not an object.")
@@ -40,6 +55,18 @@ def read_json(file: File) -> Table:
         for name, column in columns.items():
             column.extend([record.get(name) for record in records])
         height += len(records)
+    return _finished(columns, file)
+
+
+def table_of_columns(cells: dict[str, list[Any]], file: File) -> Table:
+    """Return the table of equally long lists of decoded values."""
+    columns = {name: _Column(0) for name in cells}
+    for name, column in columns.items():
+        column.extend(cells[name])
+    return _finished(columns, file)
+
+
+def _finished(columns: dict[str, _Column], file: File) -> Table:
     table = pa.table({name: columns.pop(name).finished() for name in list(columns)})
     return Table(
         as_frame(table), is_written=True, escapes_formulas=False, place=lambda row: f"record {row + 1} of {file.name}"
@@ -55,7 +82,10 @@ def _batches(file: File) -> Iterator[list[Any]]:
     is_array = None  # until the first character tells
     pending = ""
     count = 0
-    for block in file.blocks():
+    blocks = file.blocks()
+    for block in blocks:
+        while len(block) < len(pending) and (more := next(blocks, b"")):
+            block += more  # a long document is decoded anew only when its text has doubled
         text = (pending + block.decode()).lstrip()
         if text and is_array is None:
             is_array = text.startswith("[")
@@ -118,7 +148,7 @@ class _Column:
         elif kinds == {list}:
             self._chunks.append(self._lists(values))
         else:
-            self._chunks.append(pa.array(map(_as_cell, values), TEXT))
+            self._chunks.append(pa.array(map(as_cell, values), TEXT))
 
     def _lists(self, values: list[Any]) -> pa.Array:
         kinds = set(map(type, itertools.chain.from_iterable(filter(None, values)))) - {type(None)}
@@ -126,7 +156,7 @@ class _Column:
             return pa.array(values, pa.list_(pa.bool_())).cast(pa.list_(pa.int8())).cast(TEXTS)
         self._lists_hold_numbers &= kinds <= {bytes}
         if not kinds <= {str, bytes}:
-            values = [cells and [_as_cell(cell) for cell in cells] for cells in values]
+            values = [cells and [as_cell(cell) for cell in cells] for cells in values]
         return pa.array(values, TEXTS)
 
     def finished(self) -> pa.ChunkedArray:
@@ -147,10 +177,11 @@ def _as_text(chunk: pa.Array, lists_hold_numbers: bool) -> pa.Array:
     if chunk.type != TEXTS:
         return chunk.cast(TEXT)
     lists = chunk.cast(pa.list_(pa.large_binary())) if lists_hold_numbers else chunk
-    return pa.array(map(_as_cell, lists.to_pylist()), TEXT)
+    return pa.array(map(as_cell, lists.to_pylist()), TEXT)
 
 
-def _as_cell(value: object) -> str | None:
+def as_cell(value: object) -> str | None:
+    """Return a decoded value as the text of a cell."""
     return value if value is None or isinstance(value, str) else _as_json(value)
 
 
