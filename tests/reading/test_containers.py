@@ -90,7 +90,11 @@ def test_a_delta_table_is_its_latest_version(tmp_path):
         lw.read(tmp_path)
     pq.write_table(pa.Table.from_pylist(start), first.with_suffix(".checkpoint.parquet"))
     assert edges(tmp_path) == EDGES
-    commit(2, {"add": {"path": "new.parquet", "deletionVector": {"cardinality": 1}}})
+    for name in ("day=1/live.parquet", "day=1/removed.parquet"):
+        put(tmp_path / name, LOG[["user", "item"]])
+    commit(2, {"add": {"path": "day=1/live.parquet", "partitionValues": {"day": "1"}}})
+    assert open_source(tmp_path / "day=1").frame["day"].tolist() == [1] * len(LOG)
+    commit(3, {"add": {"path": "new.parquet", "deletionVector": {"cardinality": 1}}})
     with pytest.raises(lw.LikewiseError, match="deletion vectors"):
         lw.read(tmp_path)
 

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Buffer, Callable
 from compression import bz2, lzma, zstd
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -72,18 +73,14 @@ def unpacked(file: File) -> File:
     inner_name = Path(file.name).stem
     unpack: Callable[[Source], Stream]
     if re.match(rb"BZh\d1AY&SY", start):
-        unpack = bz2.open
+        unpack = partial(bz2.BZ2File)
     elif start.startswith(b"\xfd7zXZ\x00"):
         unpack = lzma.open
     elif start.startswith(b"\x28\xb5\x2f\xfd"):
         unpack = zstd.open
     elif start.startswith(b"PK\x03\x04") and (member := _only_member(file)):
         inner_name = member
-
-        def unpack(source: Source) -> Stream:
-            with zipfile.ZipFile(source) as archive:  # the member keeps it open
-                return archive.open(inner_name)
-
+        unpack = partial(_open_member, name=member)
     else:
         return file
     return _Packed(**vars(file), unpack=unpack, inner_name=inner_name)
@@ -91,6 +88,11 @@ def unpacked(file: File) -> File:
 
 def _source_of(file: File) -> Source:
     return io.BytesIO(file.content) if isinstance(file.content, bytes) else file.content
+
+
+def _open_member(source: Source, name: str) -> Stream:
+    with zipfile.ZipFile(source) as archive:  # the member keeps it open
+        return archive.open(name)
 
 
 def _only_member(file: File) -> str | None:

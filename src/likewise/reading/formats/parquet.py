@@ -81,9 +81,10 @@ def _parts(paths: list[Path], name: str) -> dict[Path, PartitionKeys]:
             f"{name} is an Iceberg or Hudi table, whose folder also holds deleted rows. Export it as plain Parquet."
         )
     files = [file for path in paths for file in (_files_under(path) if path.is_dir() else [path])]
-    if (root / delta.LOG).is_dir():
-        current = delta.current_files(root)
-        return current if paths == [root] else {file: current[file] for file in files if file in current}
+    table = next(folder for folder in (root, *root.parents) if "=" not in folder.name)  # above any partition
+    if (table / delta.LOG).is_dir():
+        current = delta.current_files(table)
+        return current if paths == [table] else {file: current[file] for file in files if file in current}
     return {file: _folder_keys(file.relative_to(root)) for file in files}
 
 
