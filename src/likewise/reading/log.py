@@ -15,6 +15,7 @@ from likewise.reading.infer.edges import Roles
 from likewise.reading.infer.times import seconds
 from likewise.reading.options import ReadOptions
 from likewise.reading.report import LineCounts
+from likewise.reading.strays import refuse_stray_time, refuse_stray_weight
 from likewise.reading.table import Table
 from likewise.runtime.context import ExecutionContext
 
@@ -54,6 +55,8 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
     is_whole = (rows >= 0) & (columns >= 0)
 
     values, has_value = _values(table, roles, options, is_whole)
+    if "weight" in roles and options.values is None and not options.are_ratings():
+        refuse_stray_weight(table, roles["weight"], values, is_whole & has_value)
     valueless = _count(is_whole & ~has_value)
     types = None
     rejections = None
@@ -72,7 +75,6 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
     times = seconds(table, roles["time"], options.time_format) if "time" in roles else None
     undated = 0 if times is None else _count(is_whole & np.isnan(times))
     baskets, basket_labels = table.ids(roles["basket"]) if "basket" in roles else (None, None)
-    table.release()
 
     is_kept = is_whole & has_value
     keeps_item = is_whole
@@ -80,6 +82,10 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
         is_sale = (columns >= 0) & has_value  # with or without a user
         is_kept |= is_sale & (baskets >= 0)
         keeps_item = is_whole | is_sale
+    if times is not None:
+        refuse_stray_time(table, roles["time"], times, is_kept)
+    table.release()
+
     skipped = len(rows) - _count(is_whole)
     if skipped:
         rows, users = without_unused(np.where(is_whole, rows, -1), users)

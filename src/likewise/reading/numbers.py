@@ -13,6 +13,7 @@ from likewise.reading.columns import cast_or_none, factorized, holds_lists, is_a
 BLANKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "nat")
 SPACES = " \u00a0\u202f'\u2019"  # they only ever mark thousands
 MINUS = "\u2212"
+MANY = 10  # distinct numbers, whose size one other must not decide
 
 # Besides "." and ",", a table's decimal mark may be left to each column:
 EITHER = "either"
@@ -61,6 +62,8 @@ def _under_best_mark(text: pd.Series, decimal: str, must_be_sure: bool) -> Array
         return by_point
     by_comma = _as_numbers(text, ",")
     comma_lead = np.isnan(by_point).sum() - np.isnan(by_comma).sum()
+    if must_be_sure and abs(comma_lead) == 1:
+        _refuse_lone_witness(text, by_point, by_comma)
     if comma_lead > 0 or (comma_lead == 0 and decimal == COMMA_FIRST and text.str.contains(",").any()):
         return by_comma
     if comma_lead == 0 and must_be_sure:
@@ -72,6 +75,19 @@ def _under_best_mark(text: pd.Series, decimal: str, must_be_sure: bool) -> Array
                 t"Name the decimal mark with {Option('decimal', '.')} or {Option('decimal', ',')}."
             )
     return by_point
+
+
+def _refuse_lone_witness(text: pd.Series, by_point: Array, by_comma: Array) -> None:
+    """Raise if one text alone decides which mark is the decimal one, and so the size of many others."""
+    differs = np.isfinite(by_point) & np.isfinite(by_comma) & (by_point != by_comma)
+    witness = text[np.isnan(by_point) != np.isnan(by_comma)].iloc[0]
+    is_grouped = len(re.findall("[.,]", witness)) > 1  # nobody writes 1,234,567 by mistake
+    if differs.sum() >= MANY and not is_grouped:
+        at = differs.argmax()
+        raise LikewiseError(
+            t"{text.iloc[at]!r} could be {by_point[at]:g} or {by_comma[at]:g}, and only {witness!r} says which. "
+            t"Name the decimal mark with {Option('decimal', '.')} or {Option('decimal', ',')}."
+        )
 
 
 def _as_numbers(text: pd.Series, decimal: str) -> Array:

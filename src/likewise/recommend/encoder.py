@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.data.clock import last_time
 from likewise.data.events import DAY
 from likewise.data.relation import Relation
 from likewise.data.scale import Scale, ValueCounts, are_likings
@@ -24,7 +25,7 @@ class HistoryEncoder(Stored):
     weighting: Weighting | None  # None keeps the values as they are
     half_life: float | None
     typical_value: float  # of a liking; an item that is named without a value gets it
-    now: float  # the time of the last event
+    now: float  # the time of the last event, but for strays
 
     def __post_init__(self) -> None:
         if self.weighting:
@@ -42,7 +43,7 @@ class HistoryEncoder(Stored):
             )
         liked = _liked_values(data)
         times = data.log.identified().times if data.log else None
-        now = 0.0 if times is None else float(times.max())
+        now = 0.0 if times is None else last_time(times)
         plain = cls(data.scale, None, None, liked.median() if data.schema.is_valued else 1.0, now)
         blocks = (plain.encode(block).matrix for block in store.in_blocks())
         return replace(plain, weighting=Weighting.fit(weighting, blocks) if weighting else None, half_life=half_life)

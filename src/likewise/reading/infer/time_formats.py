@@ -14,22 +14,47 @@ from likewise.reading.columns import cast_or_none
 
 SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
 UNITS = {"days": 1 / DAY, "s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
+PACKED_DATES = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length
 
+_FIELD_RANGES = ((1, 12), (1, 31), (0, 23), (0, 59), (0, 59))
 _SHORT_YEAR = re.compile(r"\d\d?([-./ ])(?:\d\d?|[A-Za-z]{3,})\1(?=\d\d\b(?!:))")  # up to a year of two digits
 _CLOCK = re.compile(r"\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[-+]\d\d(?::?\d\d)?\b)?")
 
 
-def numeric_format(least: float, most: float) -> str:
-    """Return the form of times that are numbers in this range.
+def numeric_format(sample: Array) -> str:
+    """Return the form of most of some times that are numbers.
 
     It is a date without punctuation, such as 20200913; a spreadsheet's days from 1954 to 2119; or a unit since 1970.
     """
-    for unit, form in {1: "%Y%m%d", 10**6: "%Y%m%d%H%M%S"}.items():
-        if 1900_01_01 <= least / unit <= most / unit < 2101_00_00:
+    numbers = np.sort(sample[sample != 0])
+    if not len(numbers):
+        return "s"
+    strays = max(len(numbers) // 20, 1) if len(numbers) > 2 else 0
+    numbers = numbers[strays : len(numbers) - strays]
+    for digits, form in PACKED_DATES.items():
+        if _are_packed_dates(numbers, digits):
             return form
-    if 20_000 <= least <= most < 80_000:
+    if 20_000 <= numbers[0] <= numbers[-1] < 80_000:
         return "days"
+    most = np.abs(numbers).max()
     return next((unit for unit in ("s", "ms", "us") if most / UNITS[unit] < 1e11), "ns")
+
+
+def _are_packed_dates(numbers: Array, digits: int) -> bool:
+    """Return whether all are a year, and then as many of month, day and so on as make this many digits."""
+    years = numbers // 10 ** (digits - 4)
+    fits = (years >= 1900) & (years <= 2100) & (numbers % 1 == 0)
+    for end, (least, most) in zip(range(6, digits + 1, 2), _FIELD_RANGES, strict=False):
+        field = numbers // 10 ** (digits - end) % 100
+        fits &= (field >= least) & (field <= most)
+    return bool(fits.mean() >= 0.9)
+
+
+def unit_of_each(numbers: Array) -> Array:
+    """Return how many of its unit make a second, for each number that can only be a date from 1980 to 2100; else 0."""
+    units = np.array([UNITS[unit] for unit in ("s", "ms", "us", "ns")])
+    seconds = numbers[:, None] / units
+    return ((seconds > 3.15e8) & (seconds < 4.1e9)) @ units
 
 
 def likely_formats(example: str) -> list[str]:
@@ -86,6 +111,9 @@ def written_seconds(text: pd.Series, form: str) -> Array:
     except ValueError as error:
         raise LikewiseError(t"{Option('time_format', bare=True)} cannot be {form!r}: {error}.") from None
     assert times is not None
+    for digits, packed in PACKED_DATES.items():
+        if form == packed:  # pandas would take 2024011 for a day, and guess which
+            times = np.where(text.str.len().to_numpy() == digits, times, np.nan)
     date_form = re.sub(r"[ ,T]+%[HI].*", "", form)
     has_failed = np.isnan(times)
     if date_form != form and has_failed.any():
