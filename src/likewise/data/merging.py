@@ -70,8 +70,11 @@ def _merge_block(events: Events, shape: tuple[int, int], are_ratings: bool, dtyp
     distinct = merging.merge_duplicates(pairs, stable_order(pairs), values, times, width, are_ratings, *outputs)
     nnz = int(indptr[-1])
     peak = max_abs(totals[:nnz])
-    if peak > float(np.finfo(dtype).max):
+    limits = np.finfo(dtype)
+    if peak > float(limits.max):
         raise LikewiseError(f"A pair's value of {peak:g} is too large to store. Rescale the column.")
+    if 0 < peak < float(limits.smallest_subnormal):
+        raise LikewiseError(f"A pair's value of {peak:g} is too small to store. Rescale the column.")
     entries = CsrMatrix.from_arrays(indptr, indices[:nnz].copy(), totals[:nnz].astype(dtype), width)
     kept_times = None if events.times is None else last_times[:nnz].copy()
     return Merged(entries, kept_times, events.size - distinct, distinct - nnz)

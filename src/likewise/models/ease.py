@@ -4,7 +4,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
-from likewise.errors import Option, notice
+from likewise.errors import LikewiseError, Option, notice
 from likewise.kernels.jit import frozen
 from likewise.kernels.sparse import products
 from likewise.models.base import Model
@@ -24,6 +24,7 @@ from likewise.runtime.memory import show_size
 lazy from likewise.linalg.inverse import working_size
 
 FIT_MEMORY = 2 * 10**9
+LEAST_RESIDUAL = 1e-6  # some ten roundings of float32
 
 
 class EASE(Model, kind="ease"):
@@ -79,6 +80,12 @@ class EASE(Model, kind="ease"):
 
         def compute() -> tuple[Array, Array]:
             inverse = frozen(inverse_gram(scaled, 1.0, context))
+            # A user's scores are what the penalty leaves unexplained of their row, which is about this share of it.
+            if np.median(inverse.diagonal()) < LEAST_RESIDUAL:
+                raise LikewiseError(
+                    t"The weights dwarf the penalty, so scores would be rounding errors. "
+                    t"Raise {Option('l2')}, or compress them with {Option('weighting', 'log')}."
+                )
             diagonal = np.empty(rows.width)
             blocks = context.blocks(rows.width, np.diff(columns.indptr) ** 2.0 + 1)
             context.quiet().each(blocks, lambda at: products.quadratic_forms(columns, at.start, inverse, diagonal[at]))

@@ -8,7 +8,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, vstack
 from likewise.arrays.topk import concatenate_lists
-from likewise.errors import Option
+from likewise.errors import LikewiseError, Option
 from likewise.kernels.sparse import products
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext
@@ -37,6 +37,8 @@ def inverse_gram(rows: CsrMatrix, penalties: Array | float, context: ExecutionCo
         blocks, lambda block: products.add_sparse_times_sparse(rows, block.start, columns, gram[block])
     )
     gram.reshape(-1)[:: count + 1] += penalties
+    if not np.isfinite(gram.diagonal()).all():
+        raise LikewiseError(t"Some weights are too large to multiply. Compress them with {Option('weighting', 'log')}.")
     return invert(gram, context)
 
 

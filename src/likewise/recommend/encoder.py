@@ -1,5 +1,6 @@
 """How any history, stored or fresh, becomes the weighted likings that a scorer is given."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from likewise.recommend.scorers.base import Queries
 from likewise.recommend.store import Histories, HistoryStore
 
 MOST_HALVINGS = 30  # so that the oldest liking still counts for a little
+MOST_DIGITS = 10  # scores are up to a weight cubed, and float32 holds 38 digits
 
 
 @dataclass(eq=False)
@@ -49,6 +51,14 @@ class HistoryEncoder(Stored):
         return replace(plain, weighting=Weighting.fit(weighting, blocks) if weighting else None, half_life=half_life)
 
     @cached_property
+    def _unit(self) -> float:
+        """The power of ten in which weights are counted. It is 1 unless they are too large or small to compute with."""
+        if self.scale or not 0 < self.typical_value < math.inf:
+            return 1.0
+        digits = math.floor(math.log10(self.typical_value) + 1e-3)  # float32 may round a power of ten down
+        return 1.0 if abs(digits) < MOST_DIGITS else 10.0**digits
+
+    @cached_property
     def _weightings(self) -> dict[int, Weighting]:
         return {}
 
@@ -73,6 +83,8 @@ class HistoryEncoder(Stored):
         else:
             if self.scale:  # the least liking weighs 1
                 likings = likings.with_data(likings.data + (1 - self.scale.liked))
+            elif self._unit != 1:
+                likings = likings.with_data(likings.data / np.float64(self._unit))
             if self.weighting:
                 likings = self._weighting_for(self.weighting, likings.width)(likings)
             values = likings.data
