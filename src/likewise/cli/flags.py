@@ -57,13 +57,13 @@ def assignments(texts: Sequence[str], flag_name: str) -> list[tuple[str, str]]:
 @dataclass
 class Reading(Group):
     layout: Annotated[str | None, _reading("auto, edges, wide, lists or baskets.")] = None
-    user_col: Annotated[str | None, _reading("The users' column: a name, or a position from 0.")] = None
+    user_col: Annotated[str | None, _reading("The users' column: a name, a position from 0, or none.")] = None
     item_col: Annotated[str | None, _reading("The items' column.")] = None
     weight_col: Annotated[str | None, _reading("A column of counts or amounts; none to ignore one.")] = None
     rating_col: Annotated[str | None, _reading("A column of ratings; none to ignore one.")] = None
     time_col: Annotated[str | None, _reading("A column of times; none to ignore one.")] = None
     basket_col: Annotated[str | None, _reading("An invoice or order number.")] = None
-    event_col: Annotated[str | None, _reading("A column of event types.")] = None
+    event_col: Annotated[str | None, _reading("A column of event types; none to ignore one.")] = None
     event_weights: Annotated[str | None, _reading("What each type is worth.", metavar="view=1,purchase=5")] = None
     columns: Annotated[str | None, _reading("The columns of a wide table to keep.", metavar="A,B,...")] = None
     values: Annotated[str | None, _reading("weights or ratings.")] = None
@@ -76,6 +76,9 @@ class Reading(Group):
     min_item_users: Annotated[int | None, _reading("Leave out items with fewer users.")] = None
     max_user_items: Annotated[int | None, _reading("Leave out users with more items, such as bots.")] = None
     header: Annotated[bool | None, _reading("Whether the first line names the columns.", "--header/--no-header")] = None
+    header_lines: Annotated[int | None, _reading("How many lines the header takes, if several.")] = None
+    skip: Annotated[int | None, _reading("How many lines to pass over at the top.")] = None
+    comment: Annotated[str | None, _reading("Pass over the lines that start with this.")] = None
     delimiter: Annotated[str | None, _reading("What separates the columns.")] = None
     encoding: Annotated[str | None, _reading("If not UTF-8, UTF-16 or Windows-1252.")] = None
     decimal: Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")] = None
@@ -86,6 +89,8 @@ class Reading(Group):
         """Return the keywords for `likewise.read`."""
         arguments = self.given()
         arguments |= {name: False for name, value in arguments.items() if name.endswith("_col") and value == "none"}
+        if self.header_lines is not None:
+            arguments["header"] = arguments.pop("header_lines")
         if self.columns is not None:
             arguments["columns"] = self.columns.split(",")
         if self.event_weights is not None:

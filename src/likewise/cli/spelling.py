@@ -19,6 +19,8 @@ def as_flag(option: Option) -> str:
             return flag
         case False:
             return f"{flag} none" if option.name.endswith("_col") else f"--no-{flag[2:]}"
+        case int() if option.name == "header":
+            return f"--header-lines {option.value}"
         case None:
             return f"{flag} none"
         case Placeholder():

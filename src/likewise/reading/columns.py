@@ -25,8 +25,16 @@ def is_arrow_text(column: pd.Series) -> bool:
 
 
 def holds_lists(column: pd.Series) -> bool:
-    """Return whether the first cell is a list."""
+    """Return whether the cells are lists, by their type or else by the first."""
+    if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "value_field"):
+        return True
     return column.dtype.kind == "O" and len(column) > 0 and isinstance(column.iloc[0], list | np.ndarray)
+
+
+def is_nested(column: pd.Series) -> bool:
+    """Return whether the cells are lists or records, rather than single values."""
+    is_arrow = isinstance(column.dtype, pd.ArrowDtype)
+    return pa.types.is_nested(column.dtype.pyarrow_dtype) if is_arrow else holds_lists(column)
 
 
 def factorized(column: pd.Series) -> tuple[Array, pd.Series]:

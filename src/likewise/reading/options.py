@@ -23,6 +23,8 @@ class Dialect(NamedTuple):
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | int | None = None
+    skip: int | None = None
+    comment: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,7 @@ class ReadOptions:
     """The arguments of `read`, under their names there. None leaves a matter to be guessed."""
 
     layout: Layout
-    roles: StatedRoles  # user_col and its kin; "event" is among them only if there are event weights
+    roles: StatedRoles  # user_col and its kin; "event" is among them only if it or its weights are stated
     event_weights: Mapping[str, float] | None
     columns: Sequence[Id] | None
     values: Literal["weights", "ratings"] | None
@@ -40,17 +42,18 @@ class ReadOptions:
     liked: float | None
     same_set: bool
     limits: Limits
-    header: bool | None
+    header: bool | int | None
     time_format: str | None
     dialect: Dialect
 
     def checked(self) -> Self:
         """Return the options with plain numbers and the layout that they imply, or raise if they make no sense."""
         one_of("decimal", self.dialect.decimal, (None, ".", ","))
-        if "event" in self.roles and self.event_weights is None:
-            raise LikewiseError(
-                t"{Option('event_col')} needs {Option('event_weights')}, which says what each type of event is worth."
-            )
+        self._check_lines()
+        if self.roles.get("event") is False and self.event_weights is not None:
+            raise LikewiseError(t"Pass {Option('event_weights')} or {Option('event_col', False)}, not both.")
+        if self.roles.get("item") is False:
+            raise LikewiseError(t"A log cannot do without items. Name their column with {Option('item_col')}.")
         one_of("layout", self.layout, LAYOUTS)
         one_of("values", self.values, (None, "weights", "ratings"))
         one_of("absent", self.absent, (None, "zero", "missing"))
@@ -61,9 +64,22 @@ class ReadOptions:
             event_weights=None if self.event_weights is None else _checked_weights(self.event_weights),
         )
 
+    def _check_lines(self) -> None:
+        skip, comment = self.dialect.skip, self.dialect.comment
+        if skip is not None and (type(skip) is not int or skip < 0):
+            raise LikewiseError(t"{Option('skip', bare=True)} must be a number of lines, not {skip!r}.")
+        if comment is not None and not (isinstance(comment, str) and comment.strip()):
+            raise LikewiseError(t"{Option('comment', bare=True)} must be the text that starts a note, not {comment!r}.")
+        header = self.header
+        if not (header is None or isinstance(header, bool) or (type(header) is int and header > 0)):
+            raise LikewiseError(  # in pandas, 0 means the first line
+                t"{Option('header', bare=True)} cannot be {header!r}. Pass {Option('header', True)}, "
+                t"{Option('header', False)}, or the number of lines that the header takes."
+            )
+
     def _implied_layout(self) -> Layout:
         implied: list[Layout] = []
-        if named_columns(self.roles) or "event" in self.roles:
+        if named_columns(self.roles) or self.event_weights is not None or self.roles.get("user") is False:
             implied.append("edges")
         if self.columns is not None:
             implied.append("wide")

@@ -28,8 +28,8 @@ class RaggedLines(NamedTuple):
         return is_first[:-1]
 
 
-def of_files(files: Sequence[Delimited], headers: Sequence[bool]) -> RaggedLines:
-    """Return the lines of text files, less the first of each that has a header."""
+def of_files(files: Sequence[Delimited], headers: Sequence[int]) -> RaggedLines:
+    """Return the lines of text files, less as many of each as its header takes."""
     counts, cells = zip(*map(Delimited.lists, files, headers, strict=True), strict=True)
     return RaggedLines(np.concatenate(counts), pd.concat(cells, ignore_index=True), is_written=True)
 

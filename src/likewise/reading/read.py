@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from likewise.errors import LikewiseError
 from likewise.reading import ragged
 from likewise.reading.building import build_edges, build_lists, build_matrix
 from likewise.reading.formats.delimited import Delimited
-from likewise.reading.infer.edges import choose_columns, looks_like_edges
+from likewise.reading.infer.edges import choose_columns, looks_like_edges, unused_columns
 from likewise.reading.infer.header import lists_have_header
 from likewise.reading.infer.layout import guess_ragged_layout, is_ragged, refuse_total
 from likewise.reading.matrices import is_scipy_sparse
@@ -22,10 +23,11 @@ from likewise.reading.options import Dialect, Layout, ReadOptions, named_columns
 from likewise.reading.report import ReadReport
 from likewise.reading.sources import as_table, delimited_files, open_source
 from likewise.reading.table import Table
-from likewise.reading.wide import read_wide
+from likewise.reading.wide import choose_wide, read_chosen
 from likewise.runtime.context import ExecutionContext, open_context
 
 RAGGED_LAYOUTS = ("lists", "baskets")
+ONE_PERSON = "me"
 
 
 def read(
@@ -50,7 +52,9 @@ def read(
     min_user_items: int | None = None,
     min_item_users: int | None = None,
     max_user_items: int | None = None,
-    header: bool | None = None,
+    header: bool | int | None = None,
+    skip: int | None = None,
+    comment: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
     decimal: Literal[".", ","] | None = None,
@@ -70,7 +74,8 @@ def read(
         then items, on each line), "baskets" (items only), or "auto".
     user_col, item_col, weight_col, rating_col, time_col
         Columns of an edge list, by name or by position from 0. Left out, they are recognized from usual names, else
-        by position. False ignores a weight, a rating or a time.
+        in a table of up to four columns by position. False ignores a weight, a rating or a time, and `user_col=False`
+        reads the table as one person's, called "me".
     basket_col
         A column of invoice or order numbers. Items are then alike when they share baskets.
     event_col, event_weights
@@ -90,7 +95,11 @@ def read(
         Whether users and items are one set, as in a network.
     min_user_items, min_item_users, max_user_items
         Leave out rare users, rare items, and bots.
-    header, delimiter, encoding, decimal, time_format, sheet
+    header
+        Whether the first line names the columns, or the number of lines that do.
+    skip, comment
+        How many lines to pass over at the top of a file, and the text that starts any other line to pass over.
+    delimiter, encoding, decimal, time_format, sheet
         For files that cannot be read without them.
     client
         A Dask client, whose workers read an edge list from Parquet files or a Dask DataFrame.
@@ -143,7 +152,7 @@ def read(
         limits=limits,
         header=header,
         time_format=time_format,
-        dialect=Dialect(delimiter, encoding, decimal, sheet),
+        dialect=Dialect(delimiter, encoding, decimal, sheet, skip, comment),
     ).checked()
     report = ReadReport(source=os.path.basename(source) if isinstance(source, str | os.PathLike) else None)
     return limits.applied(read_source(open_context("Reading", client=client), source, options, report))
@@ -182,15 +191,27 @@ def _read_table(table: Table, options: ReadOptions, report: ReadReport) -> Relat
         raise LikewiseError(f"{report.source or 'The table'} is empty: it has no lines of data.")
     if table.is_written:
         refuse_total(table)
-        report = report.with_header(table.has_header)
+        report = report.with_header(table.has_header, options.header)
     if is_edge_list(table, options.layout):
-        return build_edges(table, choose_columns(table, options.roles), options, report)
-    values, rows, columns = read_wide(table, options.columns)
-    return build_matrix(values, options, report, rows=rows, columns=columns)
+        return _read_edges(table, options, report)
+    chosen = choose_wide(table, options.columns)
+    values, rows, columns = read_chosen(table, chosen)
+    return build_matrix(values, options, report.with_unused(chosen.unused(table)), rows=rows, columns=columns)
+
+
+def _read_edges(table: Table, options: ReadOptions, report: ReadReport) -> Relation:
+    roles = choose_columns(table, options.roles)
+    report = report.with_unused(unused_columns(table, roles))
+    if "user" in roles:
+        return build_edges(table, roles, options, report)
+    roles = {"user": len(table.names), **roles}
+    relation = build_edges(table.with_constant("none", ONE_PERSON), roles, options, report)
+    columns = {role: column for role, column in relation.schema.columns.items() if role != "user"}
+    return replace(relation, schema=replace(relation.schema, columns=columns))
 
 
 def _read_ragged_files(files: list[Delimited], options: ReadOptions, report: ReadReport) -> Relation:
-    headers = [lists_have_header(file.head) if options.header is None else options.header for file in files]
+    headers = [lists_have_header(file.head) if options.header is None else int(options.header) for file in files]
     lines = ragged.of_files(files, headers)
     layout = guess_ragged_layout(lines.cells, lines.is_first()) if options.layout == "auto" else options.layout
     return build_lists(lines, layout, options, report.with_header(any(headers)))

@@ -1,7 +1,7 @@
 """What `read` chose, skipped and merged. It is for people, and decides nothing."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -33,6 +33,7 @@ class ReadReport:
     header: str | None = None
     layout: str | None = None
     columns: Mapping[str, object] = field(default_factory=dict)  # each role's
+    unused_columns: str | None = None
     lines: int | None = None
     skipped_lines: int | None = None
     missing_values: int | None = None
@@ -44,9 +45,15 @@ class ReadReport:
     cancelled_pairs: int | None = None
     period: str | None = None
 
-    def with_header(self, has_header: bool) -> Self:
+    def with_header(self, has_header: bool, stated: int | None = None) -> Self:
         """Return the report with how a file's first line was taken."""
+        if stated is not None and stated > 1:
+            return replace(self, header=f"the first {stated} lines")
         return replace(self, header="the first line" if has_header else "none")
+
+    def with_unused(self, names: Sequence[object]) -> Self:
+        """Return the report with the columns that were not read."""
+        return replace(self, unused_columns=", ".join(map(str, names)) or None)
 
     def with_counts(self, counts: LineCounts, event_weights: Mapping[str, float] | None = None) -> Self:
         """Return the report with a log's lines."""

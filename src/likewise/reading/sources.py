@@ -19,10 +19,11 @@ from likewise.aliases import Id
 from likewise.errors import LikewiseError, Option
 from likewise.reading.formats import archives, arrays, parquet
 from likewise.reading.formats.compacting import as_frame, gather
-from likewise.reading.formats.delimited import Delimited, sample_lines
+from likewise.reading.formats.delimited import Delimited, first_lines
 from likewise.reading.formats.text import File
 from likewise.reading.infer.delimiter import guess_delimiter
 from likewise.reading.infer.header import has_header, table_start
+from likewise.reading.infer.preamble import preamble_length
 from likewise.reading.options import Dialect
 from likewise.reading.table import Table
 from likewise.writing.inputs import note_input
@@ -62,7 +63,7 @@ def open_source(source: object, dialect: Dialect = UNSTATED) -> Any:
     return _open_object(source, dialect)
 
 
-def as_table(opened: object, header: bool | None = None, named: Sequence[object] = ()) -> Any:
+def as_table(opened: object, header: int | None = None, named: Sequence[object] = ()) -> Any:
     """Return opened text, or several files, as one `Table`. Anything else stays as it is.
 
     Unless `header` is stated it is guessed, and columns that the caller has `named` imply one.
@@ -163,7 +164,12 @@ def _open_converted(text: bytes, file: File, dialect: Dialect) -> Delimited:
 
 
 def _open_text(file: File, dialect: Dialect, escapes_formulas: bool) -> Delimited:
-    lines = sample_lines(file)
+    file = replace(file, skip=dialect.skip or 0, comment=dialect.comment)
+    lines = first_lines(file)
+    if dialect.skip is None and (notes := preamble_length(lines)):
+        file = replace(file, skip=notes)
+        lines = first_lines(file)
+    lines = [line for line in lines if line.strip()]
     delimiter = guess_delimiter(lines) if dialect.delimiter is None else dialect.delimiter
     return Delimited(file, delimiter, dialect.decimal, escapes_formulas)
 

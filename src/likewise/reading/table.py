@@ -1,16 +1,18 @@
 """A table on its way in, and the conversion of its columns to ids and numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from likewise.aliases import Array, Id
 from likewise.data.columns import locate
 from likewise.data.labels import Labels
 from likewise.errors import LikewiseError, Option, Text
-from likewise.reading.columns import as_dictionary, as_series
+from likewise.reading.columns import as_dictionary, as_series, is_nested
 from likewise.reading.ids import encode_ids
 from likewise.reading.numbers import parse_numbers
 
@@ -27,11 +29,19 @@ class Table:
     decimal: str = "."  # a mark, or one of the ways in `numbers` to leave it open
     place: Callable[[int], str] = lambda row: f"row {row + 1}"  # where a person finds a row, for messages
     escapes_formulas: bool = True  # whether, in written text, an apostrophe may only keep a spreadsheet from running it
+    header_lines: int = 0  # of a text file: how many lines were taken for its header
 
     @property
     def names(self) -> list[Id]:
         """The names of the columns; without a header, their positions."""
         return self.frame.columns.tolist()
+
+    def with_constant(self, name: str, text: str) -> Self:
+        """Return the table with a last column in which every cell is this text."""
+        cells = pa.DictionaryArray.from_arrays(np.zeros(len(self.frame), np.int32), pa.array([text], pa.large_string()))
+        frame = self.frame.copy(deep=False)
+        frame.insert(frame.shape[1], name, as_series(cells).array, allow_duplicates=True)
+        return replace(self, frame=frame)
 
     def release(self) -> None:
         """Let go of the cells: the longest logs need their room."""
@@ -67,6 +77,8 @@ class Table:
 
     def sample(self, at: int, text_share: float = 0.0) -> Array | None:
         """Return the first numbers of a column, less blanks; or None if more than a share of those cells is text."""
+        if is_nested(self.column(at)):
+            return None
         numbers, is_text = parse_numbers(self.column(at).iloc[:SAMPLE_ROWS], self.decimal)
         return None if is_text.sum() > text_share * len(is_text) else numbers[~np.isnan(numbers)]
 

@@ -1,5 +1,7 @@
 """From the cells of a wide table to a matrix: a line for each row, and a column for each item or feature."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,36 +9,119 @@ import pyarrow.compute as pc
 
 from likewise.aliases import Array, Ids
 from likewise.data.labels import Labels, as_ids
-from likewise.errors import LikewiseError, Option, listing
+from likewise.errors import LikewiseError, Option, joined, listing
 from likewise.reading.columns import holds_lists
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.layout import first_column_labels_rows, has_labeled_index as has_labeled_index
-from likewise.reading.table import Table
+from likewise.reading.infer.contents import holds_text
+from likewise.reading.infer.layout import (
+    has_labeled_index as has_labeled_index,
+    id_columns,
+    label_column,
+    vector_columns,
+)
+from likewise.reading.infer.questions import examples, reference
+from likewise.reading.numbers import BLANKS, looks_like_number, parse_numbers
+from likewise.reading.table import SAMPLE_ROWS, Table
+
+MOST_HEADER_LINES = 5
+MOST_LISTED = 40  # features that a question spells out
+
+
+class WideColumns(NamedTuple):
+    """The positions of a wide table's labels, which are None if its index has them, and of its features."""
+
+    label: int | None
+    features: list[int]
+
+    def unused(self, table: Table) -> list[object]:
+        """Return the names of the other columns."""
+        used = {self.label, *self.features}
+        return [name for at, name in enumerate(table.names) if at not in used]
 
 
 def read_wide(table: Table, columns: Ids | None = None) -> tuple[Array, Labels, Labels]:
     """Return the values of all columns or of some, with NaN for blanks, and the labels of rows and columns."""
+    return read_chosen(table, choose_wide(table, columns))
+
+
+def choose_wide(table: Table, columns: Ids | None) -> WideColumns:
+    """Return which columns label and describe the rows, or raise a question."""
     height, width = table.frame.shape
     if not height or not width:
         raise LikewiseError(f"The table is empty: its shape is {height} x {width}.")
-    stated = [] if columns is None else [table.locate(name, Option("columns", bare=True)) for name in as_ids(columns)]
-    is_labeled = 0 not in stated and first_column_labels_rows(table)
-    rows = _row_labels(table) if is_labeled else Labels(table.frame.index)
-    chosen = list(range(1 if is_labeled else 0, width)) if columns is None else stated
-    if not chosen:
+    if columns is None:
+        stated = vector_columns(table)
+        if len(stated) > 1:
+            choices = joined((Option("columns", [reference(table, at)]) for at in stated), " or ")
+            raise LikewiseError(t"Several columns hold vectors. Pass {choices}.")
+    else:
+        stated = [table.locate(name, Option("columns", bare=True)) for name in as_ids(columns)]
+    label = label_column(table, stated)
+    features = stated if stated or columns is not None else [at for at in range(width) if at != label]
+    if not features:
         raise LikewiseError("The table has labels but no columns of numbers.")
-    if len(chosen) == 1 and holds_lists(table.column(chosen[0])):
-        vectors = _vectors(table, chosen[0])
-        return vectors, rows, Labels.counting(vectors.shape[1])
-    names = _column_labels(table, chosen)
-    return _values(table, chosen), rows, names
+    if not stated and (ids := [at for at in id_columns(table) if at != label]):
+        _refuse_more_header_lines(table, features)
+        raise _which_features(table, features, ids[0])
+    return WideColumns(label, features)
 
 
-def _row_labels(table: Table) -> Labels:
-    codes, labels = table.ids(0)
+def read_chosen(table: Table, chosen: WideColumns) -> tuple[Array, Labels, Labels]:
+    """Return what `read_wide` does, given the columns."""
+    label, features = chosen
+    if len(features) == 1 and holds_lists(table.column(features[0])):
+        vectors = _vectors(table, features[0])
+        return vectors, _row_labels(table, label), Labels.counting(vectors.shape[1])
+    try:
+        values = _values(table, features)
+    except LikewiseError:
+        _refuse_more_header_lines(table, features)
+        text = next((at for at in features if holds_text(table, at)), None)
+        if text is None:
+            raise
+        raise _which_features(table, features, text) from None
+    return values, _row_labels(table, label), _column_labels(table, features)
+
+
+def _which_features(table: Table, features: list[int], odd: int) -> LikewiseError:
+    """Return the question which columns to keep, given one that is no feature."""
+    ids = id_columns(table)
+    numeric = [at for at in features if at not in ids and not holds_text(table, at)]
+    is_short = 0 < len(numeric) <= MOST_LISTED
+    choice = Option("columns", [reference(table, at) for at in numeric]) if is_short else Option("columns")
+    row = int(parse_numbers(table.column(odd).iloc[:SAMPLE_ROWS], table.decimal)[1].argmax())
+    return LikewiseError(
+        t"On {table.place(row)}, {table.title(odd)} holds {'ids' if odd in ids else 'text'} ({examples(table, odd)}), "
+        t"which cannot be compared. Pick the features with {choice}. If this is a log, name its "
+        t"{Option('item_col')} and its {Option('user_col')}, or for one person's pass {Option('user_col', False)}."
+    )
+
+
+def _refuse_more_header_lines(table: Table, features: list[int]) -> None:
+    """Raise if the first rows of a file have words but no number, above rows of numbers."""
+    if not table.header_lines:
+        return
+    top = table.frame.iloc[: MOST_HEADER_LINES + 1, features[:MOST_LISTED]]
+    rows = [[str(cell).strip() for cell in row] for row in top.to_numpy(object)]
+    count = next((at for at, row in enumerate(rows) if any(map(looks_like_number, row))), 0)
+    if not count:
+        return
+    numeric = [at for at, cell in enumerate(rows[count]) if looks_like_number(cell)]
+    texts = [row[at] for row in rows[:count] for at in numeric if row[at].lower() not in BLANKS]
+    if texts:
+        raise LikewiseError(
+            t"On {table.place(0)}, {listing(texts[:3])} stands above numbers. Correct it or, if the header takes "
+            t"several lines, pass {Option('header', table.header_lines + count)}."
+        ) from None
+
+
+def _row_labels(table: Table, at: int | None) -> Labels:
+    if at is None:
+        return Labels(table.frame.index)
+    codes, labels = table.ids(at)
     if (codes < 0).any():
         place = table.place(int(codes.argmin()))
-        raise LikewiseError(f"On {place}, {table.title(0)} is blank. Every row needs a label.")
+        raise LikewiseError(f"On {place}, {table.title(at)} is blank. Every row needs a label.")
     return labels[codes]
 
 

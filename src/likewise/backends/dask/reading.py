@@ -29,7 +29,7 @@ from likewise.errors import LikewiseError, Option
 from likewise.reading.building import check_skipped, edges_report, edges_schema
 from likewise.reading.columns import as_series
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.edges import Roles, choose_columns
+from likewise.reading.infer.edges import Roles, choose_columns, unused_columns
 from likewise.reading.infer.times import deciding_cells, guess_time_format
 from likewise.reading.log import Log, count_ratings, fill_undated, parse_log, time_span
 from likewise.reading.options import ReadOptions
@@ -41,10 +41,12 @@ from likewise.reading.table import Table
 @read_source.register(DaskContext)
 def _read_source(context: DaskContext, source: DataLike, options: ReadOptions, report: ReadReport) -> Relation:
     """Return a log that the workers can open as they read it, and any other source as this process does."""
-    partitions = of_table(source, context.cluster) if options.layout in ("auto", "edges") else None
+    may_be_shared = options.layout in ("auto", "edges") and options.roles["user"] is not False
+    partitions = of_table(source, context.cluster) if may_be_shared else None
     if partitions is None or not is_edge_list(partitions.head, options.layout):
         return read_source(context.local(), source, options, report)
-    return _build_edges(partitions, choose_columns(partitions.head, options.roles), options, report)
+    roles = choose_columns(partitions.head, options.roles)
+    return _build_edges(partitions, roles, options, report.with_unused(unused_columns(partitions.head, roles)))
 
 
 def _build_edges(partitions: Partitions, roles: Roles, options: ReadOptions, report: ReadReport) -> Relation:

@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
@@ -12,10 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from likewise.aliases import Array
-from likewise.errors import LikewiseError, Option
+from likewise.errors import LikewiseError, Option, Text
 from likewise.reading.columns import as_series, factorized
 from likewise.reading.formats.compacting import gather
-from likewise.reading.formats.records import Record, split_records
+from likewise.reading.formats.records import Record, split_records, with_doubled_quotes
 from likewise.reading.formats.text import File
 from likewise.reading.numbers import COMMA_FIRST, EITHER
 from likewise.reading.table import Table
@@ -26,18 +27,19 @@ UNIT = "\x1f"  # stands in for a delimiter of several bytes
 
 _QUOTED_FIELD = rb'"(?:[^"]++|"")*+"'
 _STRAY_QUOTE_AMONG_TABS = re.compile(rb'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]|\t"[^"\t\n]*\t')
+_LONE_QUOTE = re.compile(rb'(?m)^" ')  # a word, in a list of words and their vectors
 
 
-def sample_lines(file: File) -> list[str]:
-    """Return the first lines that are not blank, or raise if the file holds no text."""
+def first_lines(file: File) -> list[str]:
+    """Return the first lines, blank or not, or raise if the file holds no text."""
     first_block = next((block for block in file.blocks() if not block.isspace()), b"")
     start = first_block[: 2**20].decode(errors="ignore")
     if not start:
         raise LikewiseError(f"{file.name} is empty.")
     if "\0" in start[:4096]:
         raise LikewiseError(f"{file.name} is not a text file, nor in a format that its name would announce.")
-    lines = re.split(r"\r\n?|\n", start, maxsplit=SAMPLE_LINES)[:SAMPLE_LINES]
-    return [line for line in lines if line.strip()]
+    count = SAMPLE_LINES + len(start) - len(start.lstrip("\r\n"))
+    return re.split(r"\r\n?|\n", start, maxsplit=count)[:count]
 
 
 class Delimited:
@@ -66,32 +68,40 @@ class Delimited:
         """Yield each record that is not blank. It is slow, and for short files and messages."""
         return self._records_in(self._blocks(), self._is_quoted)
 
-    def table(self, start: int, has_header: bool) -> Table:
-        """Return the table whose first line, header or not, is this record of `head`."""
+    def table(self, start: int, header: int) -> Table:
+        """Return the table whose first line is this record of `head`, and whose header takes this many lines."""
+        top = start
+        while top > 0 and _are_alike(self.head[top - 1], self.head[start]):
+            top -= 1
+        if header > 1:
+            start = top
         first = self.head[start]
+        if any(len(record.fields) != len(first.fields) for record in self.head[start : start + header]):
+            raise self._uneven_line(first) or LikewiseError(f"The lines of the header of {self.name} differ in length.")
 
         def parse(numbered: tuple[int, bytes]) -> pa.Table:
             number, block = numbered
             if number > 0:
                 return self._parse(block, len(first.fields))
-            return self._parse(block, len(first.fields), skipped_lines=first.line - 1, has_header=has_header)
+            return self._parse(block, len(first.fields), skipped_lines=first.line - 1, header=int(header))
 
         try:
             frame = gather(enumerate(self._whole_records()), parse, is_written=True)
         except pa.ArrowInvalid as error:
             raise self._uneven_line(first) or LikewiseError(f"Cannot read {self.name}: {error}") from None
-        frame.columns = [name.strip() for name in first.fields] if has_header else range(len(first.fields))
+        frame.columns = _names(self.head[start : start + header]) if header else range(len(first.fields))
         return Table(
             _without_trailing_blanks(frame, first.fields),
-            has_header=has_header,
+            has_header=bool(header),
             is_written=True,
             decimal=self.decimal,
-            place=lambda row: self._place(first, row + 1 if has_header else row),
+            place=lambda row: self._place(first, row + header),
             escapes_formulas=self._escapes_formulas,
+            header_lines=start - top + header if header else 0,
         )
 
-    def lists(self, has_header: bool) -> tuple[Array, pd.Series]:
-        """Return the number of fields on each line, and all the fields."""
+    def lists(self, header: int) -> tuple[Array, pd.Series]:
+        """Return the number of fields on each line below the header, and all the fields."""
         text = b"".join(self._whole_records())
         if self._has_quotes(text):
             lines = pa.array([record.fields for record in self.records()], pa.list_(pa.string()))
@@ -99,8 +109,7 @@ class Delimited:
             whole = pc.split_pattern_regex(pa.array([text], pa.large_string()), r"[\r\n]+").flatten()
             is_filled = pc.not_equal(pc.utf8_trim_whitespace(whole), "")
             lines = pc.split_pattern(whole.filter(is_filled), self._mark)
-        if has_header:
-            lines = lines.slice(1)
+        lines = lines.slice(int(header))
         return pc.list_value_length(lines).to_numpy(), as_series(lines.flatten())
 
     def _blocks(self) -> Iterator[bytes]:
@@ -110,11 +119,15 @@ class Delimited:
                 block = block.replace(self.delimiter.encode(), UNIT.encode())
             elif self._mark == " ":
                 block = _single_spaced(block)
+            elif self._mark != "\t" and b"\\" in block:
+                block = with_doubled_quotes(block, self._mark)
             yield block
 
     @functools.cached_property
     def _is_quoted(self) -> bool:
         """Whether quotes enclose fields. Among tabs they seldom do, and "Weird Al" Yankovic must not open one."""
+        if self._mark == " ":
+            return not any(b'"' in block and _LONE_QUOTE.search(block) for block in self.file.blocks())
         if self._mark != "\t":
             return self._mark != UNIT
         return not any(b'"' in block and _STRAY_QUOTE_AMONG_TABS.search(block) for block in self.file.blocks())
@@ -146,7 +159,7 @@ class Delimited:
             line = 1 + sum(block.count(b"\n") or block.count(b"\r") for block in before)
             raise LikewiseError(f"In {self.name}, a quote opens on line {line} and does not close its field.")
 
-    def _parse(self, block: bytes, width: int, skipped_lines: int = 0, has_header: bool = False) -> pa.Table:
+    def _parse(self, block: bytes, width: int, skipped_lines: int = 0, header: int = 0) -> pa.Table:
         names = [str(at) for at in range(width)]
         reading = arrow_csv.ReadOptions(
             use_threads=False, column_names=names, skip_rows=skipped_lines, block_size=len(block) + 1
@@ -158,8 +171,7 @@ class Delimited:
         )
         converting = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False)
         table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
-        if has_header:
-            table = table.slice(1)
+        table = table.slice(header)
         if pc.min(pc.binary_length(table[0])).as_py() == 0:  # spreadsheets save an empty row as bare delimiters
             return table.filter(functools.reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns)))
         return table
@@ -171,15 +183,42 @@ class Delimited:
                 return LikewiseError(
                     t"In {self.name}, line {line} has {len(fields)} fields and line {first.line} has "
                     t"{len(first.fields)}. Correct it, name the delimiter with {Option('delimiter')}, "
-                    t"or pass {Option('layout', 'lists')} or {Option('layout', 'baskets')}."
+                    t"or pass {Option('layout', 'lists')} or {Option('layout', 'baskets')}.{self._way_past(fields)}"
                 )
         return None
+
+    def _way_past(self, fields: list[str]) -> Text:
+        """Return how to pass over a line of another length than the first, or over the lines above the table."""
+        if fields[0].startswith(("#", "!", "%")):
+            return t" If it is a note, pass {Option('comment', fields[0][0])}."
+        widths = [len(record.fields) for record in self.head]
+        usual = max(set(widths), key=widths.count)
+        line = self.head[widths.index(usual)].line
+        return t" If the table starts on line {line}, pass {Option('skip', line - 1)}." if widths[0] != usual else ""
 
     def _place(self, first: Record, count: int) -> str:
         """Return where the row lies that comes this many after the table's first line."""
         width = len(first.fields)
         lines = (line for line, fields in self.records() if line >= first.line and len(fields) == width and any(fields))
         return f"line {next(itertools.islice(lines, count, None))} of {self.name}"
+
+
+def _are_alike(record: Record, other: Record) -> bool:
+    """Return whether two records could be lines of one header. A title fills one field."""
+    return len(record.fields) == len(other.fields) and sum(1 for field in record.fields if field.strip()) > 1
+
+
+def _names(header: list[Record]) -> list[str]:
+    """Return the names on a header's first line. Where those tell no columns apart, the lines below are added."""
+    columns = [[field.strip() for field in column] for column in zip(*(each.fields for each in header), strict=True)]
+    if len(header) == 1:
+        return [column[0] for column in columns]
+    tops = list(itertools.accumulate((column[0] for column in columns), lambda left, top: top or left))
+    counts = Counter(tops)
+    return [
+        top if top and counts[top] == 1 else " ".join(filter(None, [top, *column[1:]]))
+        for top, column in zip(tops, columns, strict=True)
+    ]
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Split delimited lines into fields with Python's parser. It is slow, and for samples, short files and messages."""
 
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator
 from csv import QUOTE_MINIMAL, QUOTE_NONE
 from types import ModuleType
@@ -25,6 +26,25 @@ def _own_parser() -> ModuleType:
 
 
 _PARSER = _own_parser()
+
+
+def with_doubled_quotes(block: bytes, delimiter: str) -> bytes:
+    """Return the lines with each quote that a backslash escapes doubled, where a line can be read in no other way."""
+    if b'\\"' not in block:
+        return block
+    mark = re.escape(delimiter).encode()
+
+    def whole_line(inside_quotes: bytes) -> re.Pattern[bytes]:
+        field = rb'(?:"(?:%b)*+"|[^"%b]*+)' % (inside_quotes, mark)
+        return re.compile(rb"%b(?:%b%b)*+\r?" % (field, mark, field))
+
+    doubled = whole_line(rb'[^"]++|""')
+    escaped = whole_line(rb'[^"\\]++|\\.')
+    lines = block.split(b"\n")
+    for at, line in enumerate(lines):
+        if b'\\"' in line and not doubled.fullmatch(line) and escaped.fullmatch(line):
+            lines[at] = re.sub(rb'\\(["\\])', lambda match: match[1].replace(b'"', b'""'), line)
+    return b"\n".join(lines)
 
 
 def split_records(lines: Iterable[str], delimiter: str, is_quoted: bool) -> Iterator[Record]:

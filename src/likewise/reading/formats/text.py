@@ -3,6 +3,7 @@
 import codecs
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ class File:
     content: Path | bytes
     name: str
     encoding: str | None = None
+    skip: int = 0  # lines at the top
+    comment: str | None = None  # what starts any other line to pass over
 
     @property
     def suffix(self) -> str:
@@ -49,7 +52,25 @@ class File:
             return io.BytesIO(stream.read())
 
     def blocks(self) -> Iterator[bytes]:
-        """Yield the text as UTF-8, in blocks that each end with a line."""
+        """Yield the text as UTF-8, in blocks that each end with a line. Lines to pass over are left blank."""
+        if not self.skip and self.comment is None:
+            yield from self._whole_lines()
+            return
+        skip = self.skip
+        blank = b""
+        for block in self._whole_lines():
+            if skip:
+                block, count = re.subn(rb"[^\r\n]*(?:\r\n?|\n)", b"\n", block, count=skip)
+                skip -= count
+            if self.comment is not None and self.comment.encode() in block:
+                block = re.sub(rb"(?<![^\r\n])%b[^\r\n]*" % re.escape(self.comment.encode()), b"", block)
+            if block.isspace():
+                blank += block
+            else:
+                yield blank + block
+                blank = b""
+
+    def _whole_lines(self) -> Iterator[bytes]:
         pending: list[bytes] = []
         for number, block in enumerate(self._decoded()):
             if number == 0:

@@ -16,9 +16,20 @@ def guess_delimiter(lines: Sequence[str]) -> str:
     if all(map(_has_double_colons, lines)):
         return "::"
     present = [mark for mark in MARKS if any(mark in line for line in lines)]
+    if present and _are_words_and_numbers(lines):
+        return " "
     if len(present) < 2:
         return present[0] if present else " "
     return max(present, key=lambda mark: _fit(lines, mark))
+
+
+def _are_words_and_numbers(lines: Sequence[str]) -> bool:
+    """Return whether spaces split every line alike, and other marks are so few that they must be words themselves."""
+    marked = sum(1 for line in lines if any(mark in line for mark in MARKS))
+    if 2 * marked >= len(lines):
+        return False
+    widths = {len(line.split()) for line in lines[1:]}  # the first may give the sizes
+    return len(widths) == 1 and widths.pop() > 2
 
 
 def _has_double_colons(line: str) -> bool:

@@ -1,64 +1,106 @@
 """Whether a table is an edge list, and which of its columns is which."""
 
-import re
-
 import numpy as np
 
-from likewise.data.columns import simplified
-from likewise.errors import LikewiseError, Option, joined, listing
-from likewise.reading.columns import holds_lists
-from likewise.reading.infer.layout import has_labeled_index
-from likewise.reading.infer.names import ROLES, count_known, is_id_like, recognize
+from likewise.aliases import Array
+from likewise.errors import LikewiseError, Option, joined
+from likewise.reading.columns import factorized
+from likewise.reading.infer import contents
+from likewise.reading.infer.layout import first_named_column, has_labeled_index, vector_columns
+from likewise.reading.infer.names import (
+    count_known,
+    hinted,
+    is_id_like,
+    is_of_something_else,
+    is_plain_id,
+    may_be_duration,
+    named_for,
+    plain,
+    words,
+)
+from likewise.reading.infer.questions import which_column, which_layout
+from likewise.reading.infer.sides import FEW_COLUMNS, choose_sides, named_candidates
 from likewise.reading.options import StatedRoles, named_columns
 from likewise.reading.table import Table
 
 type Roles = dict[str, int]
 """The position of each role's column."""
 
-DATE = r"\s*(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
-MOSTLY = 0.5  # a faulty cell must not turn a column of numbers into one of ids, or have it ignored
 VALUE_ROLES = ("rating", "weight")  # a table has at most one of them
+VAGUE_EVENT_NAMES = ("type", "activity")  # as often an item's kind
 
 
 def looks_like_edges(table: Table) -> bool:
-    """Return whether a table has a line for each event, rather than for each row of a matrix."""
+    """Return whether a table has a line for each event, rather than for each row of a matrix; or raise a question."""
     names = table.names
-    first = _first_column(table)
-    second = first + 1
-    user = recognize(names, "user") if table.has_header else None
-    if user is not None and recognize(names, "item") is not None:
+    first = first_named_column(table)
+    users = named_candidates(table, "user")
+    if users and named_candidates(table, "item"):
         # A film club's table may well have a column for users and a film called "Place".
-        return len(names) <= 8 or table.sample(second) is None or not table.is_unique(user)
-    width = len(names) - first
-    if width < 2 or has_labeled_index(table.frame) or holds_lists(table.column(second)):
+        return len(names) <= 8 or table.sample(first + 1) is None or not table.is_unique(users[0])
+    if len(names) - first < 2 or has_labeled_index(table.frame) or vector_columns(table):
         return False
-    if table.sample(second, MOSTLY) is None:
-        return width <= 4 or not table.is_unique(first)
-    if width > 4 or not (_holds_ids(table, first) and _holds_ids(table, second)):
-        return False
-    return not table.is_unique(first) or (not table.has_header and table.is_written)
+    if len(names) - first > FEW_COLUMNS:
+        return contents.holds_text(table, first + 1) and not table.is_unique(first)
+    columns = list(range(first, len(names)))
+    if len(columns) > 2 and contents.holds_dates(table, first):
+        if not any(contents.holds_text(table, at) or is_id_like(names[at]) for at in columns[1:]):
+            return not table.is_unique(first) and _is_narrow_log(table, columns[1:], is_dated=True)
+        if not contents.holds_text(table, columns[1]) and not is_id_like(names[columns[1]]):
+            return True
+    return _is_narrow_log(table, columns, is_dated=False)
 
 
 def choose_columns(table: Table, stated: StatedRoles) -> Roles:
-    """Return the position of each role: as stated, else by name, else by position."""
-    roles = _stated_roles(table, stated)
-    roles = _with_named_roles(table, stated, roles)
-    roles = _with_ids_by_position(table, roles)
-    return _with_roles_by_values(table, stated, roles)
+    """Return the position of each role: as stated, else by name, else by position and values; or raise a question."""
+    sides = ["item"] if stated.get("user") is False else ["user", "item"]
+    roles = choose_sides(table, sides, _stated_roles(table, stated))
+    time = _time_column(table, roles) if _is_open("time", table, stated, roles) else None
+    timed = roles if time is None else roles | {"time": time}
+    roles |= _value_role(table, stated, timed)
+    roles |= timed
+    if _is_open("event", table, stated, roles):
+        event = _event_column(table, roles, is_wanted="event" in stated)
+        if event is not None:
+            roles["event"] = event
+    return roles
 
 
-def _first_column(table: Table) -> int:
-    """Return 1 if the table starts with the unnamed index that pandas writes, and otherwise 0."""
-    return 1 if table.has_header and simplified(table.names[0]) in ("", "unnamed0") else 0
+def unused_columns(table: Table, roles: Roles) -> list[object]:
+    """Return the names of the columns that have no role."""
+    names = table.names
+    return [names[at] for at in _spare_columns(table, roles)]
 
 
-def _holds_ids(table: Table, at: int) -> bool:
-    numbers = table.sample(at, MOSTLY)
-    return numbers is None or bool((numbers % 1 == 0).all())
+def _is_narrow_log(table: Table, columns: list[int], is_dated: bool) -> bool:
+    """Return whether a few columns are a user, an item and their details, rather than a label and features."""
+    first, second, *rest = columns
+    names = table.names
+    is_text = contents.holds_text(table, second)
+    if not is_text:
+        if not (contents.holds_ids(table, first) and contents.holds_ids(table, second)):
+            return False
+        if table.is_unique(first) and (table.has_header or not table.is_written):
+            return False
+    if not table.has_header or is_id_like(names[second]) or any(count_known([names[at]]) for at in rest):
+        return True
+    features = [at for at in rest if not contents.holds_text(table, at) and not contents.holds_epochs(table, at)]
+    if is_text:
+        is_doubtful = len(features) == 2 and table.is_unique(first)
+    elif rest and features == rest:
+        seldom_repeats = len(factorized(table.column(first))[1]) > 0.7 * len(table.frame)
+        if seldom_repeats and is_plain_id(names[first]):
+            return False
+        is_doubtful = seldom_repeats or len(rest) == 2 or words(names[second]) == words(names[rest[0]])
+    else:
+        is_doubtful = False
+    if is_doubtful or (is_dated and not is_text):
+        raise which_layout(table)
+    return True
 
 
 def _spare_columns(table: Table, taken: Roles) -> list[int]:
-    return [at for at in range(_first_column(table), len(table.names)) if at not in taken.values()]
+    return [at for at in range(first_named_column(table), len(table.names)) if at not in taken.values()]
 
 
 def _is_open(role: str, table: Table, stated: StatedRoles, taken: Roles) -> bool:
@@ -80,60 +122,96 @@ def _stated_roles(table: Table, stated: StatedRoles) -> Roles:
     return roles
 
 
-def _with_named_roles(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
-    """Return the roles with those that usual names give."""
-    roles = dict(taken)
-    if "event" in stated and "event" not in roles:
-        at = recognize(table.names, "event", roles.values())
-        if at is None:
-            raise LikewiseError(
-                t"Which column holds the types of event? Name one of {listing(table.names)} with {Option('event_col')}."
-            )
-        roles["event"] = at
-    if not table.has_header:
-        return roles
-    for role in ROLES:
-        at = recognize(table.names, role, roles.values()) if _is_open(role, table, stated, roles) else None
-        if at is not None:
-            roles[role] = at
-    return roles
-
-
-def _with_ids_by_position(table: Table, taken: Roles) -> Roles:
-    """Return the roles with the first spare columns as the user and the item, where those are still lacking."""
-    lacking = [role for role in ("user", "item") if role not in taken]
-    spare = _spare_columns(table, taken)
-    if len(spare) < len(lacking):
-        raise LikewiseError(
-            t"An edge list needs a user column and an item column, and this has {listing(table.names)}. "
-            t"Check {Option('delimiter')} and {Option('layout')}."
-        )
-    return taken | dict(zip(lacking, spare, strict=False))
-
-
-def _with_roles_by_values(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
-    """Return the roles with a weight and a time among the spare columns, by what those hold."""
-    spare = _spare_columns(table, taken)
+def _time_column(table: Table, taken: Roles) -> int | None:
+    """Return the best named column that holds moments, else the only one that does, else the best named."""
     names = table.names
+    spare = _spare_columns(table, taken)
+    named = named_for(names, "time", taken.values())
+    for at in named:
+        if contents.holds_dates(table, at) or contents.holds_epochs(table, at):
+            return at
+    is_unknown = not table.has_header or len(names) - first_named_column(table) <= FEW_COLUMNS
+    may_count = hinted(names, "time") + [at for at in spare if is_unknown and _is_unnamed(table, at)]
+    moments = [
+        at
+        for at in spare
+        if not is_of_something_else(names[at], "time")
+        and not is_id_like(names[at])
+        and (contents.holds_dates(table, at) or (at in may_count and contents.holds_epochs(table, at)))
+    ]
+    if len(moments) > 1:
+        raise LikewiseError(which_column(table, "time", moments))
+    others = [at for at in named if not may_be_duration(names[at])]
+    others.sort(key=lambda at: plain(names[at]) == "time")  # beside a date, it is a duration or a time of day
+    return next(iter(moments + others), None)
+
+
+def _value_role(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
+    """Return the column of ratings or of weights under its role, or nothing if there is neither."""
+    names = table.names
+    may_rate = _is_open("rating", table, stated, taken)
+    may_weigh = _is_open("weight", table, stated, taken)
+    if may_rate and (ratings := named_for(names, "rating", taken.values())):
+        return {"rating": ratings[0]}
+    if may_rate and (likely := _samples(table, hinted(names, "rating", taken.values()))):
+        raise LikewiseError(which_column(table, "rating", list(likely)))
+    for at in named_for(names, "weight", taken.values()):
+        if may_rate and plain(names[at]) == "score" and any(map(contents.are_stars, _samples(table, [at]).values())):
+            return {"rating": at}
+        if may_weigh and not _is_blank(table, at):
+            return {"weight": at}
+    if not may_rate and not may_weigh:
+        return {}
+
+    spare = _spare_columns(table, taken)
+    unnamed = _samples(table, [at for at in spare if _is_unnamed(table, at)])
+    ratings = [at for at, sample in unnamed.items() if may_rate and contents.are_spread_as_ratings(sample)]
+    is_narrow = len(names) - first_named_column(table) <= FEW_COLUMNS
+    if is_narrow and (len(spare) == 1 or not table.has_header):
+        at = next((at for at, sample in unnamed.items() if np.median(sample) <= 1e8), -1)
+        if at in ratings:
+            return {"rating": at}
+        if at >= 0 and may_weigh:
+            return {"weight": at}
+    if ratings:
+        raise LikewiseError(which_column(table, "rating", ratings))
+    return {}
+
+
+def _samples(table: Table, columns: list[int]) -> dict[int, Array]:
+    """Return the first numbers of those columns that hold numbers."""
+    samples = {at: table.sample(at, contents.MOSTLY) for at in columns}
+    return {at: sample for at, sample in samples.items() if sample is not None and len(sample)}
+
+
+def _event_column(table: Table, taken: Roles, is_wanted: bool) -> int | None:
+    """Return the column that is named for types of event, else one that holds usual types."""
+    names = table.names
+    named = named_for(names, "event", taken.values())
+    for at in named:
+        if is_wanted or (plain(names[at]) not in VAGUE_EVENT_NAMES and contents.first_cells(table, at)):
+            return at
+    spare = _spare_columns(table, taken)
+    typed = [at for at in spare if not is_id_like(names[at]) and contents.holds_event_types(table, at)]
+    if len(typed) == 1 and (is_wanted or typed[0] in named or len(names) <= FEW_COLUMNS):
+        return typed[0]
+    if is_wanted:
+        raise LikewiseError(which_column(table, "event", typed or spare))
+    if typed:
+        question = which_column(table, "event", typed)
+        raise LikewiseError(t"{question}\n  {Option('event_col', False)}  (if none does)")
+    return None
+
+
+def _is_unnamed(table: Table, at: int) -> bool:
+    """Return whether a column's name, if it has one, says nothing of what it holds."""
+    name = table.names[at]
     if not table.has_header:
-        candidates = spare[:2]
-    elif len(names) - _first_column(table) == 3:
-        candidates = [at for at in spare if not count_known([names[at]]) and not is_id_like(names[at])]
-    else:  # among many named columns, an unknown one could be anything
-        candidates = []
-    roles = dict(taken)
-    for at in candidates:
-        role = _role_of_values(table, at)
-        if role is not None and _is_open(role, table, stated, roles):
-            roles[role] = at
-    return roles
+        return True
+    return not (count_known([name]) or is_id_like(name) or is_of_something_else(name, "rating"))
 
 
-def _role_of_values(table: Table, at: int) -> str | None:
-    numbers = table.sample(at, MOSTLY)
-    if numbers is None:
-        first_cells = table.column(at).iloc[:20].tolist()
-        return "time" if all(re.match(DATE, str(cell)) for cell in first_cells) else None
-    if not len(numbers):
-        return None
-    return "time" if np.median(numbers) > 1e8 else "weight"
+def _is_blank(table: Table, at: int) -> bool:
+    if contents.first_cells(table, at):
+        return False
+    return not any(str(cell).strip() for cell in factorized(table.column(at))[1])

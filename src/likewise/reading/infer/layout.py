@@ -1,7 +1,7 @@
 """The shape of a table: whether its lines are ragged, what labels its rows, and whether its last line is data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,11 +10,12 @@ import pandas as pd
 from likewise.aliases import Array
 from likewise.data.columns import simplified
 from likewise.errors import LikewiseError, Option
-from likewise.reading.columns import holds_lists
+from likewise.reading.columns import factorized, is_nested
 from likewise.reading.formats.records import Record
 from likewise.reading.ids import encode_ids
+from likewise.reading.infer.contents import are_serial_numbers, holds_dates, holds_ids, holds_vectors
 from likewise.reading.infer.header import table_start
-from likewise.reading.infer.names import count_known, is_id_like
+from likewise.reading.infer.names import MOST_COLUMNS, count_known, is_id_like, is_plain_id, says_id, words
 from likewise.reading.numbers import parse_numbers
 from likewise.reading.table import Table
 
@@ -41,7 +42,8 @@ def guess_ragged_layout(cells: pd.Series, is_first: Array) -> Literal["lists", "
         return "lists"
     raise LikewiseError(
         t"The lines differ in length. Pass {Option('layout', 'lists')} if each starts with a user, "
-        t"or {Option('layout', 'baskets')} if it holds only items."
+        t"or {Option('layout', 'baskets')} if it holds only items. To pass over notes above a table, use "
+        t"{Option('skip')} or {Option('comment')}."
     )
 
 
@@ -50,20 +52,62 @@ def has_labeled_index(frame: pd.DataFrame) -> bool:
     return frame.index.name is not None or frame.index.dtype.kind not in "iu"
 
 
-def first_column_labels_rows(table: Table) -> bool:
-    """Return whether a wide table's first column holds the labels of its rows, rather than values."""
+def first_named_column(table: Table) -> int:
+    """Return 1 if the table starts with the unnamed index that pandas writes, and otherwise 0."""
+    return 1 if table.has_header and simplified(table.names[0]) in ("", "unnamed0") else 0
+
+
+def vector_columns(table: Table) -> list[int]:
+    """Return the columns that hold a list of numbers in each cell, as embeddings are often saved."""
+    if len(table.names) > MOST_COLUMNS:
+        return []
+    return [at for at, dtype in enumerate(table.frame.dtypes) if dtype.kind == "O" and holds_vectors(table, at)]
+
+
+def label_column(table: Table, features: Collection[int] = ()) -> int | None:
+    """Return the column that labels the rows of a wide table, other than its stated features. None means the index."""
+    frame = table.frame
+    if has_labeled_index(frame):
+        repeats_index = 0 not in features and table.has_header and table.names[0] == frame.index.name
+        return 0 if repeats_index else None
+    is_first = 0 not in features and _first_column_labels_rows(table)
+    is_dated = is_first and holds_dates(table, 0)
+    if is_first and not is_dated:
+        return 0
+    for at in id_columns(table):
+        if at not in features and table.is_unique(at):
+            return at
+    if is_dated and not table.is_unique(0) and len(factorized(table.column(0))[1]) > len(frame) / 2:
+        return None  # when a form was sent tells nothing of who sent it
+    return 0 if is_first else None
+
+
+def id_columns(table: Table) -> list[int]:
+    """Return the columns that are called ids and could hold them. In capitals, "ACID" is a feature."""
+    if not table.has_header:
+        return []
+    named = [at for at, name in enumerate(table.names) if says_id(name) and words(name)[-1] == "id"]
+    return [at for at in named if holds_ids(table, at)]
+
+
+def _first_column_labels_rows(table: Table) -> bool:
     column = table.column(0)
-    is_named_as_id = table.has_header and is_id_like(table.names[0])
-    if holds_lists(column) or (column.dtype.kind in "fiub" and not is_named_as_id):
+    if is_nested(column):
         return False
     numbers = table.sample(0)
     if numbers is None:
         return True
     if (numbers % 1 != 0).any():
         return False
-    if is_named_as_id:
-        return table.is_unique(0) and not has_labeled_index(table.frame)
-    return not table.is_written and pd.api.types.infer_dtype(table.texts(0)) == "string"
+    name = table.names[0]
+    if table.has_header and is_id_like(name):
+        return is_plain_id(name) or says_id(name) or len(np.unique(numbers)) > 0.7 * len(numbers)
+    if table.has_header and len(table.names) > 2 and are_serial_numbers(numbers):
+        beside = table.sample(1)
+        if beside is None or not are_serial_numbers(beside):
+            return True
+    is_stored_as_text = not table.is_written and column.dtype.kind not in "fiub"
+    return is_stored_as_text and pd.api.types.infer_dtype(table.texts(0)) == "string"
 
 
 def refuse_total(table: Table) -> None:
