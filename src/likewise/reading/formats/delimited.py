@@ -213,7 +213,9 @@ def _names(header: list[Record]) -> list[str]:
     columns = [[field.strip() for field in column] for column in zip(*(each.fields for each in header), strict=True)]
     if len(header) == 1:
         return [column[0] for column in columns]
-    tops = list(itertools.accumulate((column[0] for column in columns), lambda left, top: top or left))
+    tops = [column[0] for column in columns]
+    for at in range(1, len(tops)):  # a name above several columns is written once
+        tops[at] = tops[at] or tops[at - 1]
     counts = Counter(tops)
     return [
         top if top and counts[top] == 1 else " ".join(filter(None, [top, *column[1:]]))
