@@ -1,1 +1,1 @@
-"""One call's threads, memory, progress and BLAS limits."""
+"""One call's threads, memory, progress and BLAS limits, within what a container allows."""

@@ -15,10 +15,12 @@ import numpy as np
 from likewise.aliases import Array, Memory, Progress
 from likewise.checks import optional_import, whole_number
 from likewise.errors import LikewiseError, Option
-from likewise.runtime.memory import SEARCH_MEMORY, parse_size
+from likewise.runtime.blas import under_this_limit
+from likewise.runtime.container import usable_cores
+from likewise.runtime.memory import DEFAULT_MEMORY, parse_size
 from likewise.runtime.progress import Meter
 
-CORES = os.process_cpu_count() or 1
+CORES = usable_cores()
 # Work is counted in rough nanoseconds. A block is worth a hand-off, and short enough for Ctrl-C to be answered.
 SHORTEST_BLOCK = 150_000
 LONGEST_BLOCK = 60_000_000
@@ -49,7 +51,7 @@ class ExecutionContext:
     ) -> None:
         self.threads = CORES if threads is None else whole_number("threads", threads)
         self.stated_memory = None if memory is None else parse_size(memory)
-        self.memory = self.stated_memory or SEARCH_MEMORY
+        self.memory = self.stated_memory or DEFAULT_MEMORY
         self.meter = Meter(progress, label)
 
     def __enter__(self) -> Self:
@@ -149,7 +151,8 @@ class ExecutionContext:
             finally:
                 stopped = True
 
-        futures = [_pool(os.getpid()).submit(work) for _ in range(min(self.threads, len(tasks)) - 1)]
+        helping = under_this_limit(work)
+        futures = [_pool(os.getpid()).submit(helping) for _ in range(min(self.threads, len(tasks)) - 1)]
         try:
             work()
         finally:

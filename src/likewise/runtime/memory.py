@@ -11,10 +11,19 @@ lazy import psutil
 
 from likewise.aliases import Array
 from likewise.errors import LikewiseError, Option, Text
+from likewise.runtime import container
 
 SEARCH_MEMORY = 512 * 10**6
 CACHE_LINE = 64
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def default_budget(usual: int) -> int:
+    """Return the working memory of a call that states none: the usual, but at most half of a container's limit."""
+    return int(min(usual, container.memory_limit() / 2))
+
+
+DEFAULT_MEMORY = default_budget(SEARCH_MEMORY)  # found once, so that no call pays for it
 
 
 def parse_size(memory: int | float | str) -> int:
@@ -37,8 +46,8 @@ def show_size(size: float) -> str:
 
 
 def available_memory() -> int:
-    """Return the bytes that this machine can still provide without swapping."""
-    return int(psutil.virtual_memory().available)
+    """Return the bytes that this machine, or this container, can still provide without swapping."""
+    return int(min(psutil.virtual_memory().available, container.memory_left()))
 
 
 def require_memory(size: int, what: Text, remedy: Text) -> None:
