@@ -7,7 +7,7 @@ import numpy as np
 
 from likewise.data.relation import Relation
 from likewise.ensemble.candidates import CandidateGenerator
-from likewise.ensemble.examples import Examples, grow_trees
+from likewise.ensemble.examples import Examples, grow_trees, require_lightgbm
 from likewise.ensemble.scorer import ROW_SIZE, RerankScorer
 from likewise.ensemble.trees import Trees
 from likewise.errors import LikewiseError
@@ -23,6 +23,7 @@ from likewise.models.user_knn import UserKNN
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.state import ModelState
 from likewise.runtime.context import ExecutionContext, slices
+from likewise.runtime.memory import default_budget
 
 MOST_LISTS = 100_000  # held out, over all folds
 MOST_LINES = 2_500_000  # past this many candidates, the trees see every hit and a sample of the misses
@@ -61,6 +62,7 @@ class Blend(Model, kind="blend"):
             raise LikewiseError(f"A Blend takes a list of single recommenders, not {self.models!r}.")
 
     def learn(self, training: Training) -> Scorer:
+        require_lightgbm()
         context = training.context
         with context.portion(0, 0.9):
             learned = self._trees(training)
@@ -102,7 +104,7 @@ class Blend(Model, kind="blend"):
     def _dataset(self, data: Relation, context: ExecutionContext) -> _Dataset | None:
         random = np.random.default_rng(self.seed)
         is_for_validation = random.random(len(data.rows)) < VALIDATION_SHARE
-        room = (context.stated_memory or 10**12) / (500 * self.candidates)  # in lists
+        room = (context.stated_memory or default_budget(10**12)) / (500 * self.candidates)  # in lists
         names: list[str] = []
         train = []
         validation = []

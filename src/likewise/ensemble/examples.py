@@ -3,6 +3,8 @@
 Ke et al., "LightGBM: A Highly Efficient Gradient Boosting Decision Tree", 2017.
 """
 
+import importlib
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +14,17 @@ from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, vstack
 from likewise.arrays.ragged import descending_by_row, row_numbers, row_positions
 from likewise.ensemble.trees import Trees
+from likewise.errors import LikewiseError
 from likewise.evaluation.metrics import RankedLines, accuracy
 from likewise.runtime.context import ExecutionContext
 
 K = 20
 PATIENCE = 50  # trees without a gain
+_OPENMP = {
+    "darwin": "brew install libomp",
+    "win32": "winget install Microsoft.VCRedist.2015+.x64",
+    "linux": "apt install libgomp1 (or dnf install libgomp)",
+}
 
 
 class Examples(NamedTuple):
@@ -60,6 +68,17 @@ class Examples(NamedTuple):
         ranks = np.arange(1, len(rows) + 1) - self.pairs.indptr[rows]
         is_top = ranks <= K
         return accuracy(RankedLines(rows[is_top], items[is_top], ranks[is_top]), self.relevant, K)["ndcg"].mean()
+
+
+def require_lightgbm() -> None:
+    """Raise unless LightGBM loads. Its wheels leave OpenMP to the system, and it is not used until late in a fit."""
+    try:
+        importlib.import_module("lightgbm")
+    except OSError as error:
+        command = _OPENMP.get(sys.platform, _OPENMP["linux"])
+        raise LikewiseError(
+            f"A blend needs LightGBM, which cannot load ({error}). It needs OpenMP. Install that with: {command}"
+        ) from None
 
 
 def grow_trees(train: Examples, validation: Examples, most: int, seed: int, context: ExecutionContext) -> Trees:

@@ -11,6 +11,7 @@ from likewise.data.attributes import AttributeTable
 from likewise.data.events import DAY
 from likewise.data.relation import Relation
 from likewise.ensemble.blend import Blend
+from likewise.ensemble.examples import require_lightgbm
 from likewise.evaluation.holdout import WAYS
 from likewise.models.als import ALS
 from likewise.models.base import Model
@@ -23,6 +24,7 @@ from likewise.models.user_knn import UserKNN
 from likewise.options import Resources
 from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
+from likewise.runtime.memory import default_budget
 from likewise.selection.trials import Trials, validation_folds, with_report
 lazy from likewise.reading.items import read_items
 
@@ -46,7 +48,7 @@ class _Search:
         self._trials = trials
         self._rounds = EFFORTS[effort].rounds
         self._weighting: dict[str, object] | None = None
-        memory = trials.context.stated_memory or FIT_MEMORY
+        memory = trials.context.stated_memory or default_budget(FIT_MEMORY)
         self.budget = Budget(*data.shape, data.entries.nnz, memory, effort == "thorough", seed)
         self.weighting_grids: dict[str, Sequence[object]] = {}
         liked = data.entries.data[data.is_liked()]
@@ -113,6 +115,8 @@ def fit(
     one_of("by", by, (None, *WAYS))
     k = whole_number("k", k)
     seed = whole_number("seed", seed, least=0)
+    if effort == "thorough":
+        require_lightgbm()
     relation = as_relation(data, client=resources.get("client"))
     table = None if items is None else read_items(items)
     with open_context("Choosing a model", **resources) as context:
