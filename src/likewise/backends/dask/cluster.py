@@ -4,10 +4,11 @@ Dask does the scheduling. Every value on it is the result of a task, never scatt
 lost worker held.
 """
 
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 lazy import distributed
@@ -19,13 +20,21 @@ PATIENCE = 30  # seconds to wait for a first worker
 
 type Future = distributed.Future
 
+_clients: dict[str, distributed.Client] = {}
+_connecting = threading.Lock()
 
-@cache
+
 def _connect(address: str) -> distributed.Client:
-    try:
-        return distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise LikewiseError(f"No Dask scheduler answers at {address}: {error}.") from None
+    """Return the client of an address. One that has lost its scheduler soon gives up for good, so it is replaced."""
+    with _connecting:
+        if address in _clients and _clients[address].status != "running":
+            _clients.pop(address).close()
+        if address not in _clients:
+            try:
+                _clients[address] = distributed.Client(address, timeout=10, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise LikewiseError(f"No Dask scheduler answers at {address}: {error}.") from None
+        return _clients[address]
 
 
 def _ready_client(client: object) -> distributed.Client:
