@@ -27,6 +27,7 @@ class DeviceTargets:
     """Dense targets on a device, at half their float32 size."""
 
     def __init__(self, rows: Array, formula: Formula, device: CudaDevice) -> None:
+        tiles.require_launcher()
         self.rows = rows
         self.formula = formula
         self.device = device

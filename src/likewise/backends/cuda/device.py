@@ -15,6 +15,9 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.errors import LikewiseError, Option
 from likewise.runtime.context import slices
 
+# `catch_warnings` is not safe on a pool's threads. This filter is for the lines of this module alone.
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+
 
 class DevicePanels[Panel]:
     """A matrix in parts, which stay on the device if they all fit and are otherwise sent again on each pass."""
@@ -54,11 +57,11 @@ class CudaDevice:
 
     def hold(self, rows: CsrMatrix | Array) -> Tensor:
         """Return a copy on the device."""
-        with warnings.catch_warnings(action="ignore"):  # of read-only arrays, and that sparse tensors are new
-            if not isinstance(rows, CsrMatrix):
-                return torch.from_numpy(np.ascontiguousarray(rows)).to(self.torch_device, copy=True)
+        if isinstance(rows, CsrMatrix):
             parts = (rows.indptr, rows.indices.astype(np.int64), rows.data)
-            return torch.sparse_csr_tensor(*map(self.hold, parts), rows.shape)
+            return torch.sparse_csr_tensor(*map(self.hold, parts), rows.shape, check_invariants=False)
+        # NumPy calls an array contiguous whatever the stride of an axis of length 1. PyTorch refuses a negative one.
+        return torch.tensor(rows.ravel(), device=self.torch_device).reshape(rows.shape)
 
     @staticmethod
     def fetch(tensor: Tensor) -> Array:
@@ -71,10 +74,11 @@ class CudaDevice:
 
     @staticmethod
     def product(a: Tensor, b: Tensor) -> Tensor:
-        """Return a @ b at full precision, even in a program that has let PyTorch round float32 to TF32."""
+        """Return a @ b at full precision, even in a program that has turned on TF32 or autocast."""
         if a.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32" and not a.is_sparse_csr:
             return (a.double() @ b.double()).float()
-        return a @ b
+        with torch.autocast(a.device.type, enabled=False):
+            return a @ b
 
     def panels[Panel](
         self, count: int, row_size: float, make: Callable[[slice], Panel], unit: int = 1

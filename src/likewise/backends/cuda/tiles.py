@@ -1,8 +1,12 @@
 """The tensor-core prefilter: upper bounds for a tile of pairs, of which only each row's two greatest are stored."""
 
+import subprocess
+
 import triton
 import triton.language as tl
 from torch import Tensor
+
+from likewise.errors import LikewiseError
 
 ROWS = 128  # the queries in a tile
 STEP = 64  # the columns that one tensor-core product takes
@@ -51,6 +55,19 @@ def two_greatest(  # type: ignore[no-untyped-def]
     place = rows.to(tl.int64) * group_stride + group
     tl.store(tops + place, top)
     tl.store(seconds + place, tl.max(tl.where(keys == top[:, None], -2147483647, keys), 1))
+
+
+def require_launcher() -> None:
+    """Raise unless Triton can launch a kernel. On first use, it builds a module in C for that."""
+    if triton.knobs.runtime.interpret:
+        return
+    try:
+        triton.runtime.driver.active.get_current_target()
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
+        raise LikewiseError(
+            f"Triton cannot start ({error}). It needs a C compiler and Python's headers. "
+            "Install them with: apt install gcc libc6-dev python3-dev"
+        ) from None
 
 
 def prefilter(
