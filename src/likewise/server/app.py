@@ -1,21 +1,23 @@
 """The endpoints."""
 
 import asyncio
+import codecs
 import os
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from typing import Annotated
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 import likewise as lw
 from likewise.errors import LikewiseError, UnknownItemsWarning
-from likewise.server import guard, schemas
+from likewise.server import guard, metrics, schemas
 from likewise.server.batching import AdaptiveExecutor, MicroBatcher
 from likewise.server.service import ModelService, NotFound
 
@@ -32,18 +34,40 @@ _COSTLY = {"where", "max_per", "diversity", "new_items", "explain"}
 Count = Annotated[int, Query(ge=1, le=schemas.MOST_K)]
 
 
+class _StrictRequest(Request):
+    """Python's own JSON parser lets half a surrogate pair through, which can be neither looked up nor sent back."""
+
+    async def json(self) -> object:
+        body = await self.body()
+        try:
+            return from_json(body.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            detail = f"The body must be JSON in UTF-8, with no character cut in half: {error}."
+            raise HTTPException(422, detail) from None
+
+
+class _StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[object, object, Response]]:
+        handle = super().get_route_handler()
+
+        async def strictly(request: Request) -> Response:
+            return await handle(_StrictRequest(request.scope, request.receive))
+
+        return strictly
+
+
 def _json(content: object, status: int = 200) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
 def _describe(error: RequestValidationError) -> str:
-    """Return the most telling fault, without the input, which may be huge or not even text."""
+    """Return the most telling fault, without the input, which may be huge."""
     faults = sorted(error.errors()[:50], key=lambda fault: (fault["type"].endswith("_type"), -len(fault["loc"])))
-    place = faults[0]["loc"][1:2] if faults[0]["type"] != "json_invalid" else ()
+    place = faults[0]["loc"][1:2]
     if faults[0]["type"] == "model_attributes_type":
         return "Send a JSON object, with the header Content-Type: application/json."
     text = f"{place[0] if place else 'The body'}: {faults[0]['msg'].removeprefix('Value error, ')}."
-    return text[:500].encode(errors="replace").decode()
+    return text[:500]
 
 
 def create_app(
@@ -60,6 +84,7 @@ def create_app(
         max_body_size=schemas.MOST_BYTES,
         responses=_PROBLEMS,
     )
+    app.router.route_class = _StrictRoute
     app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts)
     pool = ThreadPoolExecutor((os.process_cpu_count() or 1) + 1, "likewise-request")
     queue = MicroBatcher(lambda users, k: current().lists(users, k))
@@ -124,10 +149,10 @@ def create_app(
         """Which model is being served."""
         return _json(current().about)
 
-    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-    def metrics() -> Response:
+    @app.get("/metrics", name="metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def counts() -> Response:
         """Requests and reloads, for Prometheus."""
-        return Response(guard.metrics(), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.latest(), media_type=CONTENT_TYPE_LATEST)
 
     for path, kind in _PAGE.items():
         app.get(path, include_in_schema=False)(_asset(path[1:] or "index.html", kind))

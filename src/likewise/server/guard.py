@@ -2,40 +2,16 @@
 
 import hmac
 import ipaddress
-import os
 import time
 from collections.abc import Collection
-from functools import cache
 from urllib.parse import urlsplit
 
-import prometheus_client as prometheus
 from fastapi.responses import JSONResponse
-from prometheus_client import multiprocess
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_registry = prometheus.CollectorRegistry()
-_SECONDS = prometheus.Histogram(
-    "likewise_request_seconds",
-    "The time that requests took.",
-    ["path", "status"],
-    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
-    registry=_registry,
-)
-RELOADS = prometheus.Counter("likewise_reloads", "New model files, by outcome.", ["outcome"], registry=_registry)
+from likewise.server import metrics
+
 OPEN_PATHS = ("/", "/explorer.css", "/explorer.js", "/health", "/openapi.json")  # they show nothing of the model
-
-
-def metrics() -> bytes:
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        return prometheus.generate_latest(_registry)
-    workers = prometheus.CollectorRegistry()
-    multiprocess.MultiProcessCollector(workers)
-    return prometheus.generate_latest(workers)
-
-
-@cache
-def _timer(path: str, status: int) -> prometheus.Histogram:
-    return _SECONDS.labels(path, status)
 
 
 def is_loopback(host: str) -> bool:
@@ -93,4 +69,5 @@ class Guard:
                 return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, noted)
             return await self._app(scope, receive, noted)
         finally:
-            _timer(getattr(scope.get("route"), "path", "other"), status).observe(time.perf_counter() - began)
+            path = getattr(scope.get("route"), "path", "other")
+            metrics.timer(path, status).observe(time.perf_counter() - began)

@@ -1,8 +1,4 @@
-"""Run the endpoints under Uvicorn, and keep them on the newest sound model file.
-
-Workers map a private copy of the file. The user's own may be overwritten in place, which would crash a process that
-had mapped it.
-"""
+"""Run the endpoints under Uvicorn, and keep them on the newest sound model file."""
 
 import gc
 import json
@@ -14,8 +10,9 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +22,13 @@ lazy from fastapi import FastAPI
 
 import likewise as lw
 from likewise.errors import LikewiseError
-lazy from likewise.server import guard
+from likewise.server.folder import Copies, newest_copy
+lazy from likewise.server import guard, metrics
 lazy from likewise.server.app import create_app
 lazy from likewise.server.service import ModelService
 
 POLL_SECONDS = 0.25
+START_SECONDS = 120  # for a worker to answer Uvicorn, which otherwise kills it after five
 SETTINGS = "LIKEWISE_SERVER_SETTINGS"  # the variable in which workers find theirs
 log = logging.getLogger("likewise.server")
 
@@ -51,38 +50,59 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _follow(path: Path, action: Callable[[], None], stop: threading.Event) -> None:
-    """Act now, and then on a thread whenever the file has changed and come to rest."""
+def _poll(step: Callable[[], object], stop: threading.Event) -> threading.Thread:
+    """Return a started thread that repeats a step until it is stopped."""
 
-    def watch(handled: tuple[int, ...] | None) -> None:
-        previous = handled
+    def repeat() -> None:
         while not stop.wait(POLL_SECONDS):
-            current = _stamp(path)
-            if current is not None and current == previous and current != handled:
-                handled = current
-                try:
-                    action()
-                except Exception as error:  # whatever is wrong with the new file, the old model must go on
-                    guard.RELOADS.labels("refused").inc()
-                    log.warning("Keeping the old model: %s", error)
-            previous = current
+            try:
+                step()
+            except Exception as error:  # whatever is wrong with the new file, the old model must go on
+                log.warning("Keeping the old model: %s", error)
+                metrics.REFUSED.inc()
+            with suppress(OSError):  # the next turn tries again
+                metrics.replace_lost_files()
 
-    first = _stamp(path)
-    action()
-    threading.Thread(target=watch, args=(first,), daemon=True).start()
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    return thread
+
+
+class _Worker:
+    """One process's service, which follows the newest copy."""
+
+    service: ModelService
+
+    def __init__(self, folder: Path, threads: int | None) -> None:
+        self._folder = folder
+        self._threads = threads
+        self._tried: Path | None = None
+        while not self.switch():
+            time.sleep(POLL_SECONDS)
+
+    def switch(self) -> bool:
+        """Load the newest copy if it is new, and return whether it was."""
+        copy = newest_copy(self._folder)
+        if copy is None or copy == self._tried:
+            return False
+        self._tried = copy
+        try:
+            model = lw.Model.load(copy)
+        except LikewiseError as error:
+            if not isinstance(error.__cause__, FileNotFoundError):
+                raise
+            self._tried = None  # it has just been superseded or cleaned away
+            return False
+        self.service = ModelService(model, self._threads).warmed()
+        return True
 
 
 def worker_app() -> FastAPI:
     """Return one worker's application. Uvicorn calls this before that worker listens."""
     settings = json.loads(os.environ[SETTINGS])
-    copy = Path(settings["copy"])
-    current: dict[str, ModelService] = {}
-
-    def load() -> None:
-        current["service"] = ModelService(lw.Model.load(copy), settings["threads"]).warmed()
-
-    _follow(copy, load, threading.Event())
-    app = create_app(lambda: current["service"], settings["api_key"], settings["hosts"])
+    worker = _Worker(Path(settings["folder"]), settings["threads"])
+    _poll(worker.switch, threading.Event())
+    app = create_app(lambda: worker.service, settings["api_key"], settings["hosts"])
     # Waiting requests outlive young collections, and each full one would then walk everything that was imported.
     gc.collect()
     gc.freeze()
@@ -90,31 +110,59 @@ def worker_app() -> FastAPI:
     return app
 
 
-@contextmanager
-def _published(path: Path, copy: Path, table: lw.AttributeTable | None) -> Iterator[None]:
-    """Keep `copy` equal to the last sound version of the file, with this items table if one is given."""
+class _Publisher:
+    """Offers the workers each sound version of a file, with this items table if one is given."""
 
-    def publish() -> None:
-        draft = copy.with_suffix(".part")
-        shutil.copyfile(path, draft)
+    def __init__(self, path: Path, table: lw.AttributeTable | None, copies: Copies) -> None:
+        self._path = path
+        self._table = table
+        self._copies = copies
+        self._handled = self._previous = _stamp(path)
+        copies.add(self._write)
+
+    def _write(self, copy: Path) -> None:
+        plain = copy if self._table is None else copy.with_suffix(".plain")
+        shutil.copyfile(self._path, plain)
         try:
-            model = ModelService(lw.Model.load(draft)).model
-            if table is not None:
-                model.with_items(table).save(draft)
+            model = ModelService(lw.Model.load(plain)).model
+            if self._table is not None:
+                model.with_items(self._table).save(copy)
         except LikewiseError as error:
-            draft.unlink()
-            raise LikewiseError(str(error).replace(str(draft), str(path))) from None
-        if copy.exists():
-            guard.RELOADS.labels("accepted").inc()
-            log.info("Switching to the new %s.", path)
-        os.replace(draft, copy)
+            raise LikewiseError(str(error).replace(str(plain), str(self._path))) from None
 
-    stop = threading.Event()
-    _follow(path, publish, stop)
-    try:
-        yield
-    finally:
-        stop.set()
+    def step(self) -> None:
+        """Publish the file if it has changed and come to rest."""
+        with suppress(OSError):  # the next turn tries again
+            self._copies.tidy()
+        current = _stamp(self._path)
+        is_at_rest = current is not None and current == self._previous
+        self._previous = current
+        if is_at_rest and current != self._handled:
+            self._handled = current
+            self._copies.add(self._write)
+            log.info("Switching to the new %s.", self._path)
+            metrics.ACCEPTED.inc()
+
+
+@contextmanager
+def _published(path: Path, folder: Path, table: lw.AttributeTable | None) -> Iterator[None]:
+    with closing(Copies(folder)) as copies:
+        stop = threading.Event()
+        thread = _poll(_Publisher(path, table, copies).step, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()  # or it might put the folder back
+
+
+def _exit_on_signals() -> None:
+    """Let the signals that ask a process to end unwind it, so that the copy, with every history, is removed."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    for name in ("SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGTERM))  # which Uvicorn heeds too
 
 
 def _free_port(host: str, port: int) -> int:
@@ -136,8 +184,8 @@ def serve(
     threads: int | None,
 ) -> None:
     """Serve a model file, or what a function fits once the address is known to be free."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the copy is removed
-    with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
+    _exit_on_signals()
+    with tempfile.TemporaryDirectory(prefix="likewise-", ignore_cleanup_errors=True) as folder:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         is_local = guard.is_loopback(address.host)
@@ -150,9 +198,8 @@ def serve(
         path = source if isinstance(source, Path) else Path(folder, "fitted.likewise")
         if callable(source):
             source().save(path)
-        copy = Path(folder, "served.likewise")
         settings = {
-            "copy": str(copy),
+            "folder": folder,
             "api_key": address.api_key,
             "hosts": list(address.allowed_hosts) if is_local or address.allowed_hosts else None,
             "threads": threads or max((os.process_cpu_count() or 1) // workers, 1),
@@ -160,6 +207,13 @@ def serve(
         os.environ[SETTINGS] = json.dumps(settings)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
-        with _published(path, copy, table):
-            target = f"{__name__}:worker_app"
-            uvicorn.run(target, factory=True, host=address.host, port=port, workers=workers, access_log=False)
+        with _published(path, Path(folder), table):
+            uvicorn.run(
+                f"{__name__}:worker_app",
+                factory=True,
+                host=address.host,
+                port=port,
+                workers=workers,
+                access_log=False,
+                timeout_worker_healthcheck=START_SECONDS,
+            )
