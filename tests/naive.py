@@ -6,10 +6,10 @@ from scipy.stats import rankdata
 CORRELATIONS = ("pearson", "spearman")
 
 
-def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_overlap=None, gaps=False):
+def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_overlap=None):
     """The score, and whether the pair may be neighbors."""
     width, shared = len(a), ~np.isnan(a) & ~np.isnan(b)
-    a, b = a[shared], b[shared]
+    a, b, gaps = a[shared], b[shared], not shared.all()
     common = np.count_nonzero((a != 0) & (b != 0))
     if len(a) < (min_overlap or (2 if measure in CORRELATIONS else 1)) and (
         gaps or measure in (*CORRELATIONS, "euclidean")
@@ -41,9 +41,12 @@ def pair(a, b, measure, absolute=False, shrink=0, alpha=None, beta=None, min_ove
 
 def scores(A, B, measure="cosine", **options):
     A, B = np.asarray(A, float), np.asarray(B, float)
-    options.setdefault("gaps", np.isnan(A).any() or np.isnan(B).any())
     both = np.array([[pair(a, b, measure, **options) for b in B] for a in A])
-    return both[..., 0], both[..., 1] > 0
+    eligible = both[..., 1] > 0
+    if measure in CORRELATIONS and not options.get("min_overlap") and (np.isnan(A).any() or np.isnan(B).any()):
+        least = min(np.clip(np.median((~np.isnan(B)).sum(axis=1)) / 2, 3, 10), B.shape[1])
+        eligible &= ~np.isnan(A) * 1 @ ~np.isnan(B).T >= least
+    return both[..., 0], eligible
 
 
 def complete_scores(A, B, measure):

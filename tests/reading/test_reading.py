@@ -189,7 +189,7 @@ def test_wide_tables(file):
         ("user,item,date\na,x,01/02/2020\n", {}, "day and month"),
         ("user,item,date\na,x,2020-01-01\nb,x,soon\n", {}, "line 3"),
         ("user,item,rating\na,x,7\n", {"scale": (1, 5)}, "outside the scale"),
-        ("name,a,b\nx,1,2\nx,3,4\n", {"layout": "wide"}, "same label: 'x'"),
+        ("name,a,b\nx,1,2\nx,3,4\n", {"layout": "wide", "same_set": True}, "same label: 'x'"),
         ("name,a,b\nx,1,two\n", {"layout": "wide"}, "line 2 of table.csv, column 'b'"),
         ("name,a,b\nx,#DIV/0!,2\ny,1.5,2\nz,2.5,3\n", {}, "line 2 of table.csv, column 'a'"),
         ("user;item;plays\na;x;1,5\nb;x;1.25\n", {}, "line [23]"),

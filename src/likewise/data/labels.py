@@ -389,5 +389,16 @@ def require_distinct(rows: Labels) -> None:
     """Raise if several rows have one label."""
     if repeated := rows.repeated():
         raise LikewiseError(
-            t"Several rows have the same label: {listing(repeated)}. For a log, pass {Option('layout', 'edges')}."
+            t"Several rows have the same label: {listing(repeated)}. Give each row its own; or if the table is a log, "
+            t"with a line for each event, pass {Option('layout', 'edges')}."
         )
+
+
+def require_unambiguous(rows: Labels, wanted: Ids) -> None:
+    """Raise if several rows have one of the wanted labels."""
+    if repeated := rows.repeated():
+        places = Labels(repeated).find(as_ids(wanted))
+        if ambiguous := [repeated[at] for at in np.unique(places[places >= 0])]:
+            raise LikewiseError(
+                f"Several rows have the same label: {listing(ambiguous)}. To pick rows by label, give each its own."
+            )

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from likewise.arrays.blocks import AnyMatrix, map_blocks
 from likewise.arrays.matrix import Matrix
 from likewise.data.labels import Labels
+from likewise.data.scale import Scale
+lazy from likewise.data.relation import Relation
+
+type Origin = Relation | None
 
 
 class Operand(NamedTuple):
@@ -17,6 +21,10 @@ class Operand(NamedTuple):
     is_relation: bool = False  # so a column that it lacks may be empty, rather than a mistake
     are_ratings: bool = False
     is_wide: bool = False  # a relation that is neither a log nor ratings
+    are_measurements: bool = False  # so whatever it lacks is missing, under every measure
+    counts_as_likings: bool = False  # a log, where it meets itself or another log
+    scale: Scale | None = None  # which says what a liking is
+    relation: Origin = None  # whose entries the values are, until it is settled what is to be compared
 
     @property
     def shape(self) -> tuple[int, int]:

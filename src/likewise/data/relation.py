@@ -51,7 +51,7 @@ class Relation:
     @classmethod
     def of_events(cls, rows: Labels, columns: Labels, schema: Schema, events: Events) -> Self:
         """Return the relation that a log's events make."""
-        return cls(rows, columns, schema, events, merge(events, (len(rows), len(columns)), schema.scale is not None))
+        return cls(rows, columns, schema, events, _merged(events, (len(rows), len(columns)), schema))
 
     @classmethod
     def of_matrix(cls, rows: Labels, columns: Labels, schema: Schema, entries: CsrMatrix) -> Self:
@@ -116,6 +116,8 @@ class Relation:
         summary = Summary(rows=rows, columns=columns, entries=nnz, density=f"{nnz / max(rows * columns, 1):.3%}")
         if self.scale:
             summary["ratings"] = f"{self.scale.low:g} to {self.scale.high:g}, liked from {self.scale.liked:g}"
+        if self.schema.are_measurements:
+            summary["measurements"] = "an absent pair is missing, and repeats are averaged"
         summary["likings"] = int(self.is_liked().sum())
         summary.update(self.report)
         return summary
@@ -129,7 +131,7 @@ class Relation:
         if self.log is None:
             return self.keep_entries(kept)
         log = self.log.take(kept)
-        return self._part(log, merge(log, self.shape, self.scale is not None))
+        return self._part(log, _merged(log, self.shape, self.schema))
 
     def keep_entries(self, kept: Array, with_unlisted: bool = False) -> Self:
         """Return the relation of the entries that a mask marks, with all their events, under the same labels.
@@ -177,8 +179,8 @@ class Relation:
 
     def likings(self) -> Relation:
         """Return the relation with 1 for each liking, and nothing else."""
-        blocks = None if self.blocks is None else self.blocks.map(_likings, scale=self.scale)
-        entries = _likings(self.entries, self.scale) if blocks is None else blocks.collect()
+        blocks = None if self.blocks is None else self.blocks.map(likings_of, scale=self.scale)
+        entries = likings_of(self.entries, self.scale) if blocks is None else blocks.collect()
         return self._with_values(entries, is_valued=False).with_blocks(blocks)
 
     def normalize(self, norm: str = "l2") -> Relation:
@@ -191,6 +193,8 @@ class Relation:
         """
         one_of("norm", norm, NORMS)
         rows = self.entries.normalized(NORMS[norm], self.entries.dtype)
+        if self.schema.are_measurements:
+            return Relation.of_matrix(self.rows, self.columns, self.schema, rows)
         return self._with_values(rows if rows.data.all() else rows.compress(rows.data != 0), is_valued=True)
 
     def by_basket(self) -> Relation | None:
@@ -198,28 +202,29 @@ class Relation:
         if self.baskets is None or self.basket_labels is None:
             return None
         schema = Schema("baskets", is_valued=False)
-        return Relation.of_matrix(self.basket_labels, self.columns, schema, _likings(self.baskets, None))
+        return Relation.of_matrix(self.basket_labels, self.columns, schema, likings_of(self.baskets, None))
 
     def _with_values(self, entries: CsrMatrix, is_valued: bool) -> Relation:
         schema = Schema(self.schema.layout, is_valued=is_valued, same_set=self.schema.same_set)
         return Relation.of_matrix(self.rows, self.columns, schema, entries)
 
     def to_wide(self) -> pd.DataFrame:
-        """Return a DataFrame with a line for each row. An absent entry is 0, or among ratings NaN."""
+        """Return a DataFrame with a line for each row. An absent entry is 0, or among ratings and measurements NaN."""
         rows, columns = self.shape
         size = rows * columns * self.entries.data.itemsize
         require_memory(size, f"A wide table of {rows:,} x {columns:,}", "Use an edge list instead.")
-        values = self.entries.toarray(np.nan if self.scale else 0)
+        values = self.entries.toarray(np.nan if self.scale or self.schema.are_measurements else 0)
         return pd.DataFrame(values, index=self.rows.tolist(), columns=self.columns.tolist(), copy=False)
 
     def to_edges(self) -> pd.DataFrame:
-        """Return a DataFrame with a line for each entry: user, item, weight or rating, and time if it is known."""
+        """Return a DataFrame with a line for each entry: user, item, weight, rating or measurement, and any time."""
         return pd.DataFrame(self._edges(Labels.pandas_at), copy=False)
 
     def _edges(self, decode: Callable[[Labels, Array], object]) -> dict[str, object]:
         events = Events.of_matrix(self.entries, self.times).take(~np.isnan(self.entries.data))
         edges = {"user": decode(self.rows, events.users), "item": decode(self.columns, events.items)}
-        edges["rating" if self.scale else "weight"] = events.weights().copy()
+        name = "measurement" if self.schema.are_measurements else "rating" if self.scale else "weight"
+        edges[name] = events.weights().copy()
         if events.times is not None:
             edges["time"] = _datetimes(events.times)
         return edges
@@ -261,11 +266,25 @@ class Relation:
         write_tables([self.to_arrow(layout)], path)
 
     def __repr__(self) -> str:
-        kind = "ratings" if self.scale else "entries"
+        kind = "measurements" if self.schema.are_measurements else "ratings" if self.scale else "entries"
         return f"Relation({self.shape[0]:,} rows x {self.shape[1]:,} columns, {self.entries.nnz:,} {kind})"
 
 
-def _likings(entries: CsrMatrix, scale: Scale | None) -> CsrMatrix:
+def _merged(events: Events, shape: tuple[int, int], schema: Schema) -> Merged:
+    """Return the matrix of a log. Measurements keep their zeros and all their digits, and repeats are averaged."""
+    if not schema.are_measurements:
+        return merge(events, shape, schema.scale is not None)
+    merged = merge(events, shape, are_ratings=True, dtype=np.float64)
+    if not merged.repeats:
+        return merged
+    events = events.identified()
+    places = merged.entries.find(events.users, events.items)
+    means = np.bincount(places, events.weights()) / np.bincount(places)
+    return merged._replace(entries=merged.entries.with_data(means))
+
+
+def likings_of(entries: CsrMatrix, scale: Scale | None) -> CsrMatrix:
+    """Return the matrix with 1 for each liking, and nothing else."""
     liked = entries.compress(are_likings(entries.data, scale))
     return liked.with_data(np.ones(liked.nnz, np.float32))
 

@@ -27,6 +27,8 @@ class Schema:
         What each type of event is worth.
     stated
         The arguments of `read` that said how the cells are written, such as `time_format`.
+    are_measurements
+        Whether the values are measurements, among which zero is a value and an absent pair is missing.
     """
 
     layout: str = "edges"
@@ -36,3 +38,4 @@ class Schema:
     same_set: bool = False
     event_weights: Mapping[str, float] | None = None
     stated: Mapping[str, object] = field(default_factory=dict)
+    are_measurements: bool = False

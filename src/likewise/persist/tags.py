@@ -59,6 +59,7 @@ RECORDS = frozendict(
                 "same_set": bool,
                 "event_weights": Maybe(DICT),
                 "stated": DICT,
+                "are_measurements": bool,
             },
         ),
         "attributes": Record("likewise.data.attributes:AttributeTable", {"ids": LABELS, "arrow_ipc": ARRAY}),

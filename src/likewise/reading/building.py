@@ -17,6 +17,7 @@ from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.ids import encode_ids, without_unused
 from likewise.reading.infer.edges import Roles
 from likewise.reading.infer.event_types import type_names, with_usual_worths
+from likewise.reading.infer.measurements import holds_measurements, no_measurements, refuse_zero_ratings
 from likewise.reading.infer.scale import Place, rating_scale
 from likewise.reading.log import NoRatings as NoRatings, count_ratings, fill_undated, has_values, parse_log, time_span
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
@@ -31,13 +32,16 @@ def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadRe
     names = table.names
     if "event" in roles and options.event_weights is None:
         roles, options = with_usual_worths(roles, options, type_names(table, roles), table.title(roles["event"]))
-    log = parse_log(table, roles, options)
+    are_measurements = holds_measurements(table, roles, options)
+    # Measurements are parsed as ratings are, so that a blank is a missing value.
+    log = parse_log(table, roles, replace(options, values="ratings") if are_measurements else options)
     events, users, items, baskets, counts, _ = log
     check_skipped(counts)
     if events.times is not None and np.isnan(events.times).any():
         events = fill_undated(events, time_span(events))
     ratings = count_ratings(events, roles, options)
     schema = edges_schema(names, roles, options, ratings, lambda rating: table.place(log.row_of(rating)))
+    schema = replace(schema, are_measurements=are_measurements)
     report = edges_report(report, names, roles, options, counts)
     if baskets is not None:
         report = replace(report, baskets=len(baskets))
@@ -77,6 +81,8 @@ def check_skipped(counts: LineCounts) -> None:
 
 def build_lists(lines: RaggedLines, layout: str, options: ReadOptions, report: ReadReport) -> Relation:
     """Return the relation of lines that each start with a user, or under the layout "baskets" hold only items."""
+    if options.absent == "missing":
+        raise no_measurements()
     if layout == "lists":
         is_first = lines.is_first()
         owners, users = encode_ids(lines.cells[is_first], lines.is_written)
@@ -104,11 +110,11 @@ def build_matrix(
     entries = _entries(matrix, options)
     rows = rows or Labels.counting(entries.shape[0])
     columns = columns or Labels.counting(entries.width)
-    require_distinct(rows)
     if np.isinf(entries.data).any():
         row = row_numbers(entries.indptr)[np.isinf(entries.data).argmax()]
         raise LikewiseError(f"Row {rows[row]!r} holds infinity. Use a finite number, or NaN for a missing one.")
     if options.same_set:
+        require_distinct(rows)
         places = rows.find(columns)
         if len(rows) != len(columns) or (places < 0).any():
             raise LikewiseError(
@@ -122,6 +128,7 @@ def build_matrix(
 
     scale = _scale_of(ValueCounts.of(entries.data), options, place) if options.are_ratings() else None
     schema = Schema("wide", scale=scale, same_set=options.same_set, stated=options.stated())
+    schema = replace(schema, are_measurements=scale is None and options.absent == "missing")
     relation = Relation.of_matrix(rows, columns, schema, entries)
     report = replace(report, layout="wide", missing_values=int(np.isnan(entries.data).sum()) or None)
     return replace(relation, report=report.facts())
@@ -152,15 +159,17 @@ def _on_one_set(events: Events, users: Labels, items: Labels) -> tuple[Events, L
 
 
 def _entries(matrix: object, options: ReadOptions) -> CsrMatrix:
-    """Return the values to store. Ratings leave out missing values; weights leave out zeros, and keep NaN."""
-    are_ratings = options.are_ratings()
+    """Return the values to store. Ratings and measurements leave out missing values; weights leave out zeros."""
+    if options.are_ratings():
+        refuse_zero_ratings(options)
+    zero_is_value = options.are_ratings() or options.absent == "missing"
     if is_scipy_sparse(matrix):
-        entries = sparse_matrix(matrix, "The matrix", keep_zeros=are_ratings).copy()
+        entries = sparse_matrix(matrix, "The matrix", keep_zeros=zero_is_value).copy()
     else:
         array = dense_matrix(matrix, "The matrix")
         array = array.astype(result_type(array.dtype), copy=False)
-        keeps_zeros = are_ratings or options.missing == 0
+        keeps_zeros = zero_is_value or options.missing == 0
         entries = CsrMatrix.from_dense(array, np.ones(array.shape, bool) if keeps_zeros else None)
     if options.missing is not None:
         entries = entries.with_data(np.where(entries.data == options.missing, np.nan, entries.data))
-    return entries.compress(~np.isnan(entries.data)) if are_ratings else entries
+    return entries.compress(~np.isnan(entries.data)) if zero_is_value or options.absent == "zero" else entries

@@ -24,6 +24,12 @@ def align(queries: Operand, targets: Operand, how: str | None) -> tuple[Operand,
         return queries, targets
     if queries.columns is targets.columns or queries.columns == targets.columns:
         return queries, targets
+    for labels in (queries.columns, targets.columns):
+        if repeated := labels.repeated():
+            raise LikewiseError(
+                f"A and B are matched by label, and several rows have the same label: {listing(repeated)}. "
+                "Give each its own, or put the same labels in the same order on both sides."
+            )
     width = len(targets.columns)
     columns, places = targets.columns.extended(queries.columns)
     if how == "inner":
@@ -40,7 +46,8 @@ def align(queries: Operand, targets: Operand, how: str | None) -> tuple[Operand,
 
 def _may_lack_columns(side: Operand, other: Operand) -> bool:
     """Return whether columns that a side lacks are simply empty: in a relation, if either side is a log or ratings."""
-    return side.is_relation and any(each.is_relation and not each.is_wide for each in (side, other))
+    has_log = any(each.is_relation and not each.is_wide and not each.are_measurements for each in (side, other))
+    return side.are_measurements or (side.is_relation and has_log)
 
 
 def _refuse_lacking(queries: Operand, targets: Operand, only_a: Array, only_b: Array) -> None:
@@ -70,11 +77,12 @@ def _on_shared_columns(queries: Operand, targets: Operand, columns: Labels, plac
 
 
 def _moved(operand: Operand, places: Array, columns: Labels) -> Operand:
-    return operand.mapped(_move_columns, places=places, width=len(columns))._replace(columns=columns)
+    absent = np.nan if operand.are_measurements else 0
+    return operand.mapped(_move_columns, places=places, width=len(columns), absent=absent)._replace(columns=columns)
 
 
-def _move_columns(rows: Matrix, places: Array, width: int) -> Matrix:
-    """Return the rows with column j at places[j], or dropped if that is -1. Columns that nothing moves to are zero."""
+def _move_columns(rows: Matrix, places: Array, width: int, absent: float) -> Matrix:
+    """Return the rows with column j at places[j], or dropped if that is -1. The other columns are absent."""
     is_kept = places >= 0
     if isinstance(rows, CsrMatrix):
         kept = rows if is_kept.all() else rows.compress(is_kept[rows.indices])
@@ -82,5 +90,5 @@ def _move_columns(rows: Matrix, places: Array, width: int) -> Matrix:
     sources = np.full(width, -1)
     sources[places[is_kept]] = np.flatnonzero(is_kept)
     moved = rows[:, sources]
-    moved[:, sources < 0] = 0
+    moved[:, sources < 0] = absent
     return moved

@@ -68,7 +68,7 @@ class Index[Scores = Array | Frame]:
         rules = InputRules.of(options)
         context = context_for("Preparing", options).quiet()
         may_change = not isinstance(B, np.memmap | str | Path)
-        targets, client = hold_targets(context, rules.operand(B, "B", context), may_change)
+        targets, client = hold_targets(context, rules.operand(B, "B", context, comparison), may_change)
         self._resources = _stated_resources(options) | _stated_resources({"client": client})
         self._targets = LabeledTargets(targets, comparison, rules, keep=True)
         self._targets.searcher.prepare(context)
@@ -78,7 +78,7 @@ class Index[Scores = Array | Frame]:
         options = asdict(self._targets.comparison) | self._targets.rules._asdict()
         options["threads"] = self._resources.get("threads")
         options["memory"] = self._resources.get("memory")
-        return partial(Index, **options), (self._targets.operand,)
+        return partial(Index, **options), (self._targets.given,)
 
     def __len__(self) -> int:
         return self._targets.operand.shape[0]
@@ -96,8 +96,9 @@ class Index[Scores = Array | Frame]:
         return context_for(label, self._resources | _stated_resources(options))
 
     def _against(self, A: Rows | None, options: QueryOptions, context: ExecutionContext) -> Pairing:
-        queries = None if A is None else self._targets.rules.operand(A, "A", context)
-        return self._targets.against(queries, options.get("rows"))
+        targets = self._targets
+        queries = None if A is None else targets.rules.operand(A, "A", context, targets.comparison)
+        return targets.against(queries, options.get("rows"))
 
     @overload
     def neighbors(

@@ -18,11 +18,13 @@ from likewise.kernels.jit import Csr
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, sparse_matrix
 from likewise.runtime.context import ExecutionContext
 from likewise.search.keywords import InputOptions
+from likewise.search.measures import Comparison
 lazy from likewise.data.relation import Relation
 lazy from likewise.reading.read import read
 lazy from likewise.reading.sources import open_source
 lazy from likewise.reading.table import Table
 lazy from likewise.reading.wide import read_wide
+lazy from likewise.search.relations import as_compared
 
 MATRIX_SUFFIXES = (".npy", ".npz", ".mtx", ".mtx.gz")
 
@@ -42,8 +44,10 @@ class InputRules(NamedTuple):
         one_of("align", rules.align, (None, "inner", "outer"))
         return rules
 
-    def operand(self, source: object, name: str, context: ExecutionContext) -> Operand:
-        """Return the rows to compare. Messages call the source by `name`."""
+    def operand(
+        self, source: object, name: str, context: ExecutionContext, comparison: Comparison | None = None
+    ) -> Operand:
+        """Return the rows to compare, or without a comparison to factorize. Messages call the source by `name`."""
         if self.columns is None and isinstance(source, np.ndarray):
             operand = Operand(dense_matrix(source, name))
         elif isinstance(source, Operand):  # from a pickle, and so transposed already
@@ -51,6 +55,8 @@ class InputRules(NamedTuple):
             return source._replace(values=CsrMatrix(*values)) if type(values) is Csr else source
         else:
             operand = read_operand(context, source, name, self.columns)
+            if operand.relation is not None:
+                operand = as_compared(operand._replace(relation=None), operand.relation, comparison, self.by)
         return operand.T if self.by == "columns" else operand
 
 
@@ -94,5 +100,14 @@ def read_here(source: object, name: str, columns: Ids | None) -> Operand:
 def of_relation(relation: Relation, entries: AnyMatrix) -> Operand:
     """Return a relation as an operand, given its entries as they are held here or by a back end."""
     are_ratings = relation.scale is not None
-    is_wide = not (relation.is_log or are_ratings)
-    return Operand(entries, relation.rows, relation.columns, is_relation=True, are_ratings=are_ratings, is_wide=is_wide)
+    are_measurements = relation.schema.are_measurements
+    return Operand(
+        entries,
+        relation.rows,
+        relation.columns,
+        is_relation=True,
+        are_ratings=are_ratings,
+        is_wide=not (relation.is_log or are_ratings or are_measurements),
+        are_measurements=are_measurements,
+        relation=relation,
+    )

@@ -66,7 +66,7 @@ class ListOptions(QueryOptions, total=False):
     threshold: float | None
     allow: Ids | None
     deny: Ids | None
-    overlap: bool
+    overlap: bool | None
     pvalues: bool
 
 

@@ -170,7 +170,8 @@ class _Solver:
     """One matrix, to be factorized at one rank or at several."""
 
     def __init__(self, operand: Operand, tolerance: float | None, seed: int, context: ExecutionContext) -> None:
-        if value_stats(operand.values, context).has_gaps:
+        lacks_measurements = operand.are_measurements and is_sparse(operand.values)
+        if lacks_measurements or value_stats(operand.values, context).has_gaps:
             raise LikewiseError("The SVD needs every value, and A has missing ones (NaN). Fill them first.")
         self.operand = operand
         self.tolerance = tolerance

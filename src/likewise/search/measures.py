@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise.checks import one_of, real_number, whole_number
+from likewise.checks import boolean, one_of, real_number, whole_number
 from likewise.errors import LikewiseError, Option
 from likewise.features import weighting
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula
 
-WEIGHTINGS = (None, *weighting.WEIGHTINGS)
+WEIGHTINGS = (None, *weighting.WEIGHTINGS, "none")
 
 
 class Measure(NamedTuple):
@@ -62,6 +62,10 @@ class Comparison:
     def __post_init__(self) -> None:
         one_of("measure", self.measure, MEASURES)
         one_of("weighting", self.weighting, WEIGHTINGS)
+        boolean("absolute", self.absolute)
+        boolean("standardize", self.standardize)
+        if self.corated is not None:
+            boolean("corated", self.corated)
         if self.min_overlap is not None:
             whole_number("min_overlap", self.min_overlap)
         for name in ("alpha", "beta"):
@@ -88,9 +92,14 @@ class Comparison:
         return MEASURES[self.measure].transform
 
     @cached_property
+    def weights(self) -> str | None:
+        """The weighting to apply, if any. "none" applies none, and only keeps a log from counting as 0/1."""
+        return None if self.weighting == "none" else self.weighting
+
+    @cached_property
     def keeps_rows(self) -> bool:
         """Whether rows are scored as they are given."""
-        return not (self.transform or self.weighting or self.standardize)
+        return not (self.transform or self.weights or self.standardize)
 
     @cached_property
     def counts_common_columns(self) -> bool:

@@ -56,16 +56,19 @@ def neighbors(
     threshold
         The least score, or the greatest distance, of a neighbor.
     allow, deny
-        The labels of the only rows that may be listed, and of those that may not. Unknown ones are ignored.
+        The labels of the only rows that may be listed, and of those that may not. A list of which no label is
+        known is an error, and one of which some are unknown gives a warning.
     overlap, pvalues
-        Add the number of columns behind each score, and a correlation's two-sided p-value.
+        Add the number of columns behind each score, and a correlation's two-sided p-value. A ranking of correlations
+        with missing values has the overlap unless it is False.
     **options
         The other keywords of `similarity`. Without B, each of `rows` is compared with all the other rows of A.
 
     Returns
     -------
     Ranking or Path
-        A list for each row, best first, with ties in order of position. With `out`, its path.
+        A list for each row, best first, with ties in order of position. Under `absolute` it has a `sign`, 1 or -1.
+        With `out`, its path.
 
     Examples
     --------

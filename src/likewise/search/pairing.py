@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,26 +11,28 @@ lazy import pyarrow as pa
 
 from likewise.aliases import Array, FilePath, Ids
 from likewise.arrays.blocks import fetch_rows
-from likewise.arrays.matrix import is_sparse
-from likewise.arrays.ragged import row_numbers
+from likewise.arrays.matrix import as_dense, is_sparse
 from likewise.arrays.topk import RaggedTopK, collect_lists
 from likewise.checks import real_number, whole_number
 from likewise.data.filters import allowed_mask
-from likewise.data.labels import Labels, as_ids
+from likewise.data.labels import Labels, as_ids, require_unambiguous
 from likewise.data.operands import Operand
 from likewise.data.ranking import Ranking
 from likewise.engine.driver import ALLOW_ALL
 from likewise.errors import LikewiseError, Option, listing
+from likewise.kernels.formulas import CORRELATION
 from likewise.kernels.jit import frozen
 from likewise.reading.matrices import result_type
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import require_memory
 from likewise.search.alignment import align
+from likewise.search.evidence import Evidence
 from likewise.search.inputs import InputRules
 from likewise.search.keywords import InputOptions, ListOptions
 from likewise.search.measures import Comparison
-from likewise.search.overlaps import Overlaps, correlation_pvalues, require_correlation
+from likewise.search.overlaps import Overlaps
 from likewise.search.searcher import Searcher
+lazy from likewise.search.relations import as_likings
 lazy from likewise.writing import tables as writing
 
 DEFAULT_K = 10
@@ -42,26 +45,37 @@ def pair(
 ) -> Pairing:
     """Return the pairing of one call's arguments. Without B, A is both sides."""
     rules = InputRules.of(options)
-    queries = rules.operand(A, "A", context)
+    queries = rules.operand(A, "A", context, comparison)
     if B is None:
         return LabeledTargets(queries, comparison, rules).against(None, rows)
-    return LabeledTargets(rules.operand(B, "B", context), comparison, rules).against(queries, rows)
+    return LabeledTargets(rules.operand(B, "B", context, comparison), comparison, rules).against(queries, rows)
 
 
 class LabeledTargets:
     """The rows to search, with their labels and their searcher. With `keep`, it serves many queries."""
 
     def __init__(self, operand: Operand, comparison: Comparison, rules: InputRules, keep: bool = False) -> None:
+        self.given = operand
+        if operand.counts_as_likings:
+            operand = as_likings(operand)
         self.operand = operand
+        self.keep = keep
         self.comparison = comparison
         self.rules = rules
         self.labels = operand.row_labels()
         self.dtype = result_type(operand.values.dtype)
         self.searcher = Searcher(operand.values, comparison, self._is_corated(operand), keep)
 
+    @cached_property
+    def _by_values(self) -> LabeledTargets:
+        """A log's own values, which are what an array or a wide table can be compared with."""
+        return LabeledTargets(self.given._replace(counts_as_likings=False), self.comparison, self.rules, self.keep)
+
     def _is_corated(self, side: Operand) -> bool:
         if self.comparison.corated is not None:
             return bool(self.comparison.corated)
+        if side.are_measurements:
+            return is_sparse(side.values)  # dense ones have NaN in their gaps
         # Under cosine and its kin an unrated item adds nothing already. Under the others a zero would be a rating.
         return side.are_ratings and not self.comparison.counts_common_columns
 
@@ -75,15 +89,27 @@ class LabeledTargets:
             queries, places = _chosen(self.operand, rows)
             return Pairing(queries, self.labels, searcher, self.dtype, is_labeled, places)
 
+        if self.given.counts_as_likings:
+            if not queries.counts_as_likings:
+                return self._by_values.against(queries, rows)
+            queries = as_likings(queries)
         is_labeled = is_labeled or queries.rows is not None
         if rows is not None:
             queries, _ = _chosen(queries, rows)
         queries, targets = align(queries, self.operand, self.rules.align)
         corated = searcher.corated or self._is_corated(queries)
+        if corated and (queries.are_measurements or targets.are_measurements):
+            queries = _with_zeros(queries)
+            targets = _with_zeros(targets)
         if targets is not self.operand or corated != searcher.corated:
             searcher = Searcher(targets.values, self.comparison, corated)
         dtype = np.promote_types(result_type(queries.values.dtype), self.dtype)
         return Pairing(queries, self.labels, searcher, dtype, is_labeled, None)
+
+
+def _with_zeros(side: Operand) -> Operand:
+    """Return an operand in which no zero of a wide table can be taken for a missing value."""
+    return side.mapped(as_dense) if side.is_wide else side
 
 
 def _chosen(operand: Operand, rows: Ids) -> tuple[Operand, Array]:
@@ -97,6 +123,7 @@ def _chosen(operand: Operand, rows: Ids) -> tuple[Operand, Array]:
     places = labels.find(wanted)
     if (places < 0).any():
         raise LikewiseError(f"There is no row {listing(wanted[places < 0])}.")
+    require_unambiguous(labels, wanted)
     return operand._replace(values=fetch_rows(operand.values, places), rows=labels[places]), places
 
 
@@ -169,22 +196,22 @@ class Pairing:
             writing.write_tables((ranking.to_arrow() for ranking in self.rankings(k, options, context)), out)
             return Path(out)
         chunks = self._lists(k, options, context, must_fit=True)
-        overlaps = self._overlaps_for(options, context)
+        evidence = self._evidence(options, context)
         hits = collect_lists(chunks, _FOR_FEWER_NEIGHBORS)
-        extras = {} if overlaps is None else _evidence(overlaps, hits, 0, options)
+        extras = {} if evidence is None else evidence.columns(hits, 0)
         return Ranking(self.queries.row_labels(), self.targets, hits, extras=extras)
 
     def rankings(self, k: int | None, options: ListOptions, context: ExecutionContext) -> Iterator[Ranking]:
         """Return an iterator of the neighbors of a block of queries at a time. The arguments are checked now."""
         chunks = self._lists(k, options, context, must_fit=False)
-        overlaps = self._overlaps_for(options, context)
+        evidence = self._evidence(options, context)
         labels = self.queries.row_labels()
 
         def labeled_chunks() -> Iterator[Ranking]:
             start = 0
             for hits in chunks:
                 stop = start + len(hits.indptr) - 1
-                extras = {} if overlaps is None else _evidence(overlaps, hits, start, options)
+                extras = {} if evidence is None else evidence.columns(hits, start)
                 yield Ranking(labels.part(start, stop), self.targets, hits, extras=extras)
                 start = stop
 
@@ -205,8 +232,22 @@ class Pairing:
                 self._require_room_for_lists(k)
         allow = options.get("allow")
         deny = options.get("deny")
-        allowed = ALLOW_ALL if allow is None and deny is None else frozen(allowed_mask(self.targets, allow, deny))
+        allowed = ALLOW_ALL if allow is None and deny is None else self._allowed(allow, deny)
         return self.searcher.rank(self.queries.values, k, self.dtype, context, threshold, self.own, allowed)
+
+    def _allowed(self, allow: Ids | None, deny: Ids | None) -> Array:
+        mask = frozen(allowed_mask(self.targets, allow, deny))
+        for ids in (allow, deny):
+            if ids is not None:
+                require_unambiguous(self.targets, ids)
+        return mask
+
+    def _evidence(self, options: ListOptions, context: ExecutionContext) -> Evidence | None:
+        """Return what makes the columns beside the scores, or None if there can be none."""
+        comparison = self.searcher.comparison
+        if comparison.absolute or comparison.kind == CORRELATION or "overlap" in options or "pvalues" in options:
+            return Evidence(self.searcher, self.queries.values, options, context)
+        return None
 
     def _require_room_for_lists(self, k: int) -> None:
         searcher = self.searcher
@@ -215,24 +256,6 @@ class Pairing:
         count = self.queries.shape[0]
         size = count * min(k, searcher.count) * (4 + self.dtype.itemsize)
         require_memory(size, f"{k:,} neighbors for {count:,} rows", _FOR_FEWER_NEIGHBORS)
-
-    def _overlaps_for(self, options: ListOptions, context: ExecutionContext) -> Overlaps | None:
-        """Return the counter of overlaps, if the keywords ask for them or for p-values."""
-        if options.get("pvalues"):
-            require_correlation(self.searcher.comparison)
-        elif not options.get("overlap"):
-            return None
-        if context.local() is not context:
-            raise LikewiseError(t"Overlaps and p-values are counted on one machine. Leave out {Option('client')}.")
-        return Overlaps(self.searcher, self.queries.values, context)
-
-
-def _evidence(overlaps: Overlaps, hits: RaggedTopK, first_query: int, options: ListOptions) -> dict[str, Array]:
-    """Return a ranking's columns of overlaps and, if they are asked for, p-values."""
-    columns = {"overlap": overlaps.pairs(first_query + row_numbers(hits.indptr), hits.ids)}
-    if options.get("pvalues"):
-        columns["pvalue"] = correlation_pvalues(hits.scores, columns["overlap"])
-    return columns
 
 
 def closing[Batch](batches: Iterator[Batch], context: ExecutionContext) -> Iterator[Batch]:

@@ -9,21 +9,23 @@
 Between dense rows, the last two routes leave the choice of kernel to one cost model, `engine.dense.cheapest_method`.
 """
 
-from functools import singledispatch
+import math
+from functools import cached_property, singledispatch
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
-from likewise.arrays.blocks import AnyMatrix
-from likewise.arrays.matrix import is_sparse
+from likewise.arrays.blocks import AnyMatrix, each_block
+from likewise.arrays.matrix import Matrix, is_sparse, stored_values
 from likewise.engine import dense
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.errors import LikewiseError
 from likewise.kernels.dense import pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, TVERSKY, Formula
 from likewise.runtime.context import ExecutionContext, slices
+from likewise.search.gaps import default_min_overlap
 from likewise.search.measures import Comparison
 from likewise.search.value_stats import ValueStats, density, value_stats
 
@@ -38,6 +40,7 @@ class Plan(NamedTuple):
     has_gaps: bool = False  # some values are NaN
     rescales: bool = False  # some rows are so large or small that their squares would leave the range of floats
     may_overflow: bool = False  # a score may be too large for float32
+    min_overlap: int | None = None  # of a ranking, where the gaps call for more than the comparison's own
 
 
 def is_tiny(A: Array, B: Array, comparison: Comparison) -> bool:
@@ -105,7 +108,22 @@ class Planner:
                 f"{pairs.LARGEST:g} in size. Rescale the data."
             )
         may_overflow = self.comparison.kind in (DOT, DISTANCE) and stats.largest**2 * self.width > 1e38
-        return Plan(self._storage(queries, stats.has_gaps), stats.has_gaps, is_extreme, may_overflow)
+        plan = Plan(self._storage(queries, stats.has_gaps), stats.has_gaps, is_extreme, may_overflow)
+        if (stats.has_gaps or self.corated) and self.comparison.kind == CORRELATION and not self.comparison.min_overlap:
+            return plan._replace(min_overlap=self._default_min_overlap)
+        return plan
+
+    @cached_property
+    def _default_min_overlap(self) -> int:
+        return default_min_overlap(self.targets, self.corated)
+
+    def met_gaps(self, queries: AnyMatrix) -> bool:
+        """Return whether a search that has been made had missing values. It skips the survey only if it has none."""
+        if self._stats is None:
+            return False
+        if self.corated or self._stats.has_gaps:
+            return True
+        return queries is not self.targets and any(each_block(queries, _has_nan))
 
     def _storage(self, queries: AnyMatrix, has_gaps: bool) -> Storage:
         if self.corated:
@@ -158,6 +176,10 @@ class Planner:
             return k
         drops_disjoint_pairs = plan.storage != "dense" and self.comparison.counts_common_columns
         return 64 if threshold is not None or drops_disjoint_pairs else k
+
+
+def _has_nan(rows: Matrix) -> bool:
+    return math.isnan(stored_values(rows).max(initial=0))
 
 
 def _is_kernel_ready(rows: AnyMatrix) -> bool:

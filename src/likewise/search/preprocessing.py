@@ -47,9 +47,9 @@ class Preprocessor:
         """Return the fitted weighting and standardizing that the comparison asks for, in order."""
         if self.fitted is None:
             steps: list[Step] = []
-            if self.comparison.weighting:
+            if self.comparison.weights:
                 blocks = self._blocks("sparse" if is_sparse(self.targets) else "dense")
-                steps.append(Weighting.fit(self.comparison.weighting, blocks))
+                steps.append(Weighting.fit(self.comparison.weights, blocks))
             if self.comparison.standardize:
                 blocks = self._blocks("corated" if self.corated else "dense")
                 weighted = (steps[0](rows) if steps else rows for rows in blocks)

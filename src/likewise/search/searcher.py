@@ -20,6 +20,7 @@ from likewise.engine.sparse import SparseTargets
 from likewise.errors import LikewiseError
 from likewise.kernels.formulas import DISTANCE, Formula
 from likewise.runtime.context import ExecutionContext, slices
+from likewise.search.gaps import MixedProduct
 from likewise.search.measures import Comparison
 from likewise.search.planner import Plan, Planner, most_unsurveyed_queries, unsurveyed_product
 from likewise.search.preprocessing import Preprocessor, Step
@@ -63,6 +64,7 @@ class Searcher:
         self._planner = Planner(targets, comparison, corated, keep)
         self._preprocessor = Preprocessor(targets, comparison, corated)
         self._prepared: dict[tuple[str, bool, bool], PreparedTargets] = {}
+        self.marks: dict[str, CsrMatrix] = {}  # what `Overlaps` keeps of the targets for later queries
 
     @classmethod
     def of_part(cls, targets: Matrix, whole: Decisions) -> Self:
@@ -81,6 +83,10 @@ class Searcher:
     def plan(self, queries: AnyMatrix, context: ExecutionContext) -> Plan:
         """Survey both sides' values, refuse those that cannot be scored, and return the plan."""
         return self._planner.plan(queries, context)
+
+    def met_gaps(self, queries: AnyMatrix) -> bool:
+        """Return whether values were missing in the search that has been made for these queries."""
+        return self._planner.met_gaps(queries)
 
     def decisions(self, queries: AnyMatrix, context: ExecutionContext) -> Decisions:
         """Return what `of_part` needs to know of the whole."""
@@ -153,6 +159,8 @@ class Searcher:
 
         plan = planner.plan(queries, context)
         formula = self.comparison.for_ranking
+        if plan.min_overlap:
+            formula = formula._replace(min_overlap=plan.min_overlap)
         panels = planner.panels(plan, context)
 
         def best(chosen: slice | Array, k: int) -> tuple[Array, Array]:
@@ -211,6 +219,8 @@ class Searcher:
         formula = self._planner.formula(plan, formula)
         if isinstance(targets, DenseTargets):
             rows = targets.rows if queries is None else cast("Array", queries)
+            if plan.has_gaps and self.comparison.counts_common_columns and formula.min_overlap > 1:
+                return MixedProduct(rows, targets.rows, formula, dtype)
             if plan.has_gaps:
                 return PairwiseProduct(rows, targets.rows, formula, dtype)
             return targets.against(rows, formula, dtype)

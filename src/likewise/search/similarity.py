@@ -75,7 +75,8 @@ def similarity(
     Parameters
     ----------
     A, B
-        Arrays, sparse matrices, wide tables, relations or paths. NaN is a missing value.
+        Arrays, sparse matrices, wide tables, relations or paths. NaN is a missing value. Under cosines and set
+        measures logs are compared by their 0/1 likings. By columns, a log with baskets is compared by those.
     measure
         "cosine", "pearson", "spearman", "dot", "euclidean" (a distance), "jaccard", "dice", "tversky" or
         "asymmetric_cosine".
@@ -96,14 +97,15 @@ def similarity(
     alpha, beta
         The weights of A's and of B's row, for "tversky"; alpha alone for "asymmetric_cosine".
     weighting
-        "binary", "log", "tfidf" or "bm25", with column statistics from B.
+        "binary", "log", "tfidf" or "bm25", with column statistics from B; or "none" for a log's own values.
     standardize
         Give each column mean 0 and deviation 1 first, by B's statistics.
     min_overlap
-        The fewest columns that a score may rest on.
+        The fewest columns that a score may rest on. A ranking of correlations with missing values wants half of
+        what the median row of B holds, at least 3 and at most 10.
     corated
-        Compare on the columns that both rows have an entry in. For ratings it is the default under correlations and
-        distances.
+        Compare on the columns that both rows have an entry in. It is the default for measurements, and for ratings
+        under correlations and distances.
     threads, memory, progress
         The cores, the working memory (512 MB), and a progress bar or callback.
     device, client

@@ -3,6 +3,7 @@
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.arrays.ragged import row_numbers
 from likewise.arrays.topk import unpad
 from likewise.data.labels import Labels
 from likewise.data.ranking import Ranking
@@ -41,4 +42,9 @@ def ranking(A: object, B: object, k: int, comparison: Comparison) -> Ranking | N
     hits = unpad(best, ids)
     if comparison.kind == DISTANCE:
         hits = hits._replace(scores=np.abs(hits.scores))
-    return Ranking(Labels.counting(rows), Labels.counting(targets), hits)
+    result = Ranking(Labels.counting(rows), Labels.counting(targets), hits)
+    if comparison.absolute:
+        signed = scores(A, B, comparison, comparison.for_matrix._replace(absolute=comparison.kind == DISTANCE))
+        assert signed is not None
+        result.extras = {"sign": np.where(signed[row_numbers(hits.indptr), hits.ids] < 0, np.int8(-1), np.int8(1))}
+    return result

@@ -83,17 +83,15 @@ def similar(
         return
 
     names_items = bool(like or table or filters.given())
-    A, B = (path and _operand(path, of_items, names_items, measuring, reading, resources) for path in (source, other))
+    A, B = (path and _operand(path, names_items, reading, resources) for path in (source, other))
     assert A is not None
     arguments |= measuring.given() | {"by": "columns" if of_items else "rows", "rows": user}
-    if measuring.weighting == "none":
-        arguments["weighting"] = None
     catalog = lw.Catalog(lw.Labels([]))
     targets = A if B is None else B
     if names_items and isinstance(A, lw.Relation) and isinstance(targets, lw.Relation):
         catalog = lw.Catalog(targets.columns, table).completed()
         arguments["rows"] = lw.Catalog(A.columns, table).find(like) if like else None
-        arguments |= _id_filters(filters, catalog)
+        arguments |= _id_filters(filters, catalog, targets.columns)
     if not full:
         emit((_titled(ranking, catalog).to_arrow() for ranking in lw.neighbor_batches(A, B, **arguments)), output)
     elif path := file_named(output):
@@ -103,32 +101,22 @@ def similar(
 
 
 def _titled(ranking: lw.Ranking, catalog: lw.Catalog) -> lw.Ranking:
-    return ranking if catalog.attributes is None else ranking.with_titles(catalog.titles_of, of_rows=True)
+    return ranking if catalog.attributes is None else ranking.with_titles(catalog.names_of, of_rows=True)
 
 
-def _operand(
-    path: str, of_items: bool, names_items: bool, measuring: Measuring, reading: Reading, resources: Resources
-) -> lw.Relation | str:
+def _operand(path: str, names_items: bool, reading: Reading, resources: Resources) -> lw.Relation | str:
     """Return what to compare. A .npy file stays a path, so that it is mapped rather than read."""
     if path.lower().endswith(".npy") and not reading.given() and not names_items:
         return path
-    relation = inputs.read(path, reading, resources.client)
-    baskets = relation.by_basket() if of_items else None
-    if baskets is not None:
-        return baskets
-    # Raw counts would let one heavy user decide. A correlation of ratings, though, is about their values.
-    needs_values = measuring.corated or (relation.schema.scale and measuring.measure in ("pearson", "spearman"))
-    if relation.is_log and measuring.weighting in (None, "binary") and not needs_values:
-        return relation.likings()
-    return relation
+    return inputs.read(path, reading, resources.client)
 
 
-def _id_filters(filters: Filters, catalog: lw.Catalog) -> dict[str, object]:
-    """Return allow and deny as plain ids, with --where among them."""
+def _id_filters(filters: Filters, catalog: lw.Catalog, items: lw.Labels) -> dict[str, object]:
+    """Return allow and deny as plain ids, with the data's items that meet --where among them."""
     arguments = inputs.filter_arguments(filters, catalog)
     if any(isinstance(arguments.get(name), dict) for name in ("allow", "deny")):
         raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
     if "where" in arguments:
-        matching = catalog.matching(arguments.pop("where"))
+        matching = lw.Catalog(items, catalog.attributes).matching(arguments.pop("where"))
         arguments["allow"] = [item for item in arguments.get("allow", matching) if item in matching]
     return arguments
