@@ -40,7 +40,19 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def usable_cores() -> int:
-    """Return the least of Python's count of cores, `OMP_NUM_THREADS` and the container's quota, rounded up."""
+    """Return how many cores a call uses unless `threads` is stated.
+
+    Returns
+    -------
+    int
+        The least of Python's own count, `OMP_NUM_THREADS` and the container's CPU quota, rounded up.
+
+    Examples
+    --------
+    >>> from likewise.runtime.container import usable_cores
+    >>> usable_cores() >= 1
+    True
+    """
     counts = [os.process_cpu_count() or 1]
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if outermost.isdecimal() and int(outermost):
