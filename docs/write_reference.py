@@ -13,8 +13,8 @@ from likewise import authoring, kinds, options, writing
 from likewise.cli.app import build
 
 FUNCTIONS = (
-    "read read_items read_item_list split similarity similarity_batches neighbors neighbor_batches overlap pvalues svd "
-    "fit tune compare validate evaluate against_baseline load is_model_file"
+    "read read_like read_items read_item_list split similarity similarity_batches neighbors neighbor_batches "
+    "overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file"
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "

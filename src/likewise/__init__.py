@@ -13,7 +13,6 @@ lazy from likewise.data.relation import Relation
 lazy from likewise.data.schema import Schema
 lazy from likewise.ensemble.blend import Blend
 lazy from likewise.errors import LikewiseError, LikewiseWarning, UnknownItemsWarning
-lazy from likewise.evaluation.baseline import BaselineComparison, against_baseline
 lazy from likewise.evaluation.evaluate import evaluate
 lazy from likewise.evaluation.result import Evaluation
 lazy from likewise.evaluation.splitting import split
@@ -29,12 +28,14 @@ lazy from likewise.models.svd import SVD
 lazy from likewise.models.user_knn import UserKNN
 lazy from likewise.persist.container import is_model_file
 lazy from likewise.reading.items import read_items
+lazy from likewise.reading.later import read_like
 lazy from likewise.reading.lists import read_item_list
 lazy from likewise.reading.read import read
 lazy from likewise.search.index import Index
 lazy from likewise.search.lowrank import LowRank, svd
 lazy from likewise.search.neighbors import neighbor_batches, neighbors
 lazy from likewise.search.similarity import overlap, pvalues, similarity, similarity_batches
+lazy from likewise.selection.baseline import BaselineComparison, against_baseline
 lazy from likewise.selection.compare import compare, validate
 lazy from likewise.selection.fit import fit
 lazy from likewise.selection.tune import tune
@@ -80,6 +81,7 @@ __all__ = [
     "read",
     "read_item_list",
     "read_items",
+    "read_like",
     "similarity",
     "similarity_batches",
     "split",

@@ -8,7 +8,8 @@ from likewise.aliases import Frame, Ids, Memory, Progress, TableLike
 type ItemList = Ids | Mapping[Any, Ids] | TableLike
 """Item ids or a table of items; or, for each user, {user: ids} or a table of users and items."""
 type Where = Mapping[str, object] | Callable[[Frame], object]
-"""By column of the items table: a value, a list of choices, a (low, high) range or a function."""
+"""By column of the items table: a value, a list of choices, a (low, high) range, a function, or a
+dict of the operators "not", "<", "<=", ">", ">=", "min", "max" and "="."""
 
 
 class Resources(TypedDict, total=False):

@@ -19,6 +19,7 @@ NAMES = sorted(path.stem for path in FOLDER.glob("*.likewise"))
 
 
 def assert_same(found, expected):
+    found.get("about", {}).pop("last_event", None)  # version 1's summaries did not show it
     assert {question: list(table) for question, table in found.items()} == {
         question: list(table) for question, table in expected.items()
     }

@@ -125,7 +125,7 @@ def test_fresh_events_join_the_stored_ones(model):
 
 
 def test_filters_apply_before_the_cut(model):
-    everything, odd = listed(model, "u1", k=90), ITEMS.item[1::2]
+    everything, odd = listed(model, "u1", k=90), ITEMS.item[1:90:2]
     same_scores(listed(model, "u1", k=5, allow=odd), everything[everything.item.isin(odd)][:5])
     same_scores(listed(model, "u1", k=5, deny=set(odd)), everything[~everything.item.isin(odd)][:5])
     for rule in ("allow", "deny"):

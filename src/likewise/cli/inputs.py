@@ -4,15 +4,21 @@ import re
 from typing import Any
 
 import likewise as lw
-from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Resources, assignments
+from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Resources
 from likewise.cli.output import say
 from likewise.errors import LikewiseError, Option, joined
 
-_NUMBER = r"(-?\d+(?:\.\d+)?)?"
+_TEST = re.compile(r"(.+?)(!=|<>|<=|>=|==|=<|=>|=|<|>)(.*)", re.DOTALL)
+_SPELLINGS = {"<>": "!=", "==": "=", "=<": "<=", "=>": ">="}
+_BOUND = r"\s*([-+]?\.?\d[\d.:TZe +-]*?)?\s*"  # a number, a date or nothing
 
 
 def read(source: str, reading: Reading, client: str | None = None) -> lw.Relation:
     return lw.read(source, client=client, **reading.arguments())
+
+
+def read_like(source: str, schema: lw.Schema, reading: Reading) -> lw.Relation:
+    return lw.read_like(source, schema, **reading.arguments())
 
 
 def items_table(items: Items) -> lw.AttributeTable | None:
@@ -53,13 +59,13 @@ def recommender(model: lw.Model | lw.RatingPredictor, table: lw.AttributeTable |
     return model if table is None else model.with_items(table)
 
 
-def filter_arguments(filters: Filters, catalog: lw.Catalog) -> dict[str, Any]:
+def filter_arguments(filters: Filters, catalog: lw.Catalog, schema: lw.Schema | None = None) -> dict[str, Any]:
     """Return allow, deny and where as the library takes them, so far as they were given."""
     arguments: dict[str, Any] = {}
     for name, names, path in (("allow", filters.allow, filters.allow_file), ("deny", filters.deny, filters.deny_file)):
         if not names and not path:
             continue
-        listed = lw.read_item_list(path, catalog) if path else []
+        listed = lw.read_item_list(path, catalog, schema, to_allow=name == "allow" and not names) if path else []
         if isinstance(listed, dict) and names:
             raise LikewiseError(f"{path} has a list for each user, so --{name} cannot be added to it.")
         arguments[name] = [*catalog.find(names), *listed] if names else listed
@@ -69,15 +75,21 @@ def filter_arguments(filters: Filters, catalog: lw.Catalog) -> dict[str, Any]:
 
 
 def _conditions(tests: list[str]) -> dict[str, object]:
-    """Return COLUMN=VALUE as a list of choices for each column, and COLUMN=LOW..HIGH as a range."""
-    choices: dict[str, list[str]] = {}
-    ranges: dict[str, object] = {}
-    for column, value in assignments(tests, "--where"):
-        span = re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}", value)
-        if column in ranges or (span and column in choices):
-            raise LikewiseError(f"--where gives {column!r} a range and another test. Give one.")
-        if span:
-            ranges[column] = tuple(end and float(end) for end in span.groups())
+    """Return tests such as year>=1990 by column and operator. Values of = or != on one column are choices."""
+    conditions: dict[str, dict[str, Any]] = {}
+    for test in tests:
+        parts = _TEST.fullmatch(test)
+        if parts is None:
+            raise LikewiseError(f"--where takes a column, one of = != < <= > >=, and a value, not {test!r}.")
+        column, operator, value = map(str.strip, parts.groups())
+        operator = _SPELLINGS.get(operator, operator)
+        condition = conditions.setdefault(column, {})
+        span = re.fullmatch(rf"{_BOUND}\.\.{_BOUND}", value) if operator in ("=", "!=") else None
+        is_choice = span is None and operator in ("=", "!=")
+        if is_choice and isinstance(condition.setdefault(operator, []), list):
+            condition[operator].append(value)
+        elif operator in condition:
+            raise LikewiseError(f"--where gives {column!r} two tests with {operator}. Give one.")
         else:
-            choices.setdefault(column, []).append(value)
-    return {**choices, **ranges}
+            condition[operator] = {"min": span[1], "max": span[2]} if span else value
+    return dict(conditions)

@@ -49,12 +49,9 @@ class AttributeTable:
 
     @cached_property
     def titles(self) -> Array:
-        """Each line's title, or "". Titles are the column of text with the likeliest name, or else the first."""
-        texts = [name for name in self.frame if holds_text(self.frame[name])]
-        if not texts:
-            return np.full(len(self.ids), "", object)
-        named = [name for ending in TITLE_NAMES for name in texts if simplified(name).endswith(ending)]
-        return self.frame[(named or texts)[0]].fillna("").to_numpy(object)
+        """Each line's title, or ""."""
+        name = title_column(self.frame)
+        return np.full(len(self.ids), "", object) if name is None else self.frame[name].fillna("").to_numpy(object)
 
     def column(self, name: object) -> pd.Series:
         """Return a column by its name, whatever its case and spacing."""
@@ -62,6 +59,13 @@ class AttributeTable:
 
     def __repr__(self) -> str:
         return f"AttributeTable({len(self.ids):,} items x {self.frame.shape[1]:,} attributes)"
+
+
+def title_column(frame: Frame) -> str | None:
+    """Return the column of text with the likeliest name for titles, or else the first, or None."""
+    texts = [name for name in frame if holds_text(frame[name])]
+    named = [name for ending in TITLE_NAMES for name in texts if simplified(name).endswith(ending)]
+    return next(iter(named or texts), None)
 
 
 def holds_text(column: pd.Series) -> bool:

@@ -69,8 +69,8 @@ class Catalog:
         return np.array([title or str(item) for item, title in zip(items, self.titles_of(items), strict=True)], object)
 
     def mask(self, where: Where) -> Array:
-        """Return a mask of the items that meet the conditions. One that the table lacks meets none."""
-        return np.append(matching(self.table("where"), where), False)[self.lines]
+        """Return a mask of the items that meet the conditions. One that the table lacks is blank in every column."""
+        return matching(self.table("where"), where)[self.lines]
 
     def matching(self, where: Where) -> Labels:
         """Return the items that meet the conditions, which are those of `recommend`."""

@@ -12,6 +12,15 @@ def simplified(name: object) -> str:
     return text if text.isalnum() else re.sub(r"[\W_]+", "", text)
 
 
+def named_like(names: Sequence[object], name: object) -> int | None:
+    """Return the position of the column of this name, whatever its case and spacing, or None."""
+    if not isinstance(name, str):
+        return None
+    if name in names:
+        return names.index(name)
+    return next((at for at, each in enumerate(names) if simplified(each) == simplified(name)), None)
+
+
 def locate(names: Sequence[object], column: object, asker: Text | Option) -> int:
     """Return the position of a column that is given by name, whatever its case and spacing, or by position from 0."""
     found = [at for at, name in enumerate(names) if name == column]

@@ -6,7 +6,7 @@ import numpy as np
 
 from likewise.aliases import DataLike, Memory, Progress, TableLike
 from likewise.arrays.ragged import row_numbers
-from likewise.checks import whole_number
+from likewise.checks import boolean, whole_number
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, listing
@@ -17,6 +17,7 @@ from likewise.evaluation.testset import TestSet
 from likewise.models.base import Model
 from likewise.models.ratings import RatingPredictor
 from likewise.options import Rules
+from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
 from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.store import HistoryStore
@@ -30,6 +31,7 @@ def evaluate(
     k: int = 20,
     *,
     train: DataLike | None = None,
+    in_sample: bool = False,
     threads: int | None = None,
     memory: Memory = None,
     progress: Progress = None,
@@ -44,11 +46,14 @@ def evaluate(
     model
         A fitted model, or a table with the columns user, item and rank. A `RatingPredictor` gets "rmse" and "mae".
     test
-        Only its likings are relevant, and where the past is known only unseen ones, unless `repeats=True`.
+        A table is read as the training data was. Only its likings are relevant, and where the past is known only
+        unseen ones, unless `repeats=True`.
     k
         The length of the lists.
     train
         For a table of lists, the past that a model would know.
+    in_sample
+        Accept a test part whose events the model has trained on. Otherwise that is an error, since it flatters.
     **rules
         Those of `recommend`. For a table, only `repeats`.
 
@@ -62,20 +67,25 @@ def evaluate(
     >>> lw.evaluate(lists, {"user": ["ann"], "item": ["jam"]}, k=2)["mrr"]
     0.5
     """
+    in_sample = boolean("in_sample", in_sample)
     if isinstance(model, RatingPredictor):
-        return _of_ratings(model, as_relation(test, values="ratings"), threads)
+        return _of_ratings(model, read_like(test, model.schema), threads)
     k = whole_number("k", k)
-    repeats = rules.get("repeats", False)
+    repeats = boolean("repeats", rules.get("repeats", False))
     if isinstance(model, Model):
         past = model.state.histories
-        asked = TestSet.of(as_relation(test), past, repeats).required()
+        asked = TestSet.checked(read_like(test, model.schema), past, repeats, in_sample)
         with open_context("Recommending", threads, memory, progress, device, client) as context:
             lists = asked.answered_by(model, k, context, **rules)
         return _judged(lists, asked, k, (past, model.state.encoder))
     if others := rules.keys() - {"repeats"}:
         raise LikewiseError(f"{listing(sorted(others))} can only apply to a model, and these are finished lists.")
-    known = None if train is None else _past_of(as_relation(train))
-    asked = TestSet.of(as_relation(test), known and known[0], repeats).required()
+    if train is None:
+        asked = TestSet.of(as_relation(test), None).required()
+        return _judged(_from_table(model, asked, k), asked, k, None)
+    train = as_relation(train)
+    known = _past_of(train)
+    asked = TestSet.checked(read_like(test, train.schema), known[0], repeats, in_sample)
     return _judged(_from_table(model, asked, k), asked, k, known)
 
 
@@ -87,7 +97,7 @@ def _past_of(train: Relation) -> tuple[HistoryStore, HistoryEncoder]:
 def _judged(lists: RankedLines, test: TestSet, k: int, past: tuple[HistoryStore, HistoryEncoder] | None) -> Evaluation:
     metrics = accuracy(lists, test.relevant, k)
     means = {name: float(values.mean()) for name, values in metrics.items()}
-    intervals = {name: interval(values) for name, values in metrics.items()}
+    intervals = {name: interval(values, 0.0, 1.0) for name, values in metrics.items()}
     if past is None:
         return Evaluation(means | {"users": len(test.users)}, intervals, k, test.users, metrics)
     store, encoder = past
@@ -115,6 +125,6 @@ def _of_ratings(model: RatingPredictor, test: Relation, threads: int | None) -> 
     users = test.rows[row_numbers(test.entries.indptr)]
     items = test.columns[test.entries.indices]
     errors = np.abs(model.predict(users, items, threads=threads) - test.entries.data)
-    low, high = (max(end, 0) ** 0.5 for end in interval(errors**2))
+    low, high = (end**0.5 for end in interval(errors**2, 0.0))
     figures = {"rmse": float(np.mean(errors**2) ** 0.5), "mae": float(errors.mean()), "ratings": len(errors)}
-    return Evaluation(figures, {"rmse": (low, high), "mae": interval(errors)})
+    return Evaluation(figures, {"rmse": (low, high), "mae": interval(errors, 0.0)})

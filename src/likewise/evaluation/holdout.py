@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError
+from likewise.evaluation.metrics import FEWEST_USERS
 from likewise.evaluation.splitting import require_times, split
 from likewise.evaluation.testset import TestSet, too_few_returning
 from likewise.recommend.store import HistoryStore
 
-FEWEST_USERS = 30
 WAYS = ("time", "latest", "random")
 
 

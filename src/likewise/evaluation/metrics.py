@@ -10,6 +10,7 @@ from likewise.arrays.ragged import row_numbers
 from likewise.data.ranking import Ranking
 
 ACCURACY = ("recall", "precision", "ndcg", "map", "mrr", "hit_rate")
+FEWEST_USERS = 30  # with fewer, a mean is no evidence
 
 
 class RankedLines(NamedTuple):
@@ -52,10 +53,20 @@ def accuracy(lists: RankedLines, relevant: CsrMatrix, k: int) -> dict[str, Array
     }
 
 
-def interval(values: Array) -> tuple[float, float]:
-    """Return the 95% interval of the mean, by the normal approximation."""
-    margin = 1.96 * values.std(ddof=1) / len(values) ** 0.5 if len(values) > 1 else np.inf
-    return float(values.mean() - margin), float(values.mean() + margin)
+def interval(values: Array, least: float = -np.inf, most: float = np.inf) -> tuple[float, float]:
+    """Return the 95% interval of the mean of values that lie within bounds, by the normal approximation.
+
+    Values that are all equal show no spread. Then up to 3 in n unseen ones may be anything: Hanley and Lippman-Hand,
+    "If Nothing Goes Wrong, Is Everything All Right?", 1983.
+    """
+    mean = float(values.mean())
+    if len(values) < 2:
+        return least, most
+    if values.min() == values.max() and np.isfinite(most - least):
+        share = min(3 / len(values), 1)
+        return mean - share * (mean - least), mean + share * (most - mean)
+    margin = 1.96 * float(values.std(ddof=1)) / len(values) ** 0.5
+    return max(mean - margin, least), min(mean + margin, most)
 
 
 class Lift(NamedTuple):
@@ -69,4 +80,4 @@ class Lift(NamedTuple):
     def paired(cls, ours: Array, baseline: Array) -> Lift:
         """Return the lift of one value for each user over another for the same users."""
         gains = ours - baseline
-        return cls(float(gains.mean()), *interval(gains))
+        return cls(float(gains.mean()), *interval(gains, -1.0, 1.0))

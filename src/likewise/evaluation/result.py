@@ -9,7 +9,7 @@ lazy import pandas as pd
 
 from likewise.aliases import Array
 from likewise.data.labels import Labels
-from likewise.evaluation.metrics import ACCURACY
+from likewise.evaluation.metrics import ACCURACY, FEWEST_USERS
 
 type UserMetrics = dict[str, Array]
 """Each metric for each user, with NaN for a user who does not count."""
@@ -69,4 +69,6 @@ class Evaluation(Mapping[str, float]):
         for name, value in self.items():
             span = "  ({:.4f} to {:.4f})".format(*self.intervals[name]) if name in self.intervals else ""
             lines.append(f"{name:24}{value:>9,}" if isinstance(value, int) else f"{name:24}{value:9.4f}{span}")
+        if self.users is not None and len(self.users) < FEWEST_USERS:
+            lines.append("That is too few users to judge by.")
         return "\n".join(lines)

@@ -9,8 +9,8 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.ragged import row_numbers
 from likewise.data.labels import Labels
 from likewise.data.relation import Relation
-from likewise.errors import LikewiseError
-from likewise.evaluation.metrics import RankedLines
+from likewise.errors import LikewiseError, Option
+from likewise.evaluation.metrics import FEWEST_USERS, RankedLines
 from likewise.models.base import Model
 from likewise.options import Rules
 from likewise.recommend.store import HistoryStore
@@ -47,6 +47,16 @@ class TestSet(NamedTuple):
                 relevant = relevant.compress(seen.find(row_numbers(relevant.indptr), relevant.indices) < 0)
         return cls(test.rows, items, relevant, revealed, sizes).take(np.flatnonzero(np.diff(relevant.indptr)))
 
+    @classmethod
+    def checked(cls, test: Relation, past: HistoryStore, repeats: bool = False, in_sample: bool = False) -> TestSet:
+        """Return the test set of a part that a user gave, unless it is empty or the past holds it already."""
+        if not in_sample and _was_trained_on(test, past):
+            raise LikewiseError(
+                t"The training data already holds events of the test part, so the figures would flatter. Fit without "
+                t"them, or to measure the fit itself pass {Option('in_sample', True)} with {Option('repeats', True)}."
+            )
+        return cls.of(test, past, repeats).required()
+
     def take(self, rows: Array) -> TestSet:
         return TestSet(
             self.users[rows], self.items, self.relevant.take_rows(rows), self.revealed, self.history_sizes[rows]
@@ -73,6 +83,23 @@ class TestSet(NamedTuple):
         if known is not None:
             known = known.keep_entries(model.items.find(known.columns)[known.entries.indices] >= 0)
         return RankedLines.of(model.request(self.users, known, k, rules).whole(context))
+
+
+def _was_trained_on(test: Relation, past: HistoryStore) -> bool:
+    """Return whether the past has the test part's own events, rather than earlier ones of the same pairs.
+
+    A few may coincide, as where times are whole days. Without times, only a past that has every pair is suspect.
+    """
+    users = past.users.find(test.rows)[row_numbers(test.entries.indptr)]
+    items = past.items.find(test.columns)[test.entries.indices]
+    places = past.entries.find(np.maximum(users, 0), np.maximum(items, 0))
+    is_held = (users >= 0) & (items >= 0) & (places >= 0)
+    if not is_held.any():
+        return False
+    if test.times is None or past.times is None:
+        return len(is_held) >= FEWEST_USERS and bool(is_held.all())
+    last_times = past.times[places]
+    return bool(np.mean(is_held & (last_times == test.times)) > 0.1 or (is_held & (last_times >= test.times)).all())
 
 
 def too_few_returning(count: int) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 lazy import pandas as pd
 
 from likewise.aliases import Array, Column, DataLike, FilePath, HistoryLike, Id, Ids, Memory, Progress, TableLike
-from likewise.checks import whole_number
+from likewise.checks import boolean, whole_number
 from likewise.data.attributes import AttributeTable
 from likewise.data.catalog import Catalog
 from likewise.data.labels import Labels, as_ids
@@ -162,6 +162,8 @@ class Model(Estimator[ModelState], ABC):
         summary = Summary(model=type(self).__name__, **self.parameters)
         summary.update(users=len(self.users), items=len(self.items), entries=state.histories.entries.nnz)
         summary.update(new_items=int(state.is_new.sum()))
+        if state.histories.times is not None:
+            summary["last_event"] = str(np.datetime64(round(state.encoder.now), "s"))
         summary.update({key: value for key, value in state.report.items() if key != "leaderboard"})
         return summary
 
@@ -200,7 +202,7 @@ class Model(Estimator[ModelState], ABC):
         """Return this model's lists or similar items with titles, and with `explain` as `explained` gives them."""
         if getattr(ranking, "targets", None) is not self.items:
             raise LikewiseError("titled takes a Ranking from this model's recommend or similar_items.")
-        if explain:
+        if boolean("explain", explain):
             ranking = self.explained(ranking)
         return ranking.with_titles(self.names_of, of_rows=ranking.origin is None)
 
@@ -271,7 +273,7 @@ class Model(Estimator[ModelState], ABC):
         --------
         >>> model = lw.ItemKNN().fit("examples/film_club.csv")
         >>> model.recommend(history=["JFK"], k=2, deny="Macbeth").to_pandas().item.tolist()
-        ['Lincoln', 'Godzilla']
+        ['Lincoln', 'Hamlet']
         """
         if user is not None and users is not None:
             raise LikewiseError(t"Pass {Option('users')} or {Option('user')}, not both.")
@@ -311,6 +313,7 @@ class Model(Estimator[ModelState], ABC):
     ) -> Request:
         """Return a checked call for lists, which any context can answer."""
         state = self.state
+        titles = boolean("titles", titles)
         histories = fresh.histories_for(state, users, history)
         return Request(state, state.token, histories, resolve_rules(state, histories.labels, k, **rules), titles)
 
@@ -388,7 +391,7 @@ class Model(Estimator[ModelState], ABC):
         >>> lw.ItemKNN().fit("examples/film_club.csv").similar_items("JFK", k=1).to_pandas().neighbor.tolist()
         ['Lincoln']
         """
-        allowed = item_mask(self.catalog, allow, deny, where)
+        allowed = item_mask(self.state, allow, deny, where)
         k = whole_number("k", k)
         with open_context("Searching", **resources) as context:
             return similar.similar_items(self.state, items, k, allowed, self.learns_from_baskets, context)
@@ -409,5 +412,6 @@ class Model(Estimator[ModelState], ABC):
         self, items: Ids, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None
     ) -> Ranking:
         """Return the users who would score an item highest, of those who have not seen it: item, user, score, rank."""
+        repeats = boolean("repeats", repeats)
         with ExecutionContext(threads, None, progress, "Scoring") as context:
             return similar.best_users(self.state, as_ids(items), whole_number("k", k), repeats, context)

@@ -34,7 +34,7 @@ def accuracy_by_rank(
     picture, axes = canvas(9, 3.2)
     axes.fill_between(ranks, curve.ndcg_low, curve.ndcg_high, color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(ranks, curve.ndcg, "o-", color=BLUE, markersize=4, label=type(model).__name__)
-    axes.axhline(results.ndcg.iloc[-1], color=GRAY, linestyle="--", label="Best sellers")
+    axes.axhline(results.ndcg.iloc[-1], color=GRAY, linestyle="--", label="All-time best sellers")
     axes.set(xscale="log", xlabel="Rank", ylabel=f"NDCG at {k}", ylim=(0, None))
     axes.set_xticks(ranks, map(str, ranks))
     axes.minorticks_off()

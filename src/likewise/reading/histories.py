@@ -1,4 +1,4 @@
-"""What a fitted model is told later: a table of events, or one person's history."""
+"""One person's history, in the forms that people have it in."""
 
 import numbers
 from collections.abc import Mapping
@@ -7,38 +7,11 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
-from likewise.aliases import DataLike, Id
-from likewise.data.labels import Labels, as_ids
-from likewise.data.relation import Relation
+from likewise.aliases import Id
+from likewise.data.labels import as_ids
 from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, listing
-from likewise.reading.relations import as_relation
-lazy from likewise.reading.building import NoRatings
 lazy from likewise.reading.infer.names import recognize
-lazy from likewise.reading.sources import as_table, open_source
-
-
-def read_later(data: DataLike, schema: Schema, items: Labels) -> Relation:
-    """Return a table as the training data was read, so far as it has the same columns."""
-    if isinstance(data, Relation):
-        return data
-    is_table = hasattr(data, "columns") or isinstance(data, dict)
-    names = getattr(as_table(open_source(data)), "names", []) if is_table else []
-    options: dict[str, Any] = {
-        f"{role}_col": name for role, name in schema.columns.items() if isinstance(name, str) and name in names
-    }
-    if "event_col" in options:
-        options["event_weights"] = schema.event_weights
-    if 0 < len(names) < 3 and "user_col" not in options and not any(name in items for name in names):
-        names_items = "item_col" in options or recognize(names, "item") is not None
-        if names_items and recognize(names, "user") is None:
-            raise LikewiseError("This table has no column of users. For one history, pass {item: value} or a list.")
-    if schema.scale is None:
-        return as_relation(data, **options)
-    try:
-        return as_relation(data, **options, scale=schema.scale[:2], liked=schema.scale.liked)
-    except NoRatings:
-        return as_relation(data, **options)
 
 
 def item_values(history: Any, schema: Schema) -> list[tuple[Id, float | None]]:

@@ -6,10 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from likewise.aliases import Column, TableLike
-from likewise.data.attributes import TITLE_NAMES, AttributeTable
+from likewise.aliases import Array, Column, TableLike
+from likewise.data.attributes import TITLE_NAMES, AttributeTable, title_column
 from likewise.data.columns import simplified
-from likewise.data.labels import Labels
 from likewise.errors import LikewiseError, Option
 from likewise.reading.infer.names import recognize
 from likewise.reading.infer.times import seconds
@@ -26,8 +25,8 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
     Parameters
     ----------
     source
-        A path or a table. Of an id that comes again the first line is kept, so a sales log can supply its own
-        descriptions.
+        A path or a table. Of an id that comes again, the first line with its commonest title is kept, so a sales log
+        can supply its own descriptions.
     id_col
         The column of ids. By default it is a labeled index, else a column named like an id, else the first.
 
@@ -47,20 +46,27 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
         raise LikewiseError("The items must be a table with a line for each item: its id, then what is known of it.")
     table, at = _with_id_column(table, id_col)
     codes, ids = table.ids(at)
-    distinct, firsts = np.unique(codes, return_index=True)
     columns = {
         str(name): _attribute(table, other)
         for other, name in enumerate(table.names)
         if other != at and simplified(name) not in _UNNAMED
     }
     frame = pd.DataFrame(columns, index=range(len(codes)))
-    return AttributeTable.of(ids, frame.iloc[firsts[distinct >= 0]].reset_index(drop=True))
+    return AttributeTable.of(ids, frame.iloc[_lines_to_keep(codes, frame)].reset_index(drop=True))
 
 
-def item_ids(table: Table) -> Labels:
-    """Return the distinct ids of a table of items."""
-    table, at = _with_id_column(table, None)
-    return table.ids(at)[1]
+def _lines_to_keep(codes: Array, frame: pd.DataFrame) -> Array:
+    """Return a line for each id: the first that has its commonest title, of those that are not blank."""
+    lines = np.flatnonzero(codes >= 0)
+    name = title_column(frame)
+    votes = np.zeros(len(lines), np.int64)
+    if name is not None and len(lines) > codes.max(initial=-1) + 1:
+        titles = pd.factorize(frame[name])[0][lines]
+        pairs = codes[lines].astype(np.int64) * (len(lines) + 1) + titles + 1
+        _, inverse, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        votes = np.where(titles >= 0, counts[inverse], 0)
+    lines = lines[np.argsort(-votes, kind="stable")]
+    return lines[np.unique(codes[lines], return_index=True)[1]]
 
 
 def _with_id_column(table: Table, id_col: Column | None) -> tuple[Table, int]:
@@ -68,10 +74,11 @@ def _with_id_column(table: Table, id_col: Column | None) -> tuple[Table, int]:
         return table, table.locate(id_col, Option("item_id_col", bare=True))
     if has_labeled_index(table.frame):
         return Table(table.frame.reset_index(allow_duplicates=True)), 0
-    return table, _id_column(table)
+    return table, id_column(table)
 
 
-def _id_column(table: Table) -> int:
+def id_column(table: Table) -> int:
+    """Return the position of the column that is best named for an item's id, or else of the first."""
     names = [simplified(name) for name in table.names]
     id_like = [at for at, name in enumerate(names) if re.search("(id|code|sku|isbn|asin|item|key)$", name)]
     best = recognize([names[at] for at in id_like], "item")

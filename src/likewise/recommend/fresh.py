@@ -1,5 +1,6 @@
 """Events that come after the fit: joined to the stored histories for one request, or for good."""
 
+import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from likewise.data.merging import merge
 from likewise.data.relation import Relation
 from likewise.data.scale import Scale
 from likewise.errors import LikewiseError, UnknownItemsWarning, listing, notice
-from likewise.reading.histories import item_values, read_later
+from likewise.reading.histories import item_values
+from likewise.reading.later import read_like
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
 
@@ -79,9 +81,12 @@ def _joined(state: ModelState, stored: Histories, fresh: Events) -> Histories:
 
 
 def _fresh_events(state: ModelState, history: HistoryLike) -> FreshEvents:
-    if hasattr(history, "columns"):
-        relation = read_later(history, state.schema, state.histories.items)
-        return FreshEvents(relation.rows, relation.columns, _on_scale(state, relation))
+    if hasattr(history, "columns") or isinstance(history, os.PathLike):
+        relation = read_like(history, state.schema)
+        if not len(relation.rows):
+            return _fresh_events(state, [])
+        is_one_person = relation.schema.stated.get("user_col") is False
+        return FreshEvents(None if is_one_person else relation.rows, relation.columns, _on_scale(state, relation))
     pairs = item_values(history, state.schema)
     values = np.array([state.encoder.typical_value if value is None else value for _, value in pairs], np.float64)
     _check(values, state.encoder.scale)
@@ -118,7 +123,9 @@ def _check(values: Array, scale: Scale | None) -> None:
 def updated(state: ModelState, data: DataLike) -> ModelState:
     """Return the state with new events, users and items. Only the histories that they touch are merged again."""
     old = state.histories
-    relation = read_later(data, state.schema, old.items)
+    relation = read_like(data, state.schema)
+    if not len(relation.rows):
+        return state
     events = _on_scale(state, relation)
     users, rows = old.users.extended(relation.rows)
     items, columns = old.items.extended(relation.columns)

@@ -1,5 +1,6 @@
 """A request's rules, checked and turned from labels into positions."""
 
+import itertools
 import numbers
 import os
 from collections.abc import Mapping
@@ -10,12 +11,11 @@ import numpy as np
 
 from likewise.aliases import Array, Ids
 from likewise.arrays.csr import CsrMatrix
-from likewise.checks import real_number, whole_number
-from likewise.data.catalog import Catalog
-from likewise.data.filters import allowed_mask, known_positions
+from likewise.checks import boolean, real_number, whole_number
+from likewise.data.filters import allowed_mask, checked_positions, listed_ids
 from likewise.data.labels import Labels
 from likewise.engine.driver import ALLOW_ALL
-from likewise.errors import LikewiseError, listing
+from likewise.errors import LikewiseError, Option, listing
 from likewise.kernels.jit import frozen
 from likewise.options import ItemList, Where
 from likewise.recommend.diversity import MMR
@@ -67,6 +67,8 @@ def resolve_rules(
     """Return the rules that `likewise.options.Rules` describes, for these users. Their defaults are here."""
     if unknown:
         raise LikewiseError(f"recommend has no option {listing(unknown)}. See help(model.recommend).")
+    repeats = boolean("repeats", repeats)
+    fill = boolean("fill", fill)
     rules = ListRules(
         min(whole_number("k", k), state.n_items), ALLOW_ALL, repeats=repeats, fill=fill, new_items=new_items
     )
@@ -78,45 +80,52 @@ def resolve_rules(
         rules.mmr = MMR.of(state, max_per, diversity)
     if allow is None and deny is None and where is None:
         return rules
-    catalog = state.catalog
-    allow = _as_lists(allow, catalog)
-    deny = _as_lists(deny, catalog)
+    allow = _as_lists(state, allow, "allow")
+    deny = _as_lists(state, deny, "deny")
     if isinstance(allow, Mapping):
-        rules.allowed_each, rules.is_restricted = _per_user(allow, users, catalog.items)
+        rules.allowed_each, rules.is_restricted = _per_user(state, allow, users, "allow")
         allow = None
     if isinstance(deny, Mapping):
-        rules.denied_each, _ = _per_user(deny, users, catalog.items)
+        rules.denied_each, _ = _per_user(state, deny, users, "deny")
         deny = None
-    rules.allowed = item_mask(catalog, allow, deny, where)
+    rules.allowed = item_mask(state, allow, deny, where)
     return rules
 
 
 def item_mask(
-    catalog: Catalog, allow: ItemList | None = None, deny: ItemList | None = None, where: Where | None = None
+    state: ModelState, allow: ItemList | None = None, deny: ItemList | None = None, where: Where | None = None
 ) -> Array:
     """Return a mask of the items that may be listed for everyone, or an empty one if all may."""
     if allow is None and deny is None and where is None:
         return ALLOW_ALL
-    allowed = _as_lists(allow, catalog)
-    denied = _as_lists(deny, catalog)
+    allowed = _as_lists(state, allow, "allow")
+    denied = _as_lists(state, deny, "deny")
     if isinstance(allowed, Mapping) or isinstance(denied, Mapping):
         raise LikewiseError("For similar items, allow and deny are plain lists of ids, not one for each user.")
-    mask = allowed_mask(catalog.items, allowed, denied)
-    return frozen(mask if where is None else mask & catalog.mask(where))
+    mask = allowed_mask(state.catalog.items, allowed, denied)
+    return frozen(mask if where is None else mask & state.catalog.mask(where))
 
 
-def _as_lists(items: Any, catalog: Catalog) -> Ids | Mapping[object, Ids] | None:
+def _as_lists(state: ModelState, items: Any, rule: str) -> Ids | Mapping[object, Ids] | None:
     """Return ids, or each user's. A path or a table is read."""
     if isinstance(items, Mapping) and any(isinstance(each, numbers.Number) for each in items.values()):
         raise LikewiseError("A dict for allow or deny gives each user a list of items. For all users, pass one list.")
-    return read_item_list(items, catalog) if isinstance(items, os.PathLike) or hasattr(items, "columns") else items
+    if isinstance(items, os.PathLike) or hasattr(items, "columns"):
+        return read_item_list(items, state.catalog, state.schema, to_allow=rule == "allow")
+    return items
 
 
-def _per_user(lists: Mapping[object, Ids], users: Labels, items: Labels) -> tuple[CsrMatrix, Array]:
+def _per_user(state: ModelState, lists: Mapping[object, Ids], users: Labels, rule: str) -> tuple[CsrMatrix, Array]:
     """Return each user's listed items, and a mask of the users who have a list at all."""
     owners = Labels(list(lists))
-    places = [known_positions(items, each) for each in lists.values()]
-    rows = np.repeat(np.arange(len(places)), [len(each) for each in places])
-    table = CsrMatrix.from_coo(rows, np.concatenate([np.empty(0, int), *places]), (len(owners) + 1, len(items)))
     found = owners.find(users)
+    if len(owners) and (found < 0).all() and (state.histories.users.find(owners) < 0).all():
+        raise LikewiseError(
+            t"{Option(rule, bare=True)} has lists for {listing(owners)}, and none of them is a user. "
+            t"For everyone, give only the items."
+        )
+    listed = [listed_ids(each).tolist() for each in lists.values()]
+    places = checked_positions(state.catalog.items, Labels(list(itertools.chain(*listed))), rule)
+    rows = np.repeat(np.arange(len(listed)), [len(each) for each in listed])
+    table = CsrMatrix.from_coo(rows[places >= 0], places[places >= 0], (len(owners) + 1, state.n_items))
     return table.take_rows(np.where(found >= 0, found, len(owners))), found >= 0

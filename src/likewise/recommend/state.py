@@ -45,6 +45,7 @@ class ModelState(Stored):
     def __post_init__(self) -> None:
         require(self.scorer.n_items <= self.n_items, "a scorer with too many items")
         require(self.scorer.n_users <= len(self.histories.users), "a scorer with too many users")
+        require(all(isinstance(name, str) for name in self.report), "a report with odd names")
         require_array(self.is_learned, self.scorer.n_items, dtype=bool)
 
     @property
@@ -71,7 +72,8 @@ class ModelState(Stored):
     @cached_property
     def popular(self) -> GlobalScorer:
         """The last fallback: how many users like each item, an older liking counting for less under a half-life."""
-        return GlobalScorer(self.encoder.counting(self.encoder.half_life).item_totals(self.histories))
+        scores = self.encoder.counting(self.encoder.half_life).item_totals(self.histories)
+        return GlobalScorer(self.histories.with_guests(scores))
 
     @cached_property
     def content(self) -> ItemWeightScorer | None:
@@ -80,7 +82,7 @@ class ModelState(Stored):
             return None
         # An item that has only been disliked is not waiting to be discovered.
         is_met = np.bincount(self.histories.entries.indices, minlength=self.n_items) > 0
-        is_waiting = self.is_new & (self.catalog.lines >= 0) & (~is_met | (self.popular.scores > 0))
+        is_waiting = (self.catalog.lines >= 0) & (~is_met | (self.is_new & (self.popular.scores > 0)))
         new = np.flatnonzero(is_waiting)
         if not len(new):
             return None

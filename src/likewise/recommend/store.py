@@ -69,6 +69,14 @@ class HistoryStore(Stored):
         """Return the store with more items after the present ones."""
         return replace(self, items=items, entries=self.entries.with_width(len(items)))
 
+    def with_guests(self, popularity: Array) -> Array:
+        """Return the items' popularity, in which those that only guests have bought follow all that a user likes."""
+        if self.baskets is None:
+            return popularity
+        sales = np.bincount(self.baskets.indices, minlength=len(self.items))
+        least = popularity[popularity > 0].min(initial=1)
+        return np.where(popularity > 0, popularity, least * sales / (sales.max() + 1)).astype(np.float32)
+
     def everyone(self) -> Histories:
         return Histories(self.users, self.entries, self.times, np.arange(len(self.users)))
 

@@ -12,11 +12,13 @@ from likewise.evaluation.holdout import WAYS, Holdout
 from likewise.evaluation.splitting import split
 from likewise.evaluation.testset import TestSet
 from likewise.models.base import Model
+from likewise.models.popular import Popular
 from likewise.options import Resources
+from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
 from likewise.recommend.store import HistoryStore
 from likewise.runtime.context import open_context
-from likewise.selection.trials import Trials, as_model, validation_folds
+from likewise.selection.trials import Trials, as_model, best_sellers, validation_folds
 
 VALIDATION_USERS = 4000
 
@@ -47,19 +49,20 @@ def compare(
     Returns
     -------
     DataFrame
-        A line for each model. `lift` is the gain in NDCG over `Popular`. Its interval is paired, user by user, so a
-        model is surely better where `lift_low` is above 0.
+        A line for each model. `lift` is the gain in NDCG over `Popular`, whose half-life is tuned within the training
+        part. Its interval is paired, user by user, so a model is surely better where `lift_low` is above 0.
     """
     instances = [as_model(model) for model in models]
     train = as_relation(data, client=resources.get("client"))
     if isinstance(test, float | int):
         train, held = split(train, by, test, seed)
     else:
-        held = as_relation(test)
-    fold = Holdout(train, TestSet.of(held, HistoryStore.of(train)).required(), held.split_by or "")
+        held = read_like(test, train.schema)
+    fold = Holdout(train, TestSet.checked(held, HistoryStore.of(train)), held.split_by or "")
     with open_context("Comparing", **resources) as context:
-        trials = Trials([fold], whole_number("k", k), context)
-        for model in context.steps(instances):
+        k = whole_number("k", k)
+        trials = Trials([fold], k, context, best_sellers(train, held.split_by, k, context))
+        for model in context.steps([Popular(), *instances]):
             trials.forget_work()  # so that each time is a whole fit's
             trials.attempt(model)
     return pd.DataFrame(trials.leaderboard())

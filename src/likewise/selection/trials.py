@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.data.events import DAY
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, notice
-from likewise.evaluation.holdout import Holdout, holdouts
+from likewise.evaluation.holdout import WAYS, Holdout, holdouts
 from likewise.evaluation.metrics import Lift, accuracy, interval
 from likewise.evaluation.splitting import sample_users
 from likewise.models.base import Model
@@ -20,6 +21,7 @@ from likewise.models.training import FitCache
 from likewise.runtime.context import ExecutionContext
 
 LIST_MEMORY = 128 * 10**6  # a trial lists few users, while the work that it shares with others is still held
+BASELINE_USERS = 20_000  # a list for everyone is cheap to judge
 SAMPLE_ENTRIES = 4_000_000  # trials on more than this run on a sample of users
 
 
@@ -29,6 +31,21 @@ def as_model(model: Model | type[Model]) -> Model:
     if not isinstance(instance, Model):
         raise LikewiseError(f"{instance!r} is not a recommender. Pass one such as likewise.EASE().")
     return instance
+
+
+def half_lives(data: Relation) -> list[float | None]:
+    """Return the half-lives worth trying, from none to the shortest."""
+    days = 0 if data.times is None else np.ptp(data.times) / DAY
+    return [None, *(float(f"{days / parts:.2g}") for parts in (2, 6, 18, 54, 162) if days > 0)]
+
+
+def best_sellers(train: Relation, by: str | None, k: int, context: ExecutionContext) -> Popular:
+    """Return the best list that is the same for everyone, not yet fitted. It is tuned within the training data."""
+    folds = [] if train.times is None else list(itertools.islice(holdouts(train, by if by in WAYS else None, 0), 1))
+    if not folds:
+        return Popular()
+    fold = folds[0]._replace(test=folds[0].test.sample(BASELINE_USERS, np.random.default_rng(0)))
+    return Popular(half_life=Trials([fold], k, context.quiet()).baseline.model.half_life)
 
 
 def validation_folds(data: Relation, by: str | None, most_users: int, seed: int, most_folds: int = 1) -> list[Holdout]:
@@ -58,15 +75,22 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    """Every model is judged on the same lists, so differences between them are paired."""
+    """Every model is judged on the same lists, so differences between them are paired.
 
-    def __init__(self, folds: Sequence[Holdout], k: int, context: ExecutionContext) -> None:
+    Unless a baseline is given, it is the best sellers of whichever recent period does best on these folds.
+    """
+
+    def __init__(
+        self, folds: Sequence[Holdout], k: int, context: ExecutionContext, baseline: Popular | None = None
+    ) -> None:
         self.folds = folds
         self.k = k
         self.context = context.local()
         self._caches = [FitCache() for _ in folds]
         self._tried: dict[str, Trial] = {}
-        self.baseline = self.attempt(Popular())
+        self.baseline = self.attempt(
+            baseline or self.coordinate_search(Popular(), half_life=half_lives(folds[0].train))
+        )
 
     def attempt(self, model: Model) -> Trial:
         """Return a model's trial. Each is run once."""
@@ -124,8 +148,8 @@ class Trials:
 
     def line(self, trial: Trial) -> dict[str, object]:
         """Return a leaderboard's line. `lift` is the gain in NDCG over best sellers, and the bounds are at 95%."""
-        ndcg_low, ndcg_high = interval(trial.ndcg)
-        lift = Lift.paired(trial.ndcg, self.baseline.ndcg)
+        ndcg_low, ndcg_high = interval(trial.ndcg, 0.0, 1.0)
+        lift = Lift(0.0, 0.0, 0.0) if trial is self.baseline else Lift.paired(trial.ndcg, self.baseline.ndcg)
         return {
             "model": repr(trial.model),
             "recall": float(trial.recall.mean()),

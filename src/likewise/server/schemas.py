@@ -29,12 +29,26 @@ class Range(Question):
     max: Id | None = None
 
 
+class Condition(Range):
+    """All that is given must hold."""
+
+    equal: Id | bool | list[Id] | None = Field(default=None, alias="=")
+    other: Id | bool | list[Id] | Range | None = Field(default=None, alias="not")
+    unequal: Id | bool | list[Id] | None = Field(default=None, alias="!=")
+    below: Id | None = Field(default=None, alias="<")
+    at_most: Id | None = Field(default=None, alias="<=")
+    above: Id | None = Field(default=None, alias=">")
+    at_least: Id | None = Field(default=None, alias=">=")
+
+
 class Filters(Question):
     k: K = 10
     allow: list[Id] | None = Field(default=None, description=HELP["allow"])
     deny: list[Id] | None = Field(default=None, description=HELP["deny"])
-    where: dict[str, Id | bool | list[Id] | Range] | None = Field(
-        default=None, max_length=32, description="By column of the items table: a value, a list of choices or a range."
+    where: dict[str, Id | bool | list[Id] | Condition] | None = Field(
+        default=None,
+        max_length=32,
+        description="By column of the items table: a value, a list of choices or operators.",
     )
 
 
@@ -117,7 +131,7 @@ class Items(BaseModel):
 
 class Ranked(BaseModel):
     items: list[Listed]
-    unknown: list[Id] | None = Field(default=None, description="Items of the history that the model has never met.")
+    unknown: list[Id] | None = Field(default=None, description="Items of the request that the model has never met.")
 
 
 class Results(BaseModel):

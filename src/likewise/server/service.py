@@ -71,7 +71,7 @@ class ModelService:
             return [{"item": item} for item in items]
         return [{"item": item, "title": title or None} for item, title in zip(items, self._titles[places], strict=True)]
 
-    def _ranked(self, ranking: lw.Ranking, explain: bool = False) -> list[Json]:
+    def _ranked(self, ranking: lw.Ranking, filters: schemas.Filters | None = None, explain: bool = False) -> list[Json]:
         """Return an answer for each of a ranking's rows."""
         lines = self._described(ranking.ids)
         for line, score in zip(lines, ranking.scores.tolist(), strict=True):
@@ -89,8 +89,14 @@ class ModelService:
                 line["reasons"] = []
             for at, reason in self._reasons(ranking, top=REASONS):
                 lines[at]["reasons"].append(reason)
-        unknown = {"unknown": list(map(_outward, ranking.unknown))} if ranking.unknown else {}
+        strangers = [*map(_outward, ranking.unknown), *(self._unknown_in(filters) if filters else ())]
+        unknown = {"unknown": strangers} if strangers else {}
         return [{"items": listed, **unknown} for listed in lists]
+
+    def _unknown_in(self, filters: schemas.Filters) -> list[object]:
+        listed = [*(filters.allow or ()), *(filters.deny or ())]
+        places = self.model.items.find(self._items(listed)).tolist() if listed else []
+        return [item for item, at in zip(listed, places, strict=True) if at < 0]
 
     def _reasons(self, subject: lw.Ranking | Id, **whom: Any) -> list[tuple[int, Json]]:
         """Return each reason, after the number of the score that it is part of."""
@@ -106,10 +112,7 @@ class ModelService:
         arguments = {name: getattr(question, name) for name in names}
         arguments |= {name: self._items(arguments[name]) for name in ("allow", "deny") if name in arguments}
         if question.where:
-            arguments["where"] = {
-                name: (test.min, test.max) if isinstance(test, schemas.Range) else test
-                for name, test in question.where.items()
-            }
+            arguments["where"] = question.model_dump(include={"where"}, by_alias=True, exclude_unset=True)["where"]
         return arguments | {"threads": self._threads, "progress": False}
 
     def lists(self, users: list[object], k: int) -> list[Json]:
@@ -118,7 +121,7 @@ class ModelService:
 
     def _for_one(self, user: object, history: object, rules: schemas.Rules) -> Json:
         ranking = self.model.recommend(self._users(user), history=self._items(history), **self._arguments(rules))
-        return self._ranked(ranking, rules.explain)[0]
+        return self._ranked(ranking, rules, rules.explain)[0]
 
     def recommend(self, question: schemas.Recommend) -> Json:
         return self._for_one(question.user, question.history, question)
@@ -126,7 +129,7 @@ class ModelService:
     def batch(self, question: schemas.Batch) -> Json:
         if question.histories is None:
             ranking = self.model.recommend(self._users(question.users), **self._arguments(question))
-            return {"results": self._ranked(ranking, question.explain)}
+            return {"results": self._ranked(ranking, question, question.explain)}
         people = itertools.zip_longest(question.users or (), question.histories)
         return {"results": [self._for_one(user, history, question) for user, history in people]}
 
@@ -137,7 +140,8 @@ class ModelService:
         return item
 
     def similar(self, question: schemas.Similar) -> Json:
-        return self._ranked(self.model.similar_items([self._known_item(question.item)], **self._arguments(question)))[0]
+        ranking = self.model.similar_items([self._known_item(question.item)], **self._arguments(question))
+        return self._ranked(ranking, question)[0]
 
     def explain(self, question: schemas.Explain) -> Json:
         whom = {"user": self._users(question.user), "history": self._items(question.history)}

@@ -32,6 +32,7 @@ class Testing(Group):
     split_seed: Annotated[int | None, flag("Seeds a random split.")] = None
     k: Annotated[int | None, flag("The length of the lists; 20 by default.", "-k")] = None
     repeats: Annotated[bool | None, flag("Judge buying again too, not only discovery.", "--repeats")] = None
+    in_sample: Annotated[bool | None, flag("Judge on events that the model has trained on.", "--in-sample")] = None
 
     @property
     def file(self) -> str | None:
@@ -42,12 +43,12 @@ class Testing(Group):
         """Return the keywords for `likewise.evaluate`."""
         if self.k is not None:
             whole_number("k", self.k)
-        return {name: value for name, value in self.given().items() if name in ("k", "repeats")}
+        return {name: value for name, value in self.given().items() if name in ("k", "repeats", "in_sample")}
 
     def parts(self, data: lw.Relation, reading: Reading) -> tuple[lw.Relation, lw.Relation]:
         """Return the training part and the test part."""
         if self.file:
-            return data, inputs.read(self.file, reading)
+            return data, inputs.read_like(self.file, data.schema, reading)
         share = {} if self.test is None else {"test": float(self.test)}
         return lw.split(data, self.by or "auto", **share, seed=self.split_seed or 0)
 
@@ -73,7 +74,7 @@ def evaluate(
     subject: str | lw.Model | lw.RatingPredictor
     if saved and testing.file:
         subject = lists or saved
-        test = inputs.read(testing.file, reading)
+        test = inputs.read_like(testing.file, saved.schema, reading)
     else:
         train, test = testing.parts(inputs.read(source, reading), reading)
         subject = lists or inputs.fitted(train, None, choice, resources)

@@ -60,12 +60,12 @@ def recommend(
         users, catalog = subject.users, subject.catalog
     else:
         users, catalog = subject.rows, lw.Catalog(subject.columns, table).completed()
-    arguments |= inputs.filter_arguments(filters, catalog)
+    arguments |= inputs.filter_arguments(filters, catalog, subject.schema)
     arguments["titles"] = catalog.attributes is not None
     if user:
         arguments["users"] = _user_ids(user, users)
     if like or history:
-        arguments["history"] = inputs.read(history, reading) if history else catalog.find(like)
+        arguments["history"] = inputs.read_like(history, subject.schema, reading) if history else catalog.find(like)
 
     model = (
         subject

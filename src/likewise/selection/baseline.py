@@ -8,12 +8,14 @@ lazy import pandas as pd
 
 from likewise.aliases import DataLike
 from likewise.evaluation.evaluate import evaluate
-from likewise.evaluation.metrics import Lift
+from likewise.evaluation.metrics import FEWEST_USERS, Lift
 from likewise.evaluation.result import Evaluation
 from likewise.models.base import Model
 from likewise.models.popular import Popular
 from likewise.options import Resources
-from likewise.reading.relations import as_relation
+from likewise.reading.later import read_like
+from likewise.runtime.context import open_context
+from likewise.selection.trials import best_sellers
 
 _HELD_OUT = {
     "time": "the latest events, cut at one moment",
@@ -34,11 +36,17 @@ class BaselineComparison:
         The model's, and that of best sellers.
     held_out : str
         How the test part was made, in words.
+    baseline_name : str
+        Which best sellers, in words. Their half-life is tuned within the training data.
+    is_personal : bool
+        Whether the model's own lists depend on the user's taste.
     """
 
     result: Evaluation
     baseline: Evaluation
     held_out: str
+    baseline_name: str
+    is_personal: bool
 
     @property
     def lift(self) -> Lift:
@@ -50,6 +58,10 @@ class BaselineComparison:
         """The verdict, in one sentence."""
         ours = self.result["ndcg"]
         theirs = self.baseline["ndcg"]
+        if self.result["users"] < FEWEST_USERS:
+            return f"With {self.result['users']} in the test part, there are too few users to judge by."
+        if not self.is_personal:
+            return "This model is a list of best sellers, the same for everyone."
         if self.lift.high < 0:
             return "Best sellers do better than this model."
         if not self.lift.low > 0:
@@ -65,7 +77,7 @@ class BaselineComparison:
         theirs = self.baseline
         return (
             f"Held out: {self.held_out}. Of {ours['users']:,} users, {ours['hit_rate']:.0%} found something they went "
-            f"on to like in their top {ours.k}, against {theirs['hit_rate']:.0%} with best sellers. "
+            f"on to like in their top {ours.k}, against {theirs['hit_rate']:.0%} with {self.baseline_name}. "
             f"NDCG is {ours['ndcg']:.3f} against {theirs['ndcg']:.3f}; "
             f"the gain lies between {self.lift.low:.3f} and {self.lift.high:.3f} with 95% confidence."
         )
@@ -77,10 +89,22 @@ class BaselineComparison:
 
 
 def against_baseline(
-    model: Model, test: DataLike, k: int = 20, *, repeats: bool = False, **resources: Unpack[Resources]
+    model: Model,
+    test: DataLike,
+    k: int = 20,
+    *,
+    repeats: bool = False,
+    in_sample: bool = False,
+    **resources: Unpack[Resources],
 ) -> BaselineComparison:
     """Return `evaluate` of a fitted model and of the best sellers in its own training data, with a verdict."""
-    test = as_relation(test)
-    result = evaluate(model, test, k, repeats=repeats, **resources)
-    baseline = evaluate(Popular().fit(model.histories()), test, k, repeats=repeats, **resources)
-    return BaselineComparison(result, baseline, _HELD_OUT[test.split_by])
+    test = read_like(test, model.schema)
+    result = evaluate(model, test, k, repeats=repeats, in_sample=in_sample, **resources)
+    train = model.histories()
+    with open_context("Choosing a baseline", **resources) as context:
+        popular = best_sellers(train, test.split_by, k, context)
+    baseline = evaluate(popular.fit(train), test, k, repeats=repeats, in_sample=in_sample, **resources)
+    name = (
+        f"recent best sellers (half-life {popular.half_life:g} days)" if popular.half_life else "all-time best sellers"
+    )
+    return BaselineComparison(result, baseline, _HELD_OUT[test.split_by], name, not isinstance(model, Popular))

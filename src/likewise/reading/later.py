@@ -1,0 +1,135 @@
+"""`read_like`: a later table, read as the training table was."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likewise.aliases import Column, DataLike
+from likewise.arrays.csr import CsrMatrix
+from likewise.data.columns import named_like, simplified
+from likewise.data.labels import Labels
+from likewise.data.relation import Relation
+from likewise.data.schema import Schema
+from likewise.errors import LikewiseError, Option, listing
+lazy from likewise.reading.building import NoRatings
+lazy from likewise.reading.infer.names import recognize
+lazy from likewise.reading.options import Dialect
+lazy from likewise.reading.read import RAGGED_LAYOUTS, read
+lazy from likewise.reading.sources import as_table, delimited_files, open_source
+lazy from likewise.reading.table import Table
+
+
+def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
+    """Return a later table, read as an earlier one was. `update`, `history=` and `evaluate` read theirs this way.
+
+    Parameters
+    ----------
+    source
+        Anything that `read` takes. Its columns keep their roles, and its ratings the earlier scale. A `Relation` stays
+        as it is, but for a scale that was only guessed. A table without lines gives an empty relation.
+    schema
+        Such as `model.schema`.
+    **options
+        Those of `read`, where this table differs.
+
+    Examples
+    --------
+    >>> sales = lw.read({"who": ["ann"], "what": ["tea"], "rating": [9]}, user_col="who", scale=(1, 10))
+    >>> lw.read_like({"what": ["jam"], "who": ["bo"], "rating": [4]}, sales.schema).summary["likings"]
+    0
+    """
+    if isinstance(source, Relation):
+        return _on_scale_of(read(source, **options) if options else source, schema)
+    if _is_blank(source):
+        return _empty(schema)
+    given = options
+    options = {name: value for name, value in schema.stated.items() if name not in ("scale", "liked")}
+    options |= given
+    opened = open_source(source, Dialect(**{name: options[name] for name in Dialect._fields if name in options}))
+    is_ragged = schema.layout in RAGGED_LAYOUTS and delimited_files(opened)
+    if options.get("layout") in RAGGED_LAYOUTS or (is_ragged and not _starts_like_a_log(opened)):
+        options.setdefault("layout", schema.layout)
+        return read(opened, **options)
+
+    named = [column for column in schema.columns.values() if isinstance(column, str)]
+    table = as_table(opened, options.get("header"), _among_first_line(named, opened))
+    if isinstance(table, Table):
+        if not len(table.frame):
+            return _empty(schema)
+        if options.get("layout", "edges") in ("edges", "auto"):
+            options = _roles(table, schema, options) | options
+    if "event_col" in options and options["event_col"] is not False:
+        options.setdefault("event_weights", schema.event_weights)
+    if schema.scale is None or given.keys() & {"scale", "liked"}:
+        return read(table, **options)
+    try:
+        return read(table, **options, scale=schema.scale[:2], liked=schema.scale.liked)
+    except NoRatings:
+        return read(table, **options)
+
+
+def _is_blank(source: object) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return os.path.isfile(source) and not os.path.getsize(source)
+    return isinstance(source, list | tuple | Mapping) and not source
+
+
+def _empty(schema: Schema) -> Relation:
+    nothing = np.empty(0, int)
+    return Relation.of_matrix(Labels([]), Labels([]), schema, CsrMatrix.from_coo(nothing, nothing, (0, 0)))
+
+
+def _first_line(opened: object) -> list[str]:
+    files = delimited_files(opened)
+    return files[0].head[0][1] if files else []
+
+
+def _starts_like_a_log(opened: object) -> bool:
+    return all(recognize(_first_line(opened), role) is not None for role in ("user", "item"))
+
+
+def _among_first_line(names: list[str], opened: object) -> list[str]:
+    return [name for name in names if named_like(_first_line(opened), name) is not None]
+
+
+def _on_scale_of(relation: Relation, schema: Schema) -> Relation:
+    """A few ratings say little of their scale: 3 and 4 may be out of 10."""
+    own = relation.schema
+    if (
+        own.scale is None
+        or schema.scale is None
+        or own.scale[:2] == schema.scale[:2]
+        or own.stated.keys() & {"scale", "liked"}
+    ):
+        return relation
+    return replace(relation, schema=replace(own, scale=schema.scale)).with_blocks(relation.blocks)
+
+
+def _roles(table: Table, schema: Schema, options: Mapping[str, object]) -> dict[str, Column]:
+    """Return the arguments that give a table's columns the roles that they had."""
+    found: dict[str, Column] = {}
+    for role, column in schema.columns.items():
+        if isinstance(column, str):
+            at = named_like(table.names, column)
+            if at is not None:
+                found[f"{role}_col"] = str(table.names[at])
+        elif not table.has_header and column < len(table.names):
+            found[f"{role}_col"] = column
+    if "user_col" in found or "user_col" in options or "user" in map(simplified, table.names):
+        return found
+    user_at = recognize(table.names, "user")
+    if user_at is None and ("item_col" in found or _names_only_items(table)):
+        raise LikewiseError("This table has no column of users. For one history, pass {item: value} or a list.")
+    if "item_col" in found and schema.columns.get("user", "user") != "user":
+        raise LikewiseError(
+            t"The model's users were in the column {schema.columns['user']!r}, and this table has only "
+            t"{listing(table.names, 20)}. Rename its column, or read it with {Option('user_col')}."
+        )
+    return found
+
+
+def _names_only_items(table: Table) -> bool:
+    return len(table.names) < 3 and recognize(table.names, "item") is not None
