@@ -70,6 +70,13 @@ def test_a_rare_level_of_an_ordinary_scale_is_read(counts, scale):
     assert lw.read(synthetic_log(len(stars), rating=stars)).scale[:2] == scale
 
 
+@pytest.mark.parametrize("counts", [[2, 3, 3, 4, 3, 1], [40, 60, 80, 70, 30, 40], [300, 20, 5, 20, 300, 1]])
+def test_a_nine_beyond_five_stars_is_asked_about(counts):
+    stars = np.repeat([1, 2, 3, 4, 5, 9], counts)
+    with pytest.raises(lw.LikewiseError, match="missing=9"):
+        lw.read(synthetic_log(len(stars), rating=stars))
+
+
 def test_minus_one_is_asked_about_however_common(written):
     path = written(synthetic_log(rating=np.r_[np.arange(250) % 10 + 1, [-1] * 50]), rating=-1)
     assert remedies(path)["missing"] == -1
@@ -79,7 +86,7 @@ def test_a_rating_outside_a_stated_scale_is_placed(written):
     assert "missing" in remedies(written(synthetic_log(rating=3), rating=9), scale=(1, 5))
 
 
-@pytest.mark.parametrize("form", ["%Y", "%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%Y", "%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
 def test_dates_without_punctuation(written, form):
     table = synthetic_log(time=moments().strftime(form))
     dates = pd.to_datetime(table.time, format=form)

@@ -9,7 +9,9 @@ from likewise.data.scale import Scale, ValueCounts
 from likewise.errors import LikewiseError, Option, Placeholder
 
 USUAL_TOPS = (1, 5, 6, 7, 10, 20, 100)
-RARE = 0.05  # strays are at most this share of the ratings, and matter if they change the meaning of more
+RARE = 0.05  # as a share of the ratings
+LEAST_RATINGS = 10  # among fewer, none is unlike the others
+MOST_LEVELS = 30
 MOST_STRAY_LEVELS = 8
 CLIFF = 100  # the next level is this many times commoner than a stray that adjoins it
 
@@ -88,18 +90,23 @@ def _refuse_strays(ratings: ValueCounts, place: Place | None) -> None:
 
 
 def _are_strays(ratings: ValueCounts, others: ValueCounts, nearest: int) -> bool:
-    """Return whether the ratings at one end, from the one at `nearest` on, are few, apart, and move the middle."""
+    """Return whether the ratings at one end, from the one at `nearest` on, stand apart and move the middle."""
     total = ratings.counts.sum()
     count = total - others.counts.sum()
-    if count > RARE * total:
-        return False
     middles = sorted(sum(_usual_range(each.values[0], each.values[-1])) / 2 for each in (ratings, others))
     first, last = others.values.searchsorted(middles)
-    if others.counts[first:last].sum() <= RARE * total:
+    moved = others.counts[first:last].sum()
+    is_continuous = len(others.values) > MOST_LEVELS  # then any extreme moves a few
+    if total < LEAST_RATINGS or 2 * count > total or moved <= (RARE * total if is_continuous else 0):
         return False
     edge = 0 if ratings.values[nearest] < others.values[0] else -1
     gap = abs(ratings.values[nearest] - others.values[edge])
-    return bool(gap > 1.5 * np.diff(others.values).max(initial=0) or others.counts[edge] >= CLIFF * count)
+    step = np.diff(others.values).max(initial=0)
+    if count <= max(RARE * total, 1):
+        return bool(gap > 1.5 * step or others.counts[edge] >= CLIFF * count)
+    # A survey's 9 for "don't know" is common, but alone beyond a full scale.
+    is_alone = len(others.values) == len(ratings.values) - 1
+    return bool(is_alone and len(others.values) >= 4 and gap >= 3 * step)
 
 
 def _refuse_code(ratings: ValueCounts, place: Place | None) -> None:

@@ -34,6 +34,8 @@ def numeric_format(sample: Array) -> str:
     for digits, form in PACKED_DATES.items():
         if _are_packed_dates(numbers, digits):
             return form
+    if form := _year_last_format(numbers):
+        return form
     if 20_000 <= numbers[0] <= numbers[-1] < 80_000:
         return "days"
     most = np.abs(numbers).max()
@@ -48,6 +50,24 @@ def _are_packed_dates(numbers: Array, digits: int) -> bool:
         field = numbers // 10 ** (digits - end) % 100
         fits &= (field >= least) & (field <= most)
     return bool(fits.mean() >= 0.9)
+
+
+def _year_last_format(numbers: Array) -> str | None:
+    """Return the form of dates such as 13092020, or None."""
+    front, years = np.divmod(numbers, 10_000)
+    first, second = np.divmod(front, 100)
+    reordered = {"%d%m%Y": 100 * second + first, "%m%d%Y": front}
+    forms = [form for form, days in reordered.items() if _are_packed_dates(10_000 * years + days, 8)]
+    if not forms or front.max() > 3112:
+        return None
+    if len(forms) == 1 or first.max() > 12 >= second.max():
+        return forms[0]
+    if second.max() > 12 >= first.max():
+        return forms[1]
+    raise LikewiseError(
+        t"In dates such as {numbers[0]:08.0f}, day and month could be either way round. "
+        t"Pass {Option('time_format', forms[0])} or {Option('time_format', forms[1])}."
+    )
 
 
 def unit_of_each(numbers: Array) -> Array:
@@ -106,6 +126,8 @@ def written_seconds(text: pd.Series, form: str) -> Array:
 
     Spreadsheets leave the hour off at midnight, so a bare date passes.
     """
+    if form in ("%d%m%Y", "%m%d%Y"):  # as a number, it has lost its first zero
+        text = text.str.zfill(8)
     try:
         times = arrow_seconds(pa.array(pd.to_datetime(text, format=form, utc=True, errors="coerce")))
     except ValueError as error:
