@@ -104,6 +104,15 @@ def test_names_and_values_decide_or_read_asks(file, header, values, are_measurem
     np.testing.assert_array_equal(lw.read(path, absent="missing").to_wide(), [values[:2], [values[2], np.nan]])
 
 
+def test_a_measurement_is_found_among_other_columns():
+    table = LONG.rename(columns={"value": "expression"}).assign(batch="b1")
+    assay = lw.read(table)
+    pd.testing.assert_frame_equal(assay.to_wide(), WIDE)
+    assert "expression" not in str(assay.summary["unused_columns"])
+    with pytest.raises(lw.LikewiseError, match='weight_col="expression" or weight_col="tpm"'):
+        lw.read(table.assign(tpm=1.5), user_col="gene", item_col="sample")
+
+
 def test_absent_applies_to_matrices_and_is_never_ignored():
     np.testing.assert_array_equal(lw.read(WIDE, absent="zero").to_wide(), WIDE.fillna(0))
     np.testing.assert_array_equal(lw.read(WIDE, absent="missing").to_wide(), WIDE)
@@ -202,6 +211,7 @@ def test_the_command_gives_what_the_library_does(file, command, kind):
     for options in ({}, {"by": "columns"}, {"measure": "pearson"}, {"measure": "euclidean"}, {"weighting": "none"}):
         flags = [word for name, value in options.items() for word in (f"--{name}", value)]
         expected = lw.neighbors(path, **options).to_pandas()
+        pd.testing.assert_frame_equal(lw.neighbors(TABLES[kind], **options).to_pandas(), expected, check_dtype=False)
         pd.testing.assert_frame_equal(printed(command("similar", path, *flags)), expected, check_dtype=False)
 
 

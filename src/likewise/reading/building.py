@@ -15,9 +15,14 @@ from likewise.data.scale import Scale, ValueCounts
 from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, Option, notice
 from likewise.reading.ids import encode_ids, without_unused
-from likewise.reading.infer.edges import Roles
+from likewise.reading.infer.edges import Roles, unused_columns
 from likewise.reading.infer.event_types import type_names, with_usual_worths
-from likewise.reading.infer.measurements import holds_measurements, no_measurements, refuse_zero_ratings
+from likewise.reading.infer.measurements import (
+    holds_measurements,
+    measured_column,
+    no_measurements,
+    refuse_zero_ratings,
+)
 from likewise.reading.infer.scale import Place, rating_scale
 from likewise.reading.log import NoRatings as NoRatings, count_ratings, fill_undated, has_values, parse_log, time_span
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, result_type, sparse_matrix
@@ -32,6 +37,9 @@ def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadRe
     names = table.names
     if "event" in roles and options.event_weights is None:
         roles, options = with_usual_worths(roles, options, type_names(table, roles), table.title(roles["event"]))
+    if (at := measured_column(table, roles, options)) is not None:
+        roles = roles | {"weight": at}
+        report = report.with_unused(unused_columns(table, roles))
     are_measurements = holds_measurements(table, roles, options)
     # Measurements are parsed as ratings are, so that a blank is a missing value.
     log = parse_log(table, roles, replace(options, values="ratings") if are_measurements else options)

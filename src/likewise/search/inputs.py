@@ -20,6 +20,7 @@ from likewise.runtime.context import ExecutionContext
 from likewise.search.keywords import InputOptions
 from likewise.search.measures import Comparison
 lazy from likewise.data.relation import Relation
+lazy from likewise.reading.infer.measurements import is_long_table
 lazy from likewise.reading.read import read
 lazy from likewise.reading.sources import open_source
 lazy from likewise.reading.table import Table
@@ -67,7 +68,7 @@ def read_operand(context: ExecutionContext, source: object, name: str, columns: 
 
 
 def read_here(source: object, name: str, columns: Ids | None) -> Operand:
-    """Return a source as an operand in this process. A table is taken as a wide one, and a path as `read` takes it."""
+    """Return a source as an operand in this process. A table is wide unless its names say that it is long."""
     if columns is None and isinstance(source, np.ndarray | list | tuple):
         return Operand(dense_matrix(source, name))
     if is_scipy_sparse(source):
@@ -89,6 +90,9 @@ def read_here(source: object, name: str, columns: Ids | None) -> Operand:
         source = source.to_frame(0 if source.name is None else source.name).T
     opened = open_source(source)
     if isinstance(opened, Table):
+        if columns is None and is_long_table(opened):
+            relation = read(opened.frame)
+            return of_relation(relation, relation.entries)
         return Operand(*read_wide(opened, features))
     if columns is not None:
         raise LikewiseError(

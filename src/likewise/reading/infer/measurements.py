@@ -6,8 +6,8 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.data.columns import simplified
-from likewise.errors import LikewiseError, Option
-from likewise.reading.infer.edges import Roles
+from likewise.errors import LikewiseError, Option, joined
+from likewise.reading.infer.edges import Roles, looks_like_edges
 from likewise.reading.infer.names import recognize
 from likewise.reading.options import ReadOptions
 from likewise.reading.table import Table
@@ -23,7 +23,39 @@ MEASURED = frozenset(_MEASURED.split())
 COUNTED = frozenset(_COUNTED.split())
 VARIABLES = frozenset(_VARIABLES.split())  # what is measured, or what it is measured in
 PLAIN_VALUE = frozenset({"value", "values", "val"})
+MOST_COLUMNS = 30  # a wider table is not worth a look at its names
 RETURNS = 0.25  # a log of sales has a smaller share of negative lines
+ZEROS = 0.05  # and of lines for nothing
+
+
+def is_long_table(table: Table) -> bool:
+    """Return whether a table that would be taken as wide says by its names, and its repeats, that it is long."""
+    names = table.names
+    if not 2 <= len(names) <= MOST_COLUMNS or not all(isinstance(name, str) for name in names):
+        return False
+    side = recognize(names, "user")
+    if side is None or recognize(names, "item") is None:
+        *sides, last = map(_words, names)
+        if len(sides) != 2 or not last & (MEASURED | PLAIN_VALUE) or not any(each & VARIABLES for each in sides):
+            return False
+        side = 0
+    return not table.is_unique(side) and looks_like_edges(table)
+
+
+def measured_column(table: Table, roles: Roles, options: ReadOptions) -> int | None:
+    """Return the position of a column that is named as a measurement, if the lines would otherwise have no values."""
+    is_declined = any(options.roles.get(role) is False for role in ("weight", "rating"))
+    if is_declined or not table.has_header or roles.keys() & {"weight", "rating", "event", "basket"}:
+        return None
+    names = table.names
+    if options.absent != "missing" and not any(_words(names[roles[side]]) & VARIABLES for side in ("user", "item")):
+        return None
+    named = [at for at, name in enumerate(names) if at not in roles.values() and _words(name) & MEASURED]
+    numeric = [at for at in named if table.sample(at, text_share=0.5) is not None]
+    if len(numeric) > 1:
+        choices = joined((Option("weight_col", names[at]) for at in numeric), " or ")
+        raise LikewiseError(t"Which column holds the values? Pass {choices} or {Option('weight_col', False)}.")
+    return numeric[0] if numeric else None
 
 
 def holds_measurements(table: Table, roles: Roles, options: ReadOptions) -> bool:
@@ -79,7 +111,7 @@ def _guess(table: Table, roles: Roles, values: Array) -> bool | None:
     sides = [table.names[roles[side]] for side in ("user", "item")]
     names_variable = any(_words(side) & VARIABLES for side in sides)
     usual_sides = sum(recognize(sides, role) is not None for role in ("user", "item"))
-    has_zeros = not values.all()
+    has_zeros = bool((values == 0).mean() >= ZEROS)
 
     if "measurement" in name:  # as `to_edges` calls them
         return True
