@@ -15,7 +15,7 @@ from likewise.errors import LikewiseError
 from likewise.reading import ragged
 from likewise.reading.building import build_edges, build_lists, build_matrix
 from likewise.reading.formats.delimited import Delimited
-from likewise.reading.infer.edges import choose_columns, looks_like_edges, unused_columns
+from likewise.reading.infer.edges import choose_columns, looks_like_edges, unused_columns, with_telling_index
 from likewise.reading.infer.header import lists_have_header
 from likewise.reading.infer.layout import guess_ragged_layout, is_ragged, refuse_total
 from likewise.reading.matrices import is_scipy_sparse
@@ -192,6 +192,8 @@ def _read_table(table: Table, options: ReadOptions, report: ReadReport) -> Relat
     if table.is_written:
         refuse_total(table)
         report = report.with_header(table.has_header, options.header)
+    if options.layout != "wide":
+        table = with_telling_index(table)
     if is_edge_list(table, options.layout):
         return _read_edges(table, options, report)
     chosen = choose_wide(table, options.columns)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from likewise.aliases import Array, Id
 from likewise.data.columns import locate
@@ -39,8 +40,12 @@ class Table:
     def with_constant(self, name: str, text: str) -> Self:
         """Return the table with a last column in which every cell is this text."""
         cells = pa.DictionaryArray.from_arrays(np.zeros(len(self.frame), np.int32), pa.array([text], pa.large_string()))
+        return self.with_column(name, as_series(cells).array)
+
+    def with_column(self, name: Id, cells: ExtensionArray) -> Self:
+        """Return the table with one more column at its end."""
         frame = self.frame.copy(deep=False)
-        frame.insert(frame.shape[1], name, as_series(cells).array, allow_duplicates=True)
+        frame.insert(frame.shape[1], name, cells, allow_duplicates=True)
         return replace(self, frame=frame)
 
     def release(self) -> None:

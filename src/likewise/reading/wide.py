@@ -12,7 +12,7 @@ from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, Option, joined, listing
 from likewise.reading.columns import holds_lists
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.contents import holds_text
+from likewise.reading.infer.contents import first_cells, holds_text
 from likewise.reading.infer.layout import (
     has_labeled_index as has_labeled_index,
     id_columns,
@@ -86,7 +86,7 @@ def read_chosen(table: Table, chosen: WideColumns) -> tuple[Array, Labels, Label
 def _which_features(table: Table, features: list[int], odd: int) -> LikewiseError:
     """Return the question which columns to keep, given one that is no feature."""
     ids = id_columns(table)
-    numeric = [at for at in features if at not in ids and not holds_text(table, at)]
+    numeric = [at for at in features if at not in ids and not holds_text(table, at) and first_cells(table, at, 2)]
     is_short = 0 < len(numeric) <= MOST_LISTED
     choice = Option("columns", [reference(table, at) for at in numeric]) if is_short else Option("columns")
     row = int(parse_numbers(table.column(odd).iloc[:SAMPLE_ROWS], table.decimal)[1].argmax())

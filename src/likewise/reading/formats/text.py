@@ -8,13 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 lazy import charset_normalizer
 
-from likewise.errors import LikewiseError, Option
+from likewise.errors import LikewiseError, Option, joined
 
 BLOCK = 2**21
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
+OTHER_ENCODINGS = frozendict(
+    cp1251="Cyrillic", gb18030="Chinese", cp932="Japanese", cp949="Korean", cp1252="Western European"
+)
+MOST_CHAOS = 0.5  # by charset_normalizer's measure
+SAMPLE = 2**16
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{3,}")  # among a table's digits and ids, these would be lost
 CODECS = frozendict({b"\x1f\x8b": "gzip"})  # Arrow's name for each compression, by a file's first bytes
 
 
@@ -105,19 +112,36 @@ class File:
             raise LikewiseError(f"Cannot read {self.name}: {error}.") from None
 
     def _encoding_of(self, block: bytes) -> str:
-        end = len(block)
-        while len(block) >= BLOCK and end > 2 and not block[end - 2 : end].isascii():  # not inside a character
-            end -= 2
-        # With no limit on how odd the text may look, only what cannot be decoded is turned down.
+        sample = _telling_sample(block)
+        words = b"" if b"\0" in sample else b" ".join(_FOREIGN_WORD.findall(sample))
         matches = charset_normalizer.from_bytes(
-            block[:end], cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf
+            words or sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=math.inf
         )
-        if not matches:
+        # Almost any bytes decode as Windows-1252, so under it such words must also look like text.
+        names = [
+            name
+            for match in matches
+            for name in match.could_be_from_charset
+            if name != "cp1252" or not words or match.chaos < MOST_CHAOS
+        ]
+        if not names:
+            choices = joined(t"{Option('encoding', name)} for {script}" for name, script in OTHER_ENCODINGS.items())
             raise LikewiseError(
-                t"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. "
-                t"Name its encoding with {Option('encoding')}."
+                t"{self.name} does not look like text in UTF-8, UTF-16 or Windows-1252. "
+                t"Name its encoding, such as {choices}."
             )
-        return min((name for match in matches for name in match.could_be_from_charset), key=ENCODINGS.index)
+        return min(names, key=ENCODINGS.index)
+
+
+def _telling_sample(block: bytes) -> bytes:
+    """Return a part of a block from where its ASCII ends. It neither starts nor ends inside a character."""
+    first = int((np.frombuffer(block, np.uint8) > 127).argmax())
+    start = max(first - first % 2 - 64, 0)
+    end = min(start + SAMPLE, len(block))
+    may_be_cut = end < len(block) or len(block) >= BLOCK
+    while may_be_cut and end > first + 2 and not block[end - 2 : end].isascii():
+        end -= 2
+    return block[start : end if end > first + 2 else None]
 
 
 def _end_of_lines(block: bytes) -> int:

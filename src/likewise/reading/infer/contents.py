@@ -25,7 +25,13 @@ _DATE = re.compile(
     )(?:$|[,\sT]+(?:at\s)?\d\d?[:h.]\d|Z$)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?$")
+
+
+def looks_like_date(text: str) -> bool:
+    """Return whether the text is a date, perhaps with a time of day."""
+    return _DATE.match(text) is not None
 
 
 def first_cells(table: Table, at: int, count: int = 50) -> list[str]:
@@ -54,7 +60,7 @@ def holds_dates(table: Table, at: int) -> bool:
     if table.column(at).dtype.kind == "M":
         return True
     cells = first_cells(table, at)
-    dates = [cell for cell in cells if _DATE.match(cell) or re.fullmatch(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d", cell)]
+    dates = [cell for cell in cells if looks_like_date(cell) or _DIGITS_OF_DATE.fullmatch(cell)]
     return len(dates) > 0.8 * len(cells)
 
 

@@ -16,6 +16,7 @@ from likewise.reading.infer.names import (
     may_be_duration,
     named_for,
     plain,
+    says_id,
     words,
 )
 from likewise.reading.infer.questions import which_column, which_layout
@@ -27,6 +28,7 @@ type Roles = dict[str, int]
 """The position of each role's column."""
 
 VALUE_ROLES = ("rating", "weight")  # a table has at most one of them
+SELDOM_REPEATED = 0.7  # a column with a greater share of distinct values may label rows
 VAGUE_EVENT_NAMES = ("type", "activity")  # as often an item's kind
 
 
@@ -41,14 +43,22 @@ def looks_like_edges(table: Table) -> bool:
     if len(names) - first < 2 or has_labeled_index(table.frame) or vector_columns(table):
         return False
     if len(names) - first > FEW_COLUMNS:
-        return contents.holds_text(table, first + 1) and not table.is_unique(first)
+        return _is_broad_log(table, first)
     columns = list(range(first, len(names)))
     if len(columns) > 2 and contents.holds_dates(table, first):
-        if not any(contents.holds_text(table, at) or is_id_like(names[at]) for at in columns[1:]):
-            return not table.is_unique(first) and _is_narrow_log(table, columns[1:], is_dated=True)
-        if not contents.holds_text(table, columns[1]) and not is_id_like(names[columns[1]]):
-            return True
-    return _is_narrow_log(table, columns, is_dated=False)
+        return _is_dated_log(table, columns)
+    return _is_narrow_log(table, columns)
+
+
+def with_telling_index(table: Table) -> Table:
+    """Return a log with its index as a last column, if that holds its times, its users or its items."""
+    index = table.frame.index
+    if index.nlevels > 1 or not has_labeled_index(table.frame) or index.name in table.names:
+        return table
+    whole = table.with_column("time" if index.name is None else index.name, index.array)
+    sides = [named_candidates(whole, side) for side in ("user", "item")]
+    is_side = any(len(table.names) in columns for columns in sides) and not index.is_unique
+    return whole if all(sides) and (is_side or index.dtype.kind == "M") else table
 
 
 def choose_columns(table: Table, stated: StatedRoles) -> Roles:
@@ -72,7 +82,38 @@ def unused_columns(table: Table, roles: Roles) -> list[object]:
     return [names[at] for at in _spare_columns(table, roles)]
 
 
-def _is_narrow_log(table: Table, columns: list[int], is_dated: bool) -> bool:
+def _distinct_share(table: Table, at: int) -> float:
+    return len(factorized(table.column(at))[1]) / len(table.frame)
+
+
+def _is_broad_log(table: Table, first: int) -> bool:
+    """Return whether many columns, among which users and items are not both named, describe events."""
+    names = table.names
+    if contents.holds_text(table, first + 1):
+        return not table.is_unique(first) or bool(named_for(names, "rating") and contents.holds_dates(table, first))
+    items = [at for at in named_candidates(table, "item") if at != first]
+    return any(says_id(names[at]) or contents.holds_text(table, at) for at in items) and not table.is_unique(first)
+
+
+def _is_dated_log(table: Table, columns: list[int]) -> bool:
+    """Return whether a few columns that start with dates are events, rather than a series or the answers on a form."""
+    dates, *others = columns
+    sides = others[:2]
+    if contents.holds_text(table, sides[0]) or any(is_id_like(table.names[at]) for at in sides):
+        return True
+    if not all(contents.holds_ids(table, at) for at in sides):
+        return False
+    samples = _samples(table, sides)
+    could_be_answers = len(samples) == len(sides) and all(sample.max() <= 10 for sample in samples.values())
+    dates_repeat = _distinct_share(table, dates) <= SELDOM_REPEATED
+    if dates_repeat and not could_be_answers:
+        return True
+    if dates_repeat or (not could_be_answers and _distinct_share(table, sides[0]) <= 0.5):
+        raise which_layout(table)
+    return False
+
+
+def _is_narrow_log(table: Table, columns: list[int]) -> bool:
     """Return whether a few columns are a user, an item and their details, rather than a label and features."""
     first, second, *rest = columns
     names = table.names
@@ -88,13 +129,13 @@ def _is_narrow_log(table: Table, columns: list[int], is_dated: bool) -> bool:
     if is_text:
         is_doubtful = len(features) == 2 and table.is_unique(first)
     elif rest and features == rest:
-        seldom_repeats = len(factorized(table.column(first))[1]) > 0.7 * len(table.frame)
+        seldom_repeats = _distinct_share(table, first) > SELDOM_REPEATED
         if seldom_repeats and is_plain_id(names[first]):
             return False
         is_doubtful = seldom_repeats or len(rest) == 2 or words(names[second]) == words(names[rest[0]])
     else:
         is_doubtful = False
-    if is_doubtful or (is_dated and not is_text):
+    if is_doubtful:
         raise which_layout(table)
     return True
 

@@ -1,9 +1,11 @@
 """Where in a text file the table starts, and whether its first line names the columns."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from likewise.reading.formats.records import Record
+from likewise.reading.infer.contents import looks_like_date
 from likewise.reading.infer.names import count_known
 from likewise.reading.numbers import looks_like_number
 
@@ -37,7 +39,7 @@ def has_header(records: Sequence[Record], named: Sequence[object] = ()) -> bool:
     if any(map(looks_like_number, names)):  # columns named by numbers may well equal the values below them
         return count_known(names[:1]) > 0 and all(fields[0] != names[0] for fields in below)
     recurs = any(fields[at : at + 1] == [name] for at, name in enumerate(names) if name for fields in below)
-    return not recurs and (count_known(names) > 0 or _is_text_above_numbers(records))
+    return not recurs and (count_known(names) > 0 or _is_text_above_numbers(records) or _stands_apart(records))
 
 
 def lists_have_header(head: Sequence[Record]) -> bool:
@@ -46,6 +48,17 @@ def lists_have_header(head: Sequence[Record]) -> bool:
     stems = [re.sub(r"s?[\W_\d]*$", "", name) for name in names]  # of "items" or "item 2"
     later = {field for record in head[1:] for field in record.fields}
     return count_known(stems) == len(names) and later.isdisjoint(names)
+
+
+def _stands_apart(records: Sequence[Record]) -> bool:
+    """Return whether a first record that never recurs is a word above dates, or stands above values that all recur."""
+    names = records[0].fields
+    below = [fields for _, fields in records[1:] if len(fields) == len(names)]
+    columns = list(zip(*below, strict=True))
+    if any(name.isalpha() and all(map(looks_like_date, column)) for name, column in zip(names, columns, strict=False)):
+        return True
+    lone_counts = [list(Counter(column).values()).count(1) for column in columns]
+    return len(below) >= 10 and len(names) > 1 and max(lone_counts) <= len(below) / 10
 
 
 def _is_text_above_numbers(records: Sequence[Record]) -> bool:

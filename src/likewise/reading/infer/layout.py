@@ -101,7 +101,7 @@ def _first_column_labels_rows(table: Table) -> bool:
         return False
     name = table.names[0]
     if table.has_header and is_id_like(name):
-        return is_plain_id(name) or says_id(name) or len(np.unique(numbers)) > 0.7 * len(numbers)
+        return is_plain_id(name) or 0 in id_columns(table) or len(np.unique(numbers)) > 0.7 * len(numbers)
     if table.has_header and len(table.names) > 2 and are_serial_numbers(numbers):
         beside = table.sample(1)
         if beside is None or not are_serial_numbers(beside):

@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 from likewise.data.columns import simplified
 
 _PEOPLE = """user customer cust client member listener visitor shopper buyer reviewer reader viewer player subscriber
-    person account student respondent participant patient profile uid email"""
+    person account student respondent participant patient profile uid email
+    kunde kunden cliente usuario utilisateur"""
 _VISITS = "session transaction order invoice basket"  # they stand for the user where no person is named
-_THINGS = """item movie film product prod sku stock asin isbn lineitem song track artist album book article game anime
-    video show recipe joke business venue place course page post content iid"""
+_THINGS = """item movie film product prod sku stock asin bookid isbn lineitem song track artist album book article game anime
+    video show recipe joke business venue place course page post content iid artikel produkt produit producto produto"""
 _ENDS = {  # of a link or a cell; among many columns, "source" alone is as likely a sales channel
     "user": "u follower from source src row",
     "item": "i followee friend to target dst destination column",
@@ -28,13 +29,13 @@ _NAMES = {
     "rating": """rating ratings stars star rate overall bookrating userrating myrating yourrating starrating
         reviewrating reviewscore reviewstars userscore myscore liked""",
     "weight": """weight weights plays playcount listencount listens count counts quantity qty amount clicks views
-        purchases visits frequency freq value score hours playtime n""",
+        purchases visits frequency freq value score hours playtime n menge anzahl cantidad quantidade quantité""",
     "time": " ".join(_TIMES),
     "event": """event eventtype eventname action actiontype behavior behaviortype behaviour behaviourtype interaction
         interactiontype activity type""",
 }
-_ID_ENDINGS = ("id", "code", "no", "number", "key", "idx", "uuid", "sku", "uri", "", "name", "title", "email")
-_ID_WORDS = frozenset({*_ID_ENDINGS, "unique", "pseudo", "asin", "isbn"})
+_ID_ENDINGS = ("id", "code", "no", "number", "key", "idx", "uuid", "sku", "uri", "", "name", "email")
+_ID_WORDS = frozenset({*_ID_ENDINGS, "title", "unique", "pseudo", "asin", "isbn"})
 _PLAIN_IDS = ("", "id", "index", "name", "label", "key", "unnamed0")
 _HINTS = {
     "rating": frozenset({"rating", "stars", "liked", "thumbs", "vote"}),

@@ -46,6 +46,6 @@ def which_layout(table: Table) -> LikewiseError:
     """Return the question whether a table of a few columns is a log."""
     shown = "; ".join(f"{name!r} holds {examples(table, at)}" for at, name in enumerate(table.names))
     return LikewiseError(
-        t"This could be a log or a wide table: {shown}. Pass {Option('layout', 'edges')} if each line starts with a "
+        t"This could be a log or a wide table: {shown}. Pass {Option('layout', 'edges')} if each line holds a "
         t"user and an item, or {Option('layout', 'wide')} if it has a label and then values."
     )

@@ -32,7 +32,7 @@ def named_candidates(table: Table, side: str, taken: Collection[int] = ()) -> li
     likely = list(dict.fromkeys(sure + hinted(names, side, taken)))
     if len(likely) > 1:
         if sure and contents.filled_share(table, sure[0]) > contents.MOSTLY:
-            return sure[:1]
+            return likely if _counts_lines(table, sure[0], likely) else sure[:1]
         filled = [at for at in likely if contents.filled_share(table, at) > contents.MOSTLY]
         return likely if filled else likely[:1]
     if likely:
@@ -74,6 +74,14 @@ def choose_sides(table: Table, sides: Collection[str], stated: Mapping[str, int]
     raise LikewiseError(joined(questions, "\n"))
 
 
+def _counts_lines(table: Table, at: int, rivals: list[int]) -> bool:
+    """Return whether a column has a few small numbers where a rival has more ids, as a line's place in an order has."""
+    cells = set(contents.first_cells(table, at, 200))
+    if not all(cell.isdecimal() and int(cell) <= 30 for cell in cells):
+        return False
+    return any(len(set(contents.first_cells(table, rival, 200))) > 1.5 * len(cells) for rival in rivals)
+
+
 def _is_narrow(table: Table) -> bool:
     return len(table.names) - first_named_column(table) <= FEW_COLUMNS
 
@@ -94,6 +102,8 @@ def _by_position(table: Table, lacking: list[str], fitting: list[int], is_one_na
     if len(fitting) < len(lacking):
         return {}
     chosen = dict(zip(lacking, fitting, strict=False))
+    if not table.has_header and len(lacking) > 1 and fitting[0] > 0:  # after a date may come an artist and a track
+        return {}
     has_more_text = any(contents.holds_text(table, at) for at in fitting[len(lacking) :])
     for side, at in chosen.items():
         if table.has_header and is_sure(names[at], _OTHER[side]):  # as with an artist beside a track
