@@ -133,8 +133,16 @@ def test_an_embedding_among_other_columns(tmp_path):
     assert Option("columns", ["other"]) in question(table.assign(other=table.embedding)).options
 
 
-def test_counts_under_repeated_labels_are_no_silent_log(file):
-    error = question(file("tissue,g1,g2,g3\nliver,1,2,3\nliver,4,5,6\nlung,7,8,9\nlung,1,1,1\n"))
+@pytest.mark.parametrize(
+    "content",
+    [
+        "tissue,g1,g2,g3\nliver,1,2,3\nliver,4,5,6\nlung,7,8,9\nlung,1,1,1\n",
+        "name,email,a,b\nann,a@example.com,1,2\nbo,b@example.com,3,4\n",
+        "sent,a,b\n2024-03-01,1,2\n2024-03-01,3,4\n",
+    ],
+)
+def test_a_few_features_are_no_silent_log(file, content):
+    error = question(file(content))
     assert error.options == [Option("layout", "edges"), Option("layout", "wide")]
 
 

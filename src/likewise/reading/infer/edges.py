@@ -6,7 +6,7 @@ from likewise.aliases import Array
 from likewise.errors import LikewiseError, Option, joined
 from likewise.reading.columns import factorized
 from likewise.reading.infer import contents
-from likewise.reading.infer.layout import first_named_column, has_labeled_index, vector_columns
+from likewise.reading.infer.layout import first_named_column, has_labeled_index, id_columns, vector_columns
 from likewise.reading.infer.names import (
     count_known,
     hinted,
@@ -121,9 +121,14 @@ def _is_narrow_log(table: Table, columns: list[int]) -> bool:
     if not is_text:
         if not (contents.holds_ids(table, first) and contents.holds_ids(table, second)):
             return False
-        if table.is_unique(first) and (table.has_header or not table.is_written):
+        pairs_ids = is_id_like(names[first]) and second in id_columns(table)
+        if not pairs_ids and (table.has_header or not table.is_written) and table.is_unique(first):
             return False
-    if not table.has_header or is_id_like(names[second]) or any(count_known([names[at]]) for at in rest):
+    if (
+        not table.has_header
+        or (is_id_like(names[second]) and not is_text)
+        or any(count_known([names[at]]) for at in rest)
+    ):
         return True
     features = [at for at in rest if not contents.holds_text(table, at) and not contents.holds_epochs(table, at)]
     if is_text:

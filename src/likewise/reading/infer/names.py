@@ -9,8 +9,9 @@ _PEOPLE = """user customer cust client member listener visitor shopper buyer rev
     person account student respondent participant patient profile uid email
     kunde kunden cliente usuario utilisateur"""
 _VISITS = "session transaction order invoice basket"  # they stand for the user where no person is named
-_THINGS = """item movie film product prod sku stock asin bookid isbn lineitem song track artist album book article game anime
-    video show recipe joke business venue place course page post content iid artikel produkt produit producto produto"""
+_THINGS = """item movie film product prod sku stock asin bookid isbn lineitem song track artist album book article
+    game anime video show recipe joke business venue place course page post content iid artikel produkt produit
+    producto produto"""
 _ENDS = {  # of a link or a cell; among many columns, "source" alone is as likely a sales channel
     "user": "u follower from source src row",
     "item": "i followee friend to target dst destination column",
