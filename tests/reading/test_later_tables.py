@@ -81,3 +81,25 @@ def test_a_later_part_of_an_export_is_read_as_in_the_whole(seed, tmp_path):
     found = lw.load(tmp_path / "model").update(tmp_path / "later.csv").histories()
     assert found.scale == whole.scale
     assert set(found.to_edges().itertuples(index=False)) == set(whole.to_edges().itertuples(index=False))
+
+
+def test_later_types_of_event_mean_what_they_would_have():
+    log = pd.DataFrame(
+        {"user": list("aabbaa"), "item": list("xxxyxy"), "event": ["view", "buy", "view", "buy", "hide", "cart"]}
+    )
+    found = lw.Popular().fit(log[:4]).update(log[4:]).histories()
+    assert found.to_edges().equals(lw.read(log).to_edges())
+    assert found.to_wide().loc["a"].tolist() == [-3, 3]
+
+
+def test_one_fresh_event_never_moves_everybodys_clock(shop):
+    model = lw.Popular(half_life=7).fit(shop)
+    with pytest.raises(lw.LikewiseError, match="2081-01-01"):
+        model.update({"user": [0], "item": [8], "time": ["2081-01-01"]})
+    late = model.update({"user": [0], "item": [199], "time": ["2021-09-01"]})
+    assert late.recommend("stranger").ids.tolist()[:3] == model.recommend("stranger").ids.tolist()[:3]
+
+
+def test_two_spellings_of_an_accent_are_one_id(file):
+    log = lw.read(file("user,item\na,Am\u00e9lie\nb,Ame\u0301lie\nb,Le\u0301on\n"))
+    assert log.columns.tolist() == ["Am\u00e9lie", "Le\u0301on"]

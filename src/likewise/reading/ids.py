@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from likewise.aliases import Array
-from likewise.data.labels import PLAIN_INTEGER, Labels, label_array, sort_order
+from likewise.data.labels import PLAIN_INTEGER, Labels, label_array, sort_order, text_buffers
 from likewise.reading.columns import factorized
 from likewise.writing.tables import FORMULA
 
@@ -63,6 +63,7 @@ def _sorted_texts(texts: pa.Array, is_written: bool, escapes_formulas: bool) -> 
         texts = pc.utf8_trim_whitespace(texts)
         if escapes_formulas and pc.any(pc.starts_with(texts, "'")).as_py():
             texts = pc.replace_substring_regex(texts, f"^'({FORMULA})", r"\1")
+        texts = _one_spelling(texts)
     order = pc.sort_indices(texts).to_numpy()
     texts = texts.take(order)
     is_new = _differs_from_previous(texts)
@@ -75,6 +76,15 @@ def _sorted_texts(texts: pa.Array, is_written: bool, escapes_formulas: bool) -> 
         ranks, labels = _sorted_values(integers)
         return _renumbered(places, ranks), labels
     return places, Labels.of_text(texts) if len(texts) else Labels([])
+
+
+def _one_spelling(texts: pa.Array) -> pa.Array:
+    """Return the texts with a decomposed accent composed wherever both spellings occur. Others stay as written."""
+    content, _ = text_buffers(texts)
+    if content.max(initial=0) < 0xCC:  # no combining mark starts with a lower byte
+        return texts
+    composed = pc.utf8_normalize(texts, "NFC")
+    return pc.if_else(pc.is_in(composed, texts), composed, texts)
 
 
 def _differs_from_previous(texts: pa.Array) -> Array:

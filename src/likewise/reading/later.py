@@ -15,6 +15,7 @@ from likewise.data.relation import Relation
 from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, Option, listing
 lazy from likewise.reading.building import NoRatings
+lazy from likewise.reading.infer.event_types import usual_worth
 lazy from likewise.reading.infer.names import recognize
 lazy from likewise.reading.options import Dialect
 lazy from likewise.reading.read import RAGGED_LAYOUTS, read
@@ -61,8 +62,10 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
             return _empty(schema)
         if options.get("layout", "edges") in ("edges", "auto"):
             options = _roles(table, schema, options) | options
-    if "event_col" in options and options["event_col"] is not False:
-        options.setdefault("event_weights", schema.event_weights)
+        if schema.event_weights and options.get("event_col", False) is not False:
+            options.setdefault("event_weights", _worths(table, options["event_col"], schema.event_weights))
+        if schema.scale is None and options.get("weight_col", False) is not False:
+            options.setdefault("absent", "missing" if schema.are_measurements else "zero")
     if schema.scale is None or given.keys() & {"scale", "liked"}:
         return read(table, **options)
     try:
@@ -129,6 +132,15 @@ def _roles(table: Table, schema: Schema, options: Mapping[str, object]) -> dict[
             t"{listing(table.names, 20)}. Rename its column, or read it with {Option('user_col')}."
         )
     return found
+
+
+def _worths(table: Table, column: Column, known: Mapping[str, float]) -> dict[str, float]:
+    """Return the known worths of types, and where those were the usual ones, also the usual ones of new types."""
+    if any(usual_worth(name) != worth for name, worth in known.items()):
+        return dict(known)
+    _, types = table.ids(table.locate(column, Option("event_col", bare=True)))
+    usual = {str(name): usual_worth(str(name)) for name in types}
+    return {name: worth for name, worth in usual.items() if worth is not None} | dict(known)
 
 
 def _names_only_items(table: Table) -> bool:

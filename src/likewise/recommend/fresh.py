@@ -9,14 +9,15 @@ import numpy as np
 from likewise.aliases import Array, DataLike, HistoryLike, Ids
 from likewise.arrays.csr import vstack
 from likewise.arrays.ragged import indptr_of, row_numbers, row_positions
+from likewise.data.clock import last_time, refuse_leap
 from likewise.data.events import Events, concatenate_events
 from likewise.data.labels import Labels, as_ids
 from likewise.data.merging import merge
 from likewise.data.relation import Relation
-from likewise.data.scale import Scale
 from likewise.errors import LikewiseError, UnknownItemsWarning, listing, notice
 from likewise.reading.histories import item_values
 from likewise.reading.later import read_like
+from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
 
@@ -71,11 +72,15 @@ def _as_stored(state: ModelState, events: Events) -> Events:
     times = None
     if state.histories.times is not None:
         times = np.full(events.size, state.encoder.now) if events.times is None else events.times
-    return Events(events.users, events.items, events.weights().astype(state.histories.entries.dtype), times)
+    values = events.weights().astype(state.histories.entries.dtype)
+    return Events(events.users, events.items, values, times, rejections=events.rejections)
 
 
 def _joined(state: ModelState, stored: Histories, fresh: Events) -> Histories:
-    events = concatenate_events(Events.of_matrix(stored.entries, stored.times), _as_stored(state, fresh))
+    past = Events.of_matrix(stored.entries, stored.times)
+    if fresh.rejections is not None:
+        past = past._replace(rejections=past.weights() < 0)
+    events = concatenate_events(past, _as_stored(state, fresh))
     merged = merge(events, stored.entries.shape, *_merge_rules(state))
     return stored._replace(entries=merged.entries, times=merged.times)
 
@@ -89,7 +94,7 @@ def _fresh_events(state: ModelState, history: HistoryLike) -> FreshEvents:
         return FreshEvents(None if is_one_person else relation.rows, relation.columns, _on_scale(state, relation))
     pairs = item_values(history, state.schema)
     values = np.array([state.encoder.typical_value if value is None else value for _, value in pairs], np.float64)
-    _check(values, state.encoder.scale)
+    _check(values, state.encoder)
     events = Events(np.zeros(len(pairs), int), np.arange(len(pairs)), values)
     return FreshEvents(None, Labels([item for item, _ in pairs]), events)
 
@@ -104,12 +109,14 @@ def _on_scale(state: ModelState, relation: Relation) -> Events:
     elif not relation.schema.is_valued:
         values = (np.minimum(values, 1) if scale else values) * typical
     events = Events.of_matrix(relation.entries, relation.times)._replace(values=values).take(~np.isnan(values))
-    _check(events.weights(), scale)
-    return events
+    _check(events.weights(), state.encoder)
+    can_reject = scale is None and relation.schema.event_weights is not None
+    return events._replace(rejections=events.weights() < 0) if can_reject else events
 
 
-def _check(values: Array, scale: Scale | None) -> None:
-    if not (np.abs(values) < 1e30).all():
+def _check(values: Array, encoder: HistoryEncoder) -> None:
+    scale = encoder.scale
+    if not (np.abs(values) < min(1e30 * max(encoder.typical_value, 1), 1e38)).all():
         raise LikewiseError("A history's values must be finite numbers. Leave out an item that has none.")
     if scale is None:
         return
@@ -127,6 +134,8 @@ def updated(state: ModelState, data: DataLike) -> ModelState:
     if not len(relation.rows):
         return state
     events = _on_scale(state, relation)
+    if old.times is not None and events.times is not None:
+        refuse_leap(events.times, float(old.times.min(initial=state.encoder.now)), state.encoder.now)
     users, rows = old.users.extended(relation.rows)
     items, columns = old.items.extended(relation.columns)
     if state.schema.same_set:
@@ -141,7 +150,7 @@ def updated(state: ModelState, data: DataLike) -> ModelState:
     if store.times is not None and touched.times is not None:
         touched_times = touched.entries.with_data(touched.times)
         times = store.entries.with_data(store.times).replace_rows(len(users), rows, touched_times).data
-        encoder = replace(encoder, now=float(touched.times.max(initial=encoder.now)))
+        encoder = replace(encoder, now=max(encoder.now, last_time(times)))
     baskets = old.baskets
     if baskets is not None and relation.baskets is not None:
         baskets = vstack([baskets.with_width(len(items)), relation.baskets.move_columns(columns, len(items))])
