@@ -34,8 +34,8 @@ def numeric_format(sample: Array) -> str:
     for digits, form in PACKED_DATES.items():
         if _are_packed_dates(numbers, digits):
             return form
-    if form := _year_last_format(numbers):
-        return form
+    if year_last := _year_last_format(numbers):
+        return year_last
     if 20_000 <= numbers[0] <= numbers[-1] < 80_000:
         return "days"
     most = np.abs(numbers).max()
