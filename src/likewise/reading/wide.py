@@ -19,6 +19,7 @@ from likewise.reading.infer.layout import (
     label_column,
     vector_columns,
 )
+from likewise.reading.infer.names import MOST_COLUMNS
 from likewise.reading.infer.questions import examples, reference
 from likewise.reading.numbers import BLANKS, looks_like_number, parse_numbers
 from likewise.reading.table import SAMPLE_ROWS, Table
@@ -76,7 +77,7 @@ def read_chosen(table: Table, chosen: WideColumns) -> tuple[Array, Labels, Label
         values = _values(table, features)
     except LikewiseError:
         _refuse_more_header_lines(table, features)
-        text = next((at for at in features if holds_text(table, at)), None)
+        text = next((at for at in features[:MOST_COLUMNS] if holds_text(table, at)), None)
         if text is None:
             raise
         raise _which_features(table, features, text) from None
@@ -86,7 +87,8 @@ def read_chosen(table: Table, chosen: WideColumns) -> tuple[Array, Labels, Label
 def _which_features(table: Table, features: list[int], odd: int) -> LikewiseError:
     """Return the question which columns to keep, given one that is no feature."""
     ids = id_columns(table)
-    numeric = [at for at in features if at not in ids and not holds_text(table, at) and first_cells(table, at, 2)]
+    candidates = features if len(features) <= MOST_COLUMNS else []
+    numeric = [at for at in candidates if at not in ids and not holds_text(table, at) and first_cells(table, at, 2)]
     is_short = 0 < len(numeric) <= MOST_LISTED
     choice = Option("columns", [reference(table, at) for at in numeric]) if is_short else Option("columns")
     row = int(parse_numbers(table.column(odd).iloc[:SAMPLE_ROWS], table.decimal)[1].argmax())
