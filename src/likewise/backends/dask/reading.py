@@ -30,6 +30,7 @@ from likewise.reading.building import check_skipped, edges_report, edges_schema
 from likewise.reading.columns import as_series
 from likewise.reading.ids import encode_ids
 from likewise.reading.infer.edges import Roles, choose_columns, unused_columns
+from likewise.reading.infer.event_types import type_names, with_usual_worths
 from likewise.reading.infer.times import deciding_cells, guess_time_format
 from likewise.reading.log import Log, count_ratings, fill_undated, parse_log, time_span
 from likewise.reading.options import ReadOptions
@@ -54,6 +55,9 @@ def _build_edges(partitions: Partitions, roles: Roles, options: ReadOptions, rep
     _require_supported(partitions.head, roles, options)
     cluster = partitions.cluster
     names = partitions.head.names
+    if "event" in roles and options.event_weights is None:
+        title = partitions.head.title(roles["event"])
+        roles, options = with_usual_worths(roles, options, _all_type_names(partitions, roles), title)
     logs = _parse_parts(partitions, roles, options)
 
     all_stats = cluster.in_order(cluster.submit(_LogStats.of, log, roles=roles, options=options) for log in logs)
@@ -85,6 +89,14 @@ def _require_supported(head: Table, roles: Roles, options: ReadOptions) -> None:
     users_are_numbers, items_are_numbers = (head.column(roles[side]).dtype.kind in "iuf" for side in ("user", "item"))
     if options.same_set and users_are_numbers != items_are_numbers:
         raise LikewiseError("For one set of labels on a cluster, store both columns as numbers or both as text.")
+
+
+def _all_type_names(partitions: Partitions, roles: Roles) -> list[str]:
+    """Return the types of event in all the parts."""
+    names = partitions.head.names
+    find = functools.partial(type_names, roles={"event": 0, "item": 1})
+    found = partitions.cluster.fetch(partitions.map(find, [names[roles["event"]], names[roles["item"]]]))
+    return list(itertools.chain(*found))
 
 
 def _parse_parts(partitions: Partitions, roles: Roles, options: ReadOptions) -> list[Future]:

@@ -69,7 +69,8 @@ def choose_columns(table: Table, stated: StatedRoles) -> Roles:
     timed = roles if time is None else roles | {"time": time}
     roles |= _value_role(table, stated, timed)
     roles |= timed
-    if _is_open("event", table, stated, roles):
+    has_stated_ratings = "rating" in named_columns(stated) and "event" not in stated  # no type weighs a rating
+    if _is_open("event", table, stated, roles) and not has_stated_ratings:
         event = _event_column(table, roles, is_wanted="event" in stated)
         if event is not None:
             roles["event"] = event
