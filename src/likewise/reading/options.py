@@ -95,6 +95,7 @@ class ReadOptions:
         """Return the given arguments that a later table of the same kind needs too, with each ignored role."""
         given = {"missing": self.missing, "time_format": self.time_format, "header": self.header}
         given |= self.dialect._asdict()
+        given |= {"scale": None if self.scale is None else tuple(map(float, self.scale)), "liked": self.liked}
         given |= {f"{role}_col": False for role, column in self.roles.items() if column is False}
         return {name: value for name, value in given.items() if value is not None}
 
