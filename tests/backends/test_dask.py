@@ -96,7 +96,17 @@ def test_row_labels_are_the_whole_tables(client, tmp_path):
     assert lw.neighbors(path, client=client, memory="50kB").rows == range(100, 1000)
     table.rename(index={999: 100}).to_parquet(path, row_group_size=200)
     with pytest.raises(lw.LikewiseError, match="same label"):
-        lw.neighbors(path, client=client, memory="50kB")
+        lw.neighbors(path, rows=[100], client=client, memory="50kB")
+
+
+def test_measurements_signs_and_overlaps(client, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"gene": np.arange(1200) // 20, "sample": np.arange(1200) % 20})
+    table = table.assign(value=random.normal(size=1200).round(1))[random.random(1200) < 0.6]
+    table.to_parquet(path := tmp_path / "assay.parquet", index=False, row_group_size=200)
+    for options in ({"measure": "pearson", "absolute": True}, {"by": "columns", "overlap": True}):
+        ours = lw.neighbors(path, client=client, **SMALL, **options).to_pandas()
+        pd.testing.assert_frame_equal(ours, lw.neighbors(path, **options).to_pandas())
 
 
 def test_bad_input_is_named(client, log, tmp_path):

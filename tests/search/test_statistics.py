@@ -197,6 +197,22 @@ def test_repeated_row_labels_matter_only_where_rows_are_looked_up(file, command)
             lw.neighbors(path, **options)
 
 
+def test_a_recommender_asks_about_measurements_and_repeated_users():
+    for fit in (lw.ItemKNN().fit, lw.fit):
+        with pytest.raises(lw.LikewiseError, match=r'absent="zero".*values="ratings"'):
+            fit(LONG)
+        with pytest.raises(lw.LikewiseError, match="same label: 'g00'"):
+            fit(COUNTS.rename(index={"g01": "g00"}))
+    assert len(lw.ItemKNN().fit(lw.read(LONG, absent="zero")).recommend("g00"))
+
+
+def test_a_later_table_keeps_the_meaning_of_its_values():
+    amounts = lw.read(LONG, absent="zero")
+    assert not lw.read_like(LONG, amounts.schema).schema.are_measurements
+    plays = lw.read(TABLES["log"], absent="missing")
+    assert lw.read_like(TABLES["log"], plays.schema).schema.are_measurements
+
+
 TABLES = {
     "log": melted(COUNTS, ("user", "item", "plays")).dropna(),
     "ratings": melted(COUNTS % 5 + 1, ("user", "item", "rating")).dropna(),

@@ -127,7 +127,7 @@ class Measuring(Group):
     shrink: Annotated[float | None, _measure("Pull scores that rest on little evidence towards zero.")] = None
     alpha: Annotated[float | None, _measure("For tversky and asymmetric_cosine.")] = None
     beta: Annotated[float | None, _measure("For tversky.")] = None
-    weighting: Annotated[str | None, _measure("binary (a log's default), log, tfidf, bm25, or none.")] = None
+    weighting: Annotated[str | None, _measure("binary, log, tfidf, bm25, or none for a log's own values.")] = None
     standardize: Annotated[bool | None, _measure("Put the columns on one scale first.", "--standardize")] = None
     min_overlap: Annotated[int | None, _measure("The fewest columns that a score may rest on.")] = None
     corated: Annotated[bool | None, _measure("Use only the columns both rows have.", "--corated/--no-corated")] = None

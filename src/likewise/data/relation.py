@@ -14,11 +14,12 @@ from likewise.arrays.blocks import RowBlocks
 from likewise.arrays.csr import CsrMatrix
 from likewise.checks import one_of
 from likewise.data.events import Events
-from likewise.data.labels import Labels
+from likewise.data.labels import Labels, require_distinct
 from likewise.data.merging import Merged, merge
 from likewise.data.scale import Scale, are_likings
 from likewise.data.schema import Schema
 from likewise.data.summary import Summary
+from likewise.errors import LikewiseError, Option
 from likewise.runtime.memory import require_memory
 lazy from likewise.writing.tables import wide_table, write_tables
 
@@ -121,6 +122,17 @@ class Relation:
         summary["likings"] = int(self.is_liked().sum())
         summary.update(self.report)
         return summary
+
+    def require_interactions(self) -> None:
+        """Raise unless a recommender can learn from it: each row is one user, and its values can be likings."""
+        if not self.is_log:
+            require_distinct(self.rows)
+        if self.schema.are_measurements:
+            raise LikewiseError(
+                t"These values were read as measurements, which do not say what is liked. Read them with "
+                t"{Option('absent', 'zero')} if they are amounts, or with {Option('values', 'ratings')} if they are "
+                t"ratings."
+            )
 
     def is_liked(self) -> Array:
         """Return a mask of the entries that are likings. The rest, but for missing values, are only seen."""

@@ -94,6 +94,7 @@ class RatingPredictor(Estimator[RatingState], kind="ratingpredictor"):
                 t"RatingPredictor needs ratings. "
                 t"Read the data with {Option('rating_col')} or {Option('values', 'ratings')}."
             )
+        stars.require_interactions()
         mean, user_biases, item_biases, residuals = _biases(stars.entries)
         with open_context("Fitting RatingPredictor", **resources) as context:
             l2 = self.l2 * (float(stars.entries.data.std()) or 1.0)

@@ -75,6 +75,8 @@ class Training:
     def of(
         cls, data: Relation, weighting: str | None, half_life: float | None, context: ExecutionContext, cache: FitCache
     ) -> Training:
+        data.require_interactions()
+
         def encode() -> Encoded:
             cache.clear()  # all else was computed from the last likings
             store = HistoryStore.of(data)

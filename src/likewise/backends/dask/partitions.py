@@ -18,7 +18,7 @@ lazy import pyarrow.dataset as ds
 from likewise.aliases import Array, Id, Ids
 from likewise.backends.dask.blocks import DaskRowBlocks, even_spans, row_sizes
 from likewise.backends.dask.cluster import Cluster
-from likewise.data.labels import Labels, require_distinct
+from likewise.data.labels import Labels
 from likewise.errors import LikewiseError, Option
 from likewise.reading.formats.compacting import as_frame
 from likewise.reading.formats.parquet import are_parquet, open_dataset
@@ -103,9 +103,7 @@ def _joined_rows(parts: list[Labels]) -> Labels:
     """Return the labels of all rows. Parts that each count from 0 have none, and are numbered through."""
     if all(part == Labels.counting(len(part)) for part in parts):
         return Labels.counting(sum(map(len, parts)))
-    rows = Labels(np.concatenate([part.values for part in parts]))
-    require_distinct(rows)
-    return rows
+    return Labels(np.concatenate([part.values for part in parts]))
 
 
 class _ParquetPartitions(Partitions):

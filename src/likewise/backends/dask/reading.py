@@ -31,6 +31,7 @@ from likewise.reading.columns import as_series
 from likewise.reading.ids import encode_ids
 from likewise.reading.infer.edges import Roles, choose_columns, unused_columns
 from likewise.reading.infer.event_types import type_names, with_usual_worths
+from likewise.reading.infer.measurements import holds_measurements, measured_column
 from likewise.reading.infer.times import deciding_cells, guess_time_format
 from likewise.reading.log import Log, count_ratings, fill_undated, parse_log, time_span
 from likewise.reading.options import ReadOptions
@@ -47,6 +48,9 @@ def _read_source(context: DaskContext, source: DataLike, options: ReadOptions, r
     if partitions is None or not is_edge_list(partitions.head, options.layout):
         return read_source(context.local(), source, options, report)
     roles = choose_columns(partitions.head, options.roles)
+    has_measured_column = measured_column(partitions.head, roles, options) is not None
+    if has_measured_column or holds_measurements(partitions.head, roles, options):
+        return read_source(context.local(), source, options, report)
     return _build_edges(partitions, roles, options, report.with_unused(unused_columns(partitions.head, roles)))
 
 
