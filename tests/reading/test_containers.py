@@ -178,6 +178,11 @@ def test_hidden_sheets_and_merged_cells(tmp_path):
     assert edges(path, sheet="Lookup") == {("x", "y", 1)}
 
 
+def test_a_failed_formula_is_no_id(tmp_path):
+    with pytest.raises(lw.LikewiseError, match=r"line 3 .*#REF!"):
+        lw.read(put(tmp_path / "a.csv", "user,item\nann,tea\n#REF!,jam\n"))
+
+
 def test_an_error_cell_is_named(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()

@@ -50,6 +50,7 @@ def test_test_ratings_are_on_the_training_scale(file, command):
             lw.evaluate(model, given)
     assert "no likings" in command("evaluate", train, "--test", test, "--model", "popular", status=2).err
     assert lw.evaluate(model, lw.read(test, scale=(1, 10), liked=4))["users"] == 1
+    assert lw.evaluate(model, lw.read(test, liked=4))["users"] == 1
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -103,3 +104,11 @@ def test_one_fresh_event_never_moves_everybodys_clock(shop):
 def test_two_spellings_of_an_accent_are_one_id(file):
     log = lw.read(file("user,item\na,Am\u00e9lie\nb,Ame\u0301lie\nb,Le\u0301on\n"))
     assert log.columns.tolist() == ["Am\u00e9lie", "Le\u0301on"]
+
+
+def test_many_zeros_among_stars_are_asked_about():
+    stars = np.repeat([0, 1, 2, 3, 4, 5], [30, 3, 5, 20, 30, 30])
+    shelf = {"user": np.arange(len(stars)) % 7, "item": range(len(stars)), "rating": stars}
+    with pytest.raises(lw.LikewiseError, match="missing=0"):
+        lw.read(shelf)
+    assert lw.read(shelf, missing=0).scale == (1, 5, 3)

@@ -16,6 +16,7 @@ ITEMS = pd.DataFrame(
         "item": list("abcdef"),
         "title": ["Apple", "Bauble", "Candle", "Doily", "Easel", "Fir"],
         "category": ["food", "Christmas", "home|christmas", "home", None, "christmas"],
+        "live": [True, True, False, True, False, False],
         "price": [1, 2, 2.5, 8, None, 30],
         "released": pd.to_datetime(
             ["1975-06-01", "2000-01-01", "2000-12-31T18:00", "2001-03-05T12:00", None, "2010-02-01"], format="ISO8601"
@@ -48,6 +49,7 @@ CONDITIONS = [
     (["category!=christmas", "category != food"], {"category": {"!=": ["christmas", "food"]}}, "deg"),
     (["category=home", "category!=christmas"], {"category": {"=": "home", "not": "christmas"}}, "d"),
     (["price<=2"], {"price": {"<=": 2}}, "ab"),
+    (["live=true"], {"live": True}, "abd"),
     (["price<2"], {"price": {"<": 2}}, "a"),
     (["price>2", "price<30"], {"price": {">": 2, "<": 30}}, "cd"),
     (["price>=8"], {"price": {">=": 8}}, "df"),

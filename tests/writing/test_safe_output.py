@@ -79,6 +79,24 @@ def test_a_call_keeps_what_it_reads_or_maps(home):
     copy("parts", out="parts/lists.csv")
 
 
+def test_every_call_with_an_output_keeps_its_inputs(home):
+    np.save("rows.npy", np.eye(3))
+    mapped = np.load("rows.npy", mmap_mode="r")
+    model = lw.Popular().fit("log.csv")
+    before = contents(home)
+    for call in (
+        lambda: lw.neighbors("log.csv", out="log.csv"),
+        lambda: lw.similarity(mapped, out="rows.npy"),
+        lambda: lw.Index(mapped).similarity(out="rows.npy"),
+        lambda: lw.Index("log.csv").neighbors(out="~/log.csv"),
+    ):
+        with pytest.raises(lw.LikewiseError, match="also an input"):
+            call()
+    assert contents(home) == before
+    model.save("a.likewise")
+    lw.load("a.likewise").save("a.likewise")
+
+
 def test_a_later_call_may_replace_a_source(home):
     lw.read("log.csv").T.write("log.csv")
     assert Path("log.csv").read_text() != LOG

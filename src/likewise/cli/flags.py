@@ -141,7 +141,8 @@ class Filters(Group):
     allow_file: Annotated[str | None, _rule("Only the items in this table.", metavar="FILE")] = None
     deny_file: Annotated[str | None, _rule("Never the items in this table.", metavar="FILE")] = None
     where: Annotated[
-        list[str] | None, _rule("genres=Comedy, price=..20 or year=1990..1999; repeatable.", metavar="TEST")
+        list[str] | None,
+        _rule("genres=Comedy, 'genres!=War', 'price<=20' or year=1990..1999; repeatable.", metavar="TEST"),
     ] = None
 
 

@@ -13,8 +13,9 @@ _SPELLINGS = {"<>": "!=", "==": "=", "=<": "<=", "=>": ">="}
 _BOUND = r"\s*([-+]?\.?\d[\d.:TZe +-]*?)?\s*"  # a number, a date or nothing
 
 
-def read(source: str, reading: Reading, client: str | None = None) -> lw.Relation:
-    return lw.read(source, client=client, **reading.arguments())
+def read(source: str, reading: Reading, resources: Resources | None = None) -> lw.Relation:
+    resources = resources or Resources()
+    return lw.read(source, threads=resources.threads, client=resources.client, **reading.arguments())
 
 
 def read_like(source: str, schema: lw.Schema, reading: Reading) -> lw.Relation:

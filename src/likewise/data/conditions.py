@@ -20,7 +20,7 @@ from likewise.options import Where
 
 OPERATORS = ("=", "not", "!=", "<", "<=", ">", ">=", "min", "max")
 _PERIODS = {r"\d{4}": "Y", r"\d{4}-\d\d": "M", r"\d{4}-\d\d-\d\d": "D"}
-_BOOLEANS = {"true", "false"}
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 class _Span(NamedTuple):
@@ -124,7 +124,8 @@ def _span(column: pd.Series, value: object) -> _Span:
 
 
 def _number(value: object) -> _Span:
-    number = float(value) if isinstance(value, numbers.Real) else float(str(value))
+    text = str(value).strip().casefold()  # a column of true and false is held as 1 and 0
+    number = float(value) if isinstance(value, numbers.Real) else float(_TRUTHS.get(text, text))
     if np.isnan(number):
         raise ValueError(value)
     return _Span(number, number)
@@ -160,7 +161,7 @@ def _tagged(column: pd.Series, choices: list[object]) -> Array:
     wanted = {str(choice).strip().casefold(): choice for choice in choices}
     found = folded[folded.isin(wanted)]
     missing = wanted.keys() - set(found.unique())
-    if missing and not (missing <= _BOOLEANS and folded.isin(_BOOLEANS).all()):
+    if missing and not (missing <= _TRUTHS.keys() and folded.isin(_TRUTHS).all()):
         problem = f"No item's {column.name!r} is {listing(wanted[text] for text in sorted(missing))}."
         if len(found):
             notice(problem, UnknownItemsWarning)

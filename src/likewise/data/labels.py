@@ -6,6 +6,7 @@ Pickles name `Labels`, `_Texts` and `_Counting`, so those keep this path and the
 import itertools
 import numbers
 import re
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -53,7 +54,7 @@ def _twin(label: object) -> int | str | None:
     """Return 7 for "7" and the reverse, or None for a label that has no twin."""
     if isinstance(label, str):
         return int(label) if re.fullmatch(PLAIN_INTEGER, label) else None
-    return str(label) if type(label) is int else None
+    return str(label) if type(label) in (int, uuid.UUID) else None
 
 
 def sort_order(values: Array) -> Array:

@@ -34,6 +34,7 @@ from likewise.recommend.rules import item_mask, resolve_rules
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.state import ModelState
 from likewise.runtime.context import ExecutionContext, open_context
+from likewise.writing.inputs import protects_inputs
 lazy from likewise.reading.items import read_items
 
 
@@ -90,7 +91,9 @@ class Model(Estimator[ModelState], ABC):
         6
         """
         with open_context(f"Fitting {type(self).__name__}", **resources) as context:
-            model = self.fitted_to(as_relation(data, client=resources.get("client")), context)
+            model = self.fitted_to(
+                as_relation(data, client=resources.get("client"), threads=resources.get("threads")), context
+            )
         self._state = (model if items is None else model.with_items(items)).state
         return self
 
@@ -232,6 +235,7 @@ class Model(Estimator[ModelState], ABC):
         **options: Unpack[RecommendOptions],
     ) -> Path: ...
 
+    @protects_inputs
     def recommend(
         self,
         users: Ids | None = None,

@@ -88,7 +88,7 @@ class RatingPredictor(Estimator[RatingState], kind="ratingpredictor"):
 
     def fit(self, data: DataLike, **resources: Unpack[Resources]) -> Self:
         """Learn from a `Relation` of ratings, or from anything that `read` takes, and return this model."""
-        stars = as_relation(data, values="ratings")
+        stars = as_relation(data, values="ratings", threads=resources.get("threads"))
         if stars.scale is None:
             raise LikewiseError(
                 t"RatingPredictor needs ratings. "

@@ -11,6 +11,7 @@ lazy from scipy.cluster import hierarchy
 
 import likewise as lw
 from likewise.aliases import Array, MatrixLike
+from likewise.checks import boolean
 from likewise.plots.canvas import BLUE, ORANGE, Picture, canvas, shortened
 
 MOST_CELLS = 400  # along a side
@@ -62,7 +63,7 @@ def _clustered(values: Array) -> Array:
 def heatmap(matrix: Array | pd.DataFrame, cluster: bool = False) -> Picture:
     """Return a picture of what `similarity` returns. `cluster` reorders it, so that groups show as blocks."""
     table = pd.DataFrame(matrix)
-    if cluster:
+    if boolean("cluster", cluster):
         rows = _clustered(table.to_numpy())
         table = table.iloc[rows, rows if table.index.equals(table.columns) else _clustered(table.to_numpy().T)]
     height, width = (min(3 + 0.35 * size, 7.5) for size in table.shape)

@@ -39,7 +39,7 @@ def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadRe
         roles, options = with_usual_worths(roles, options, type_names(table, roles), table.title(roles["event"]))
     if (at := measured_column(table, roles, options)) is not None:
         roles = roles | {"weight": at}
-        report = report.with_unused(unused_columns(table, roles))
+    report = report.with_unused(unused_columns(table, roles))
     are_measurements = holds_measurements(table, roles, options)
     # Measurements are parsed as ratings are, so that a blank is a missing value.
     log = parse_log(table, roles, replace(options, values="ratings") if are_measurements else options)

@@ -101,12 +101,7 @@ def _among_first_line(names: list[str], opened: object) -> list[str]:
 def _on_scale_of(relation: Relation, schema: Schema) -> Relation:
     """A few ratings say little of their scale: 3 and 4 may be out of 10."""
     own = relation.schema
-    if (
-        own.scale is None
-        or schema.scale is None
-        or own.scale[:2] == schema.scale[:2]
-        or own.stated.keys() & {"scale", "liked"}
-    ):
+    if own.scale is None or schema.scale is None or own.scale == schema.scale or own.stated.keys() & {"scale", "liked"}:
         return relation
     return replace(relation, schema=replace(own, scale=schema.scale)).with_blocks(relation.blocks)
 

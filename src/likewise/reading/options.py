@@ -93,7 +93,7 @@ class ReadOptions:
 
     def stated(self) -> dict[str, object]:
         """Return the given arguments that a later table of the same kind needs too, with each ignored role."""
-        given = {"missing": self.missing, "time_format": self.time_format, "header": self.header}
+        given: dict[str, object] = {"missing": self.missing, "time_format": self.time_format, "header": self.header}
         given |= self.dialect._asdict()
         given |= {"scale": None if self.scale is None else tuple(map(float, self.scale)), "liked": self.liked}
         given |= {f"{role}_col": False for role, column in self.roles.items() if column is False}

@@ -9,13 +9,14 @@ from typing import Any, Literal
 import pandas as pd
 
 from likewise.aliases import Column, DataLike, Id
+from likewise.checks import boolean
 from likewise.data.limits import Limits
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError
 from likewise.reading import ragged
 from likewise.reading.building import build_edges, build_lists, build_matrix
 from likewise.reading.formats.delimited import Delimited
-from likewise.reading.infer.edges import choose_columns, looks_like_edges, unused_columns, with_telling_index
+from likewise.reading.infer.edges import choose_columns, looks_like_edges, with_telling_index
 from likewise.reading.infer.header import lists_have_header
 from likewise.reading.infer.layout import guess_ragged_layout, is_ragged, refuse_total
 from likewise.reading.matrices import is_scipy_sparse
@@ -23,6 +24,7 @@ from likewise.reading.options import Dialect, Layout, ReadOptions, named_columns
 from likewise.reading.report import ReadReport
 from likewise.reading.sources import as_table, delimited_files, open_source
 from likewise.reading.table import Table
+from likewise.reading.threads import limited_to
 from likewise.reading.wide import choose_wide, read_chosen
 from likewise.runtime.context import ExecutionContext, open_context
 
@@ -60,6 +62,7 @@ def read(
     decimal: Literal[".", ","] | None = None,
     time_format: str | None = None,
     sheet: str | int | None = None,
+    threads: int | None = None,
     client: object = None,
 ) -> Relation:
     """Return the relation of users and items that a file, a table or a matrix holds.
@@ -101,6 +104,8 @@ def read(
         How many lines to pass over at the top of a file, and the text that starts any other line to pass over.
     delimiter, encoding, decimal, time_format, sheet
         For files that cannot be read without them.
+    threads
+        The most cores that parse a long file. By default, all.
     client
         A Dask client, whose workers read an edge list from Parquet files or a Dask DataFrame.
 
@@ -148,14 +153,15 @@ def read(
         missing=missing,
         scale=scale,
         liked=liked,
-        same_set=same_set,
+        same_set=boolean("same_set", same_set),
         limits=limits,
         header=header,
         time_format=time_format,
         dialect=Dialect(delimiter, encoding, decimal, sheet, skip, comment),
     ).checked()
     report = ReadReport(source=os.path.basename(source) if isinstance(source, str | os.PathLike) else None)
-    return limits.applied(read_source(open_context("Reading", client=client), source, options, report))
+    with limited_to(threads):
+        return limits.applied(read_source(open_context("Reading", threads, client=client), source, options, report))
 
 
 @singledispatch
@@ -203,7 +209,6 @@ def _read_table(table: Table, options: ReadOptions, report: ReadReport) -> Relat
 
 def _read_edges(table: Table, options: ReadOptions, report: ReadReport) -> Relation:
     roles = choose_columns(table, options.roles)
-    report = report.with_unused(unused_columns(table, roles))
     if "user" in roles:
         return build_edges(table, roles, options, report)
     roles = {"user": len(table.names), **roles}

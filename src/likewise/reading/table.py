@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 
 from likewise.aliases import Array, Id
@@ -18,6 +19,7 @@ from likewise.reading.ids import encode_ids
 from likewise.reading.numbers import parse_numbers
 
 SAMPLE_ROWS = 1000
+FAILED_FORMULAS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 
 
 @dataclass
@@ -78,7 +80,12 @@ class Table:
 
     def ids(self, at: int) -> tuple[Array, Labels]:
         """Return each cell's position among sorted labels, or -1 for a blank, and those labels."""
-        return encode_ids(self.column(at), self.is_written, self.escapes_formulas)
+        codes, labels = encode_ids(self.column(at), self.is_written, self.escapes_formulas)
+        if self.is_written and labels.is_text:
+            failed = pc.indices_nonzero(pc.is_in(labels.arrow, pa.array(FAILED_FORMULAS))).to_numpy()
+            if len(failed):
+                raise self.bad_cell(at, np.isin(codes, failed), "an id, but a formula's error. Correct or remove it.")
+        return codes, labels
 
     def sample(self, at: int, text_share: float = 0.0) -> Array | None:
         """Return the first numbers of a column, less blanks; or None if more than a share of those cells is text."""

@@ -28,6 +28,7 @@ from likewise.search.keywords import (
     refuse_unknown,
 )
 from likewise.search.pairing import LabeledTargets, Pairing
+from likewise.writing.inputs import note_input, protects_inputs
 
 _RESOURCES = Resources.__optional_keys__
 
@@ -68,6 +69,7 @@ class Index[Scores = Array | Frame]:
         rules = InputRules.of(options)
         context = context_for("Preparing", options).quiet()
         may_change = not isinstance(B, np.memmap | str | Path)
+        self._file = None if may_change else B
         targets, client = hold_targets(context, rules.operand(B, "B", context, comparison), may_change)
         self._resources = _stated_resources(options) | _stated_resources({"client": client})
         self._targets = LabeledTargets(targets, comparison, rules, keep=True)
@@ -97,6 +99,7 @@ class Index[Scores = Array | Frame]:
 
     def _against(self, A: Rows | None, options: QueryOptions, context: ExecutionContext) -> Pairing:
         targets = self._targets
+        note_input(self._file)
         queries = None if A is None else targets.rules.operand(A, "A", context, targets.comparison)
         return targets.against(queries, options.get("rows"))
 
@@ -108,6 +111,7 @@ class Index[Scores = Array | Frame]:
     def neighbors(
         self, A: Rows | None = None, k: int | None = None, *, out: FilePath, **options: Unpack[ListOptions]
     ) -> Path: ...
+    @protects_inputs
     def neighbors(
         self,
         A: Rows | None = None,
@@ -145,6 +149,7 @@ class Index[Scores = Array | Frame]:
     def similarity(self, A: Unopened, *, out: None = None, **options: Unpack[QueryOptions]) -> Array | pd.DataFrame: ...
     @overload
     def similarity(self, A: Rows | None = None, *, out: FilePath, **options: Unpack[QueryOptions]) -> Path: ...
+    @protects_inputs
     def similarity(
         self, A: Rows | None = None, *, out: FilePath | None = None, **options: Unpack[QueryOptions]
     ) -> Scores | Array | pd.DataFrame | Path:

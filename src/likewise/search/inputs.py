@@ -16,6 +16,7 @@ from likewise.data.operands import Operand
 from likewise.errors import LikewiseError, Option
 from likewise.kernels.jit import Csr
 from likewise.reading.matrices import dense_matrix, is_scipy_sparse, sparse_matrix
+from likewise.reading.threads import limited_to
 from likewise.runtime.context import ExecutionContext
 from likewise.search.keywords import InputOptions
 from likewise.search.measures import Comparison
@@ -55,7 +56,8 @@ class InputRules(NamedTuple):
             values: object = source.values
             return source._replace(values=CsrMatrix(*values)) if type(values) is Csr else source
         else:
-            operand = read_operand(context, source, name, self.columns)
+            with limited_to(context.threads):
+                operand = read_operand(context, source, name, self.columns)
             if operand.relation is not None:
                 operand = as_compared(operand._replace(relation=None), operand.relation, comparison, self.by)
         return operand.T if self.by == "columns" else operand

@@ -10,6 +10,7 @@ from likewise.data.ranking import Ranking
 from likewise.search import tiny
 from likewise.search.keywords import NeighborOptions, Rows, comparison_for, context_for, only_vary_measure
 from likewise.search.pairing import DEFAULT_K, closing, pair
+from likewise.writing.inputs import protects_inputs
 
 _KEYWORDS = NeighborOptions.__optional_keys__
 
@@ -34,6 +35,7 @@ def neighbors(
     out: FilePath,
     **options: Unpack[NeighborOptions],
 ) -> Path: ...
+@protects_inputs
 def neighbors(
     A: Rows,
     B: Rows | None = None,

@@ -23,6 +23,7 @@ from likewise.search.keywords import (
 )
 from likewise.search.overlaps import correlation_pvalues, require_correlation
 from likewise.search.pairing import closing, pair
+from likewise.writing.inputs import protects_inputs
 
 _KEYWORDS = SimilarityOptions.__optional_keys__
 _OVERLAP_KEYWORDS = OverlapOptions.__optional_keys__
@@ -62,6 +63,7 @@ def similarity(
 def similarity(
     A: Rows, B: Rows | None = None, measure: str = ..., *, out: FilePath, **options: Unpack[SimilarityOptions]
 ) -> Path: ...
+@protects_inputs
 def similarity(
     A: Rows,
     B: Rows | None = None,

@@ -53,7 +53,7 @@ def compare(
         part. Its interval is paired, user by user, so a model is surely better where `lift_low` is above 0.
     """
     instances = [as_model(model) for model in models]
-    train = as_relation(data, client=resources.get("client"))
+    train = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
     if isinstance(test, float | int):
         train, held = split(train, by, test, seed)
     else:
@@ -84,7 +84,8 @@ def validate(
     """
     one_of("by", by, (None, *WAYS))
     instances = [as_model(model) for model in models]
-    folds = validation_folds(as_relation(data, client=resources.get("client")), by, VALIDATION_USERS, seed)
+    relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
+    folds = validation_folds(relation, by, VALIDATION_USERS, seed)
     if not folds:
         raise LikewiseError("The data is too small to hold any out, so accuracy cannot be measured.")
     with open_context("Validating", **resources) as context:

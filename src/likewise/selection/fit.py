@@ -117,7 +117,7 @@ def fit(
     seed = whole_number("seed", seed, least=0)
     if effort == "thorough":
         require_lightgbm()
-    relation = as_relation(data, client=resources.get("client"))
+    relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
     table = None if items is None else read_items(items)
     with open_context("Choosing a model", **resources) as context:
         folds = validation_folds(relation, by, EFFORTS[effort].users, seed, EFFORTS[effort].folds)

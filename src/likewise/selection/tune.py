@@ -57,7 +57,7 @@ def tune[M: Model](
     """
     one_of("by", by, (None, *WAYS))
     start = cast("M", as_model(model))
-    relation = as_relation(data, client=resources.get("client"))
+    relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
     rounds = range(whole_number("trials", trials))
     spaces, nested_grid = _spaces(start, space or {}, min(relation.shape))
     folds = validation_folds(relation, by, VALIDATION_USERS, seed, most_folds=3)

@@ -62,6 +62,7 @@ def _build_edges(partitions: Partitions, roles: Roles, options: ReadOptions, rep
     if "event" in roles and options.event_weights is None:
         title = partitions.head.title(roles["event"])
         roles, options = with_usual_worths(roles, options, _all_type_names(partitions, roles), title)
+        report = report.with_unused(unused_columns(partitions.head, roles))
     logs = _parse_parts(partitions, roles, options)
 
     all_stats = cluster.in_order(cluster.submit(_LogStats.of, log, roles=roles, options=options) for log in logs)

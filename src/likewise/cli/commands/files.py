@@ -30,7 +30,7 @@ def fit(
 ) -> None:
     """Fit a model and save it."""
     check_file_output(output, source, items.items)
-    data = inputs.read(source, reading, resources.client)
+    data = inputs.read(source, reading, resources)
     inputs.fitted(data, inputs.items_table(items), choice, resources).save(output)
     say(f"Saved {output}.")
 

@@ -54,7 +54,7 @@ def recommend(
 
     table = inputs.items_table(items)
     saved = inputs.saved_model(source, choice) if history else inputs.saved_model(source, choice, reading)
-    subject = inputs.read(source, reading, resources.client) if saved is None else inputs.recommender(saved, table)
+    subject = inputs.read(source, reading, resources) if saved is None else inputs.recommender(saved, table)
     # Names are looked up before any fit, so that a slip costs no wait.
     if isinstance(subject, lw.Model):
         users, catalog = subject.users, subject.catalog

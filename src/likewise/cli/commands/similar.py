@@ -75,7 +75,7 @@ def similar(
             raise LikewiseError("A saved model lists its top -k neighbors only. For more, pass the data file.")
         model = inputs.recommender(saved, table)
         if of_items:
-            arguments |= inputs.filter_arguments(filters, model.catalog)
+            arguments |= inputs.filter_arguments(filters, model.catalog, model.schema)
             ranking = model.similar_items(model.find_items(like) if like else None, **arguments)
             emit([_titled(ranking, model.catalog).to_arrow()], output)
         else:
@@ -108,7 +108,7 @@ def _operand(path: str, names_items: bool, reading: Reading, resources: Resource
     """Return what to compare. A .npy file stays a path, so that it is mapped rather than read."""
     if path.lower().endswith(".npy") and not reading.given() and not names_items:
         return path
-    return inputs.read(path, reading, resources.client)
+    return inputs.read(path, reading, resources)
 
 
 def _id_filters(filters: Filters, catalog: lw.Catalog, items: lw.Labels) -> dict[str, object]:

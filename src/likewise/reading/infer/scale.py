@@ -122,7 +122,7 @@ def _refuse_code(ratings: ValueCounts, place: Place | None) -> None:
 
 
 def _looks_like_code(ratings: ValueCounts, at: int, is_commonest: bool) -> bool:
-    """Return whether a rating lies far from the others, is a zero that most lines have, or is a lone negative."""
+    """Return whether a rating lies far from the others, is a zero that is too common, or is a lone negative."""
     value = ratings.values[at]
     others = np.delete(ratings.values, at)
     is_majority = 2 * ratings.counts[at] > ratings.counts.sum()
@@ -130,6 +130,9 @@ def _looks_like_code(ratings: ValueCounts, at: int, is_commonest: bool) -> bool:
         return True
     if not len(others):
         return False
+    if value == 0 and others.tolist() == [1, 2, 3, 4, 5]:  # a real 0 would be about as rare as a 1
+        zeros, ones, twos, _, fours, fives = ratings.counts.tolist()
+        return bool(zeros >= max(2 * ones, LEAST_RATINGS) and fours + fives > 2 * (ones + twos))
     if (is_majority or value == -1) and value < 0 <= others[0] and others[-1] > 1 - value:
         return True
     others_are_stars = len(others) > 1 and np.abs(others).max() <= 10

@@ -67,7 +67,8 @@ def choose_sides(table: Table, sides: Collection[str], stated: Mapping[str, int]
         chosen = _by_position(table, list(rivals), fitting, is_one_named=len(rivals) < len(sides))
         if chosen:
             return roles | chosen
-    offered = sorted(fitting, key=lambda at: not is_id_like(table.names[at]))
+    # Where too few fit, a year or a date may be meant after all, as in a long table of measurements.
+    offered = sorted(fitting if len(fitting) >= len(rivals) else spare, key=lambda at: not is_id_like(table.names[at]))
     questions = [which_column(table, side, candidates or offered) for side, candidates in rivals.items()]
     if "user" in rivals:
         questions.append(t"If this is no log but a wide table, pick its features with {Option('columns')}.")
