@@ -14,7 +14,7 @@ from likewise.cli.app import build
 
 FUNCTIONS = (
     "read read_like read_items read_item_list split similarity similarity_batches neighbors neighbor_batches "
-    "overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file"
+    "overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file usable_cores"
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "

@@ -31,6 +31,7 @@ lazy from likewise.reading.items import read_items
 lazy from likewise.reading.later import read_like
 lazy from likewise.reading.lists import read_item_list
 lazy from likewise.reading.read import read
+lazy from likewise.runtime.container import usable_cores
 lazy from likewise.search.index import Index
 lazy from likewise.search.lowrank import LowRank, svd
 lazy from likewise.search.neighbors import neighbor_batches, neighbors
@@ -87,6 +88,7 @@ __all__ = [
     "split",
     "svd",
     "tune",
+    "usable_cores",
     "validate",
 ]
 

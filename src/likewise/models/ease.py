@@ -20,7 +20,7 @@ from likewise.recommend.operators.sparse import Sparse
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.scorers.linear import ItemWeightScorer
 from likewise.runtime.context import ExecutionContext, slices
-from likewise.runtime.memory import show_size
+from likewise.runtime.memory import default_budget, show_size
 lazy from likewise.linalg.inverse import working_size
 
 FIT_MEMORY = 2 * 10**9
@@ -53,7 +53,7 @@ class EASE(Model, kind="ease"):
         penalties = (self.l2 + degrees * self.dropout / (1 - self.dropout)).astype(np.float32)
         before = degree_powers(degrees, self.item_power)
         after = degree_powers(degrees, -self.item_power)
-        budget = training.context.stated_memory or FIT_MEMORY
+        budget = training.context.stated_memory or default_budget(FIT_MEMORY)
 
         def fits(side: int) -> bool:
             return side <= 256 or working_size(side) + 32 * rows.nnz <= budget

@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-import os
 import warnings
 from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -86,7 +85,7 @@ def create_app(
     )
     app.router.route_class = _StrictRoute
     app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts)
-    pool = ThreadPoolExecutor((os.process_cpu_count() or 1) + 1, "likewise-request")
+    pool = ThreadPoolExecutor(lw.usable_cores() + 1, "likewise-request")
     queue = MicroBatcher(lambda users, k: current().lists(users, k))
 
     listing = AdaptiveExecutor(pool)

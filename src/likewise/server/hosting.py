@@ -202,7 +202,7 @@ def serve(
             "folder": folder,
             "api_key": address.api_key,
             "hosts": list(address.allowed_hosts) if is_local or address.allowed_hosts else None,
-            "threads": threads or max((os.process_cpu_count() or 1) // workers, 1),
+            "threads": threads or max(lw.usable_cores() // workers, 1),
         }
         os.environ[SETTINGS] = json.dumps(settings)
         log.addHandler(logging.StreamHandler())
