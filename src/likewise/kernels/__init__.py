@@ -4,7 +4,7 @@ A kernel is serial, releases the GIL and allocates nothing; the engine owns thre
 unchecked, so callers validate. Higher scores are better throughout (distances are negated), NaN is "no score", and ties
 go to the lower id. A kernel's docstring says what it writes, since few return anything.
 
-- `jit` holds the decorators and all compilation policy, and `compiler` two shortcuts through Numba.
+- `jit` holds the decorators and all compilation policy, `compiler` a shortcut, and `cache` the compiled code.
 - `intrinsics` are the operations that Numba lacks, written in LLVM's IR with the help of `codegen`.
 - `formulas` turn an inner product into a score, and `selection` keeps the best k scores.
 - `dense` and `sparse` hold the products, and `interning` and `trees` serve the readers and the blend.

@@ -1,7 +1,6 @@
-"""Two shortcuts through Numba, which is why its version is bounded on both sides.
+"""A shortcut through Numba. It and the cache are why Numba's version is bounded on both sides.
 
-Left alone, it optimizes and assembles each helper by itself and then again inside every caller, and it imports its
-whole compiler in order to load a cached kernel.
+Left alone, Numba optimizes and assembles each helper by itself and then again inside every caller.
 """
 
 import gc
@@ -9,17 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from numba.core import caching, codegen, compiler
-from numba.core.base import BaseContext
-from numba.core.typing import Signature
-
-
-class QuickCache(caching.FunctionCache):
-    """Loads a kernel without refreshing the target context, which is what imports the compiler."""
-
-    def load_overload(self, sig: Signature, target_context: BaseContext) -> compiler.CompileResult | None:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+from numba.core import codegen, compiler
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):

@@ -1,6 +1,5 @@
 """All compilation policy, and the two array conventions that keep compiled versions few."""
 
-import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from likewise.aliases import Array
 from likewise.kernels import compiler
+from likewise.kernels.cache import KernelCache
 
 # Without Numba's runtime, slicing costs no reference counts and allocating is a compile error.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -21,11 +21,10 @@ _EDITION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 def kernel(function: Callable[..., object]) -> Callable[..., Any]:
     """Compile an entry point on first use, and cache it where something is writable."""
-    # Numba's cache watches only the kernel's own file. The name it files it under covers the helpers too.
+    # The cache watches only the kernel's own file. The name it files it under covers the helpers too.
     function.__qualname__ += f"_{_EDITION}"
     compiled = numba.njit(pipeline_class=compiler.KERNEL, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):
-        compiled._cache = compiler.QuickCache(function)
+    compiled._cache = KernelCache(compiled.py_func)
     return compiled
 
 
