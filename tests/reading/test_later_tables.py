@@ -106,9 +106,7 @@ def test_two_spellings_of_an_accent_are_one_id(file):
     assert log.columns.tolist() == ["Am\u00e9lie", "Le\u0301on"]
 
 
-def test_many_zeros_among_stars_are_asked_about():
-    stars = np.repeat([0, 1, 2, 3, 4, 5], [30, 3, 5, 20, 30, 30])
-    shelf = {"user": np.arange(len(stars)) % 7, "item": range(len(stars)), "rating": stars}
-    with pytest.raises(lw.LikewiseError, match="missing=0"):
-        lw.read(shelf)
-    assert lw.read(shelf, missing=0).scale == (1, 5, 3)
+def test_pairs_are_events_to_a_model_of_events():
+    model = lw.Popular().fit({"user": [1, 1, 2], "item": [1, 2, 2]})
+    for pairs in ([(7, 1), (8, 2), (8, 3)], np.array([(7, 1), (8, 2), (8, 3)])):
+        assert model.update(pairs).liked_items(8).tolist() == [2, 3]

@@ -17,6 +17,7 @@ from likewise.errors import LikewiseError, Option, listing
 lazy from likewise.reading.building import NoRatings
 lazy from likewise.reading.infer.event_types import usual_worth
 lazy from likewise.reading.infer.names import recognize
+lazy from likewise.reading.infer.sides import FEW_COLUMNS
 lazy from likewise.reading.options import Dialect
 lazy from likewise.reading.read import RAGGED_LAYOUTS, read
 lazy from likewise.reading.sources import as_table, delimited_files, open_source
@@ -66,6 +67,8 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
             options.setdefault("event_weights", _worths(table, options["event_col"], schema.event_weights))
         if schema.scale is None and options.get("weight_col", False) is not False:
             options.setdefault("absent", "missing" if schema.are_measurements else "zero")
+    elif schema.layout == "edges" and _are_short_lines(table):
+        options.setdefault("layout", "edges")
     if schema.scale is None or given.keys() & {"scale", "liked"}:
         return read(table, **options)
     try:
@@ -77,7 +80,14 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
 def _is_blank(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return os.path.isfile(source) and not os.path.getsize(source)
-    return isinstance(source, list | tuple | Mapping) and not source
+    return isinstance(source, list | tuple | Mapping | np.ndarray) and not len(source)
+
+
+def _are_short_lines(source: object) -> bool:
+    """Return whether it is a list or an array of such lines as (user, item), which `read` would take for a matrix."""
+    if not isinstance(source, list | tuple | np.ndarray):
+        return False
+    return isinstance(source[0], list | tuple | np.ndarray) and 2 <= len(source[0]) <= FEW_COLUMNS
 
 
 def _empty(schema: Schema) -> Relation:

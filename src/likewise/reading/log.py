@@ -11,14 +11,17 @@ from likewise.data.labels import Labels
 from likewise.data.scale import ValueCounts
 from likewise.errors import LikewiseError, Option, listing
 from likewise.reading.ids import without_unused
+from likewise.reading.infer.contents import first_cells
 from likewise.reading.infer.edges import Roles
 from likewise.reading.infer.times import seconds
+from likewise.reading.numbers import BLANKS
 from likewise.reading.options import ReadOptions
 from likewise.reading.report import LineCounts
 from likewise.reading.strays import refuse_stray_time, refuse_stray_weight
 from likewise.reading.table import Table
 from likewise.runtime.context import ExecutionContext
 
+ANSWERS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 LONG_TABLE = 10**5  # beyond this many lines, users and items are worth a thread each
 
 
@@ -147,12 +150,29 @@ def _values(table: Table, roles: Roles, options: ReadOptions, is_whole: Array) -
         )
     if at is None:
         values = np.broadcast_to(1.0, len(is_whole))
+    elif are_ratings and _holds_answers(table, at):
+        values = _yes_or_no(table, at)
     else:
         values = table.numbers(at, required=False if are_ratings or has_types else is_whole)
     has_value = np.ones(len(values), bool) if has_types else ~np.isnan(values)
     if options.missing is not None:
         has_value &= values != options.missing
     return values, has_value
+
+
+def _holds_answers(table: Table, at: int) -> bool:
+    cells = first_cells(table, at)
+    return 2 * sum(cell.lower() in ANSWERS for cell in cells) > len(cells)
+
+
+def _yes_or_no(table: Table, at: int) -> Array:
+    """Return 1 for each yes, 0 for each no, and NaN for a blank."""
+    codes, written = table.ids(at)
+    texts = [*(str(each).strip().lower() for each in written), ""]  # a blank's code is -1
+    is_odd = np.array([text not in ANSWERS and text not in BLANKS for text in texts])
+    if is_odd.any():
+        raise table.bad_cell(at, is_odd[codes], "a yes or a no, as others are. Correct or remove it.")
+    return np.array([ANSWERS.get(text, np.nan) for text in texts])[codes]
 
 
 def _event_types(table: Table, at: int, weights: Mapping[str, float], is_whole: Array) -> tuple[Array, Array]:
