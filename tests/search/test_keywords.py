@@ -51,6 +51,7 @@ def test_rows_choose_the_queries(club):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.filterwarnings("ignore::likewise.UnknownItemsWarning")
 def test_allow_and_deny_filter_before_the_cut(form):
     allowed = np.array([5, 9, 30])
     expected = allowed[np.argsort(-lw.similarity(ROWS[:3], ROWS[allowed]))[:, :2]].ravel()

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Unpack
 
-import numpy as np
-
 from likewise.aliases import DataLike, TableLike
 from likewise.checks import one_of, whole_number
 from likewise.data.attributes import AttributeTable
-from likewise.data.events import DAY
 from likewise.data.relation import Relation
 from likewise.ensemble.blend import Blend
 from likewise.ensemble.examples import require_lightgbm
@@ -25,7 +22,7 @@ from likewise.options import Resources
 from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.runtime.memory import default_budget
-from likewise.selection.trials import Trials, validation_folds, with_report
+from likewise.selection.trials import Trials, half_lives, validation_folds, with_report
 lazy from likewise.reading.items import read_items
 
 FAMILIES: tuple[type[Model], ...] = (ItemKNN, UserKNN, Spectral, EASE, ALS)  # the cheapest finds the weighting
@@ -54,10 +51,8 @@ class _Search:
         liked = data.entries.data[data.is_liked()]
         if liked.min() < liked.max():
             self.weighting_grids["weighting"] = ["bm25", "binary", "log"]
-        days = 0 if data.times is None else np.ptp(data.times) / DAY
-        if days > 0:
-            half_lives = (float(f"{days / parts:.2g}") for parts in (2, 6, 18, 54, 162))
-            self.weighting_grids["half_life"] = [None, *half_lives]
+        if len(grid := half_lives(data)) > 1:
+            self.weighting_grids["half_life"] = grid
 
     def improve(self, model: Any, /, **grids: Sequence[object]) -> Any:
         return self._trials.coordinate_search(model, **grids)
