@@ -127,6 +127,8 @@ def is_among(events, pairs):
 def check(relation, events, are_ratings):
     """Assert that a relation holds just these events, and that its matrix, times and baskets are theirs."""
     ours = relation.to_events()
+    if "type" in ours:
+        ours["value"] *= ours.type.map(WORTHS)
     assert list(ours) == list(events)
     assert lines_of(ours) == lines_of(events)
     values = merged(events, are_ratings)

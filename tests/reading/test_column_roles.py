@@ -252,3 +252,23 @@ def test_shuffled_added_and_renamed_columns_change_nothing(file, seed):
             assert offered, error
             answers |= offered
     pd.testing.assert_frame_equal(relation.to_events(), expected)
+
+
+def test_distinct_ages_and_sorted_prices_are_features():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.permutation(62)[:30] + 18, "a": random.random(30), "b": random.random(30)})
+    assert lw.read(table).shape == (30, 3)
+    assert lw.read(table.assign(x=np.sort(table.x) * 700)).shape == (30, 3)
+
+
+def test_a_duration_is_a_weight_and_a_label_a_rating():
+    log = pd.DataFrame({"user_id": [1, 1, 2], "item_id": [1, 2, 2]})
+    for name in ("watch_time", "time_spent", "num_plays"):
+        assert lw.read(log.assign(**{name: [30, 400, 70]})).matrix.sum() == 500
+    assert lw.read(log.assign(label=[1, 0, 1])).summary["likings"] == 2
+
+
+def test_views_without_revenue_count_and_events_read_back():
+    log = {"user": [1, 1, 2], "item": [1, 2, 1], "event": ["view", "purchase", "dislike"], "value": [0, 20, 0]}
+    assert lw.read(log).to_edges().weight.tolist() == [1, 100, -3]
+    assert lw.read(lw.read(log).to_events()).to_edges().weight.tolist() == [1, 100, -3]

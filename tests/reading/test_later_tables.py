@@ -110,3 +110,24 @@ def test_pairs_are_events_to_a_model_of_events():
     model = lw.Popular().fit({"user": [1, 1, 2], "item": [1, 2, 2]})
     for pairs in ([(7, 1), (8, 2), (8, 3)], np.array([(7, 1), (8, 2), (8, 3)])):
         assert model.update(pairs).liked_items(8).tolist() == [2, 3]
+
+
+def test_a_part_without_its_header_keeps_the_roles(model, file):
+    assert model.update(file("9001,di@x,pie\n9002,ed@x,tea\n")).users.tolist()[-2:] == ["di@x", "ed@x"]
+
+
+def test_a_lone_column_is_no_matrix(model, file):
+    with pytest.raises(lw.LikewiseError, match="user_col=False"):
+        model.update(file("3\n4\n"))
+    assert lw.read_like(file("3\n4\n"), model.schema, user_col=False).columns.tolist() == [3, 4]
+
+
+def test_a_quantity_is_no_rating():
+    model = lw.Popular().fit({"user": [1, 1, 2], "item": [1, 2, 2], "rating": [10, 2, 8]})
+    assert model.update({"user": [3, 3], "item": [1, 2], "quantity": [1, 2]}).liked_items(3).tolist() == [1, 2]
+
+
+def test_the_order_of_day_and_month_is_kept(file):
+    model = lw.Popular().fit(file("user,item,date\na,x,25/10/2024\nb,x,26/10/2024\n", "first.csv"))
+    for day in ("01/11/2024", "2024-11-01"):
+        assert model.update(file(f"user,item,date\nc,x,{day}\n")).summary["last_event"] == "2024-11-01T00:00:00"

@@ -179,3 +179,11 @@ def test_what_only_guests_bought_can_be_listed(kind):
     assert model.recommend("stranger").to_pandas().item.tolist() == ["a", "b", "c"]
     model = model.with_items({"item": list("abc"), "genre": ["tea", "jam", "tea"]})
     assert model.recommend("bo", k=1, new_items=1).to_pandas().item.tolist() == ["c"]
+
+
+def test_titles_under_a_header_and_pairs_without_one(file):
+    films = lw.Catalog(lw.Labels([5, 6, 25]), lw.read_items({"id": [5, 6, 25], "title": ["Up", "Big Fish", "Mr, Bo"]}))
+    assert lw.read_item_list(file("title\nBig Fish\n"), films) == [6]
+    assert lw.read_item_list(file('title\nBig Fish\n"Mr, Bo"\n'), films) == [6, 25]
+    with pytest.raises(lw.LikewiseError, match="user,item"):
+        lw.read_item_list(file("5,25\n6,25\n"), films)

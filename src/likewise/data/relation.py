@@ -245,7 +245,7 @@ class Relation:
         """Return a DataFrame with a line for each event, in order of time, or without times as they were written.
 
         Its columns are user and item, and those of value, time, basket and type that the log has. A basket's anonymous
-        line has no user. Where events have types, a value is the line's own times its type's worth.
+        line has no user. Where events have types, a value is the line's own, before its type's worth.
 
         Examples
         --------
@@ -263,6 +263,8 @@ class Relation:
         if events.baskets is not None and self.basket_labels is not None:
             table["basket"] = _decoded(self.basket_labels, events.baskets)
         if events.types is not None:
+            worths = np.array(list((self.schema.event_weights or {}).values()))
+            table["value"] = (events.weights() / worths[events.types]).astype(events.weights().dtype)
             table["type"] = _decoded(Labels(list(self.schema.event_weights or ())), events.types)
         return pd.DataFrame(table)
 

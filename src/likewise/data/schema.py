@@ -26,9 +26,12 @@ class Schema:
     event_weights
         What each type of event is worth.
     stated
-        The arguments of `read` that said how the cells are written, such as `time_format`.
+        The arguments of `read` that said how the cells are written, such as `time_format`; and the order of day and
+        month, where it was found out.
     are_measurements
         Whether the values are measurements, among which zero is a value and an absent pair is missing.
+    names
+        All of an edge list's column names, in order, by which a later part without a header is read.
     """
 
     layout: str = "edges"
@@ -39,3 +42,4 @@ class Schema:
     event_weights: Mapping[str, float] | None = None
     stated: Mapping[str, object] = field(default_factory=dict)
     are_measurements: bool = False
+    names: tuple[str, ...] = ()

@@ -59,6 +59,7 @@ RECORDS = frozendict(
                 "same_set": bool,
                 "event_weights": Maybe(DICT),
                 "stated": DICT,
+                "names": _tags("tuple"),
                 "are_measurements": bool,
             },
         ),

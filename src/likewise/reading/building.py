@@ -49,7 +49,8 @@ def build_edges(table: Table, roles: Roles, options: ReadOptions, report: ReadRe
         events = fill_undated(events, time_span(events))
     ratings = count_ratings(events, roles, options)
     schema = edges_schema(names, roles, options, ratings, lambda rating: table.place(log.row_of(rating)))
-    schema = replace(schema, are_measurements=are_measurements)
+    found = {"time_format": table.date_order} if table.date_order else {}
+    schema = replace(schema, are_measurements=are_measurements, stated={**found, **schema.stated})
     report = edges_report(report, names, roles, options, counts)
     if baskets is not None:
         report = replace(report, baskets=len(baskets))
@@ -68,6 +69,7 @@ def edges_schema(
         same_set=options.same_set,
         event_weights=options.event_weights,
         stated=options.stated(),
+        names=tuple(map(str, names)),
     )
 
 

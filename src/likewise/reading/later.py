@@ -119,18 +119,27 @@ def _on_scale_of(relation: Relation, schema: Schema) -> Relation:
 def _roles(table: Table, schema: Schema, options: Mapping[str, object]) -> dict[str, Column]:
     """Return the arguments that give a table's columns the roles that they had."""
     found: dict[str, Column] = {}
+    is_bare_part = not table.has_header and len(table.names) == len(schema.names)
     for role, column in schema.columns.items():
-        if isinstance(column, str):
+        if is_bare_part and column in schema.names:
+            found[f"{role}_col"] = schema.names.index(column)
+        elif isinstance(column, str):
             at = named_like(table.names, column)
             if at is not None:
                 found[f"{role}_col"] = str(table.names[at])
         elif not table.has_header and column < len(table.names):
             found[f"{role}_col"] = column
+    if schema.scale and found.keys().isdisjoint({"rating_col", "weight_col"}) and _holds_quantities(table):
+        found["weight_col"] = False  # a quantity of 1 is no single star
     if "user_col" in found or "user_col" in options or "user" in map(simplified, table.names):
         return found
     user_at = recognize(table.names, "user")
-    if user_at is None and ("item_col" in found or _names_only_items(table)):
-        raise LikewiseError("This table has no column of users. For one history, pass {item: value} or a list.")
+    is_one_column = len(table.names) == 1 and schema.layout != "wide"
+    if user_at is None and ("item_col" in found or is_one_column or _names_only_items(table)):
+        raise LikewiseError(
+            t"This table has no column of users, only {listing(table.names, 20)}. If it is one person's, read it with "
+            t"{Option('user_col', False)}; if its columns have run together, with {Option('delimiter')}."
+        )
     if "item_col" in found and schema.columns.get("user", "user") != "user":
         raise LikewiseError(
             t"The model's users were in the column {schema.columns['user']!r}, and this table has only "
@@ -146,6 +155,11 @@ def _worths(table: Table, column: Column, known: Mapping[str, float]) -> dict[st
     _, types = table.ids(table.locate(column, Option("event_col", bare=True)))
     usual = {str(name): usual_worth(str(name)) for name in types}
     return {name: worth for name, worth in usual.items() if worth is not None} | dict(known)
+
+
+def _holds_quantities(table: Table) -> bool:
+    at = recognize(table.names, "weight")
+    return at is not None and simplified(table.names[at]) not in ("value", "weight", "score")
 
 
 def _names_only_items(table: Table) -> bool:

@@ -61,8 +61,8 @@ def _of_file(path: FilePath, catalog: Catalog, columns: Mapping[str, Column]) ->
     if isinstance(opened, Delimited):
         first = opened.head[0][1]
         is_header = count_known(first) or any(name in first for name in columns.values())
-        if not is_header:
-            return _of_lines(opened, path, catalog)
+        if not is_header or len(first) == 1:  # under one name, a space or a comma is part of a title
+            return _of_lines(opened, path, catalog, has_header=bool(is_header))
     return _of_table(as_table(opened, header=True), catalog, columns)
 
 
@@ -130,14 +130,24 @@ def _by_title(catalog: Catalog, names: Labels) -> Labels:
     return Labels([name if item is None else item for name, item in zip(names, found, strict=True)])
 
 
-def _of_lines(text: Delimited, path: FilePath, catalog: Catalog) -> list[Id]:
+def _of_lines(text: Delimited, path: FilePath, catalog: Catalog, has_header: bool) -> list[Id]:
     """A line is one name, or starts with one. A file's only line may hold several."""
-    records = [fields for _, fields in text.records()]
+    records = [fields for _, fields in text.records()][1 if has_header else 0 :]
+    if not records:
+        return []
     whole_lines = _named(catalog, [text.delimiter.join(fields) for fields in records])
-    if len(records) == 1 and whole_lines == [None]:
+    if len(records) == 1 and whole_lines == [None] and not has_header:
         names = records[0]
         found = _named(catalog, names)
     else:
+        seconds = [
+            fields[1] for fields, whole in zip(records, whole_lines, strict=True) if whole is None and fields[1:]
+        ]
+        if 2 * np.count_nonzero(catalog.items.find(seconds) >= 0) >= len(records):
+            raise LikewiseError(
+                f"The second column of {path} holds items' ids. Say what its columns are with a first line such as "
+                f"user{text.delimiter}item or item{text.delimiter}note."
+            )
         names = [fields[0] for fields in records]
         first_fields = _named(catalog, names)
         found = [first if whole is None else whole for whole, first in zip(whole_lines, first_fields, strict=True)]

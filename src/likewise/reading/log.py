@@ -67,7 +67,7 @@ def parse_log(table: Table, roles: Roles, options: ReadOptions) -> Log:
     if "event" in roles:
         weights = options.event_weights or {}
         types, worths = _event_types(table, roles["event"], weights, is_whole)
-        values = np.nan_to_num(values, nan=1) * worths  # a view has no quantity
+        values = _quantities(values, types) * worths
         if min(weights.values(), default=0) < 0:
             rejections = worths < 0
             # The quantity of a return may be written as 1, -1 or 0.
@@ -173,6 +173,15 @@ def _yes_or_no(table: Table, at: int) -> Array:
     if is_odd.any():
         raise table.bad_cell(at, is_odd[codes], "a yes or a no, as others are. Correct or remove it.")
     return np.array([ANSWERS.get(text, np.nan) for text in texts])[codes]
+
+
+def _quantities(values: Array, types: Array) -> Array:
+    """Return each event's quantity. A view has none, which is written as a blank or as 0 on every view."""
+    values = np.nan_to_num(values, nan=1)
+    is_zero = values == 0
+    if not is_zero.any():
+        return values
+    return np.where(np.isin(types, types[~is_zero]), values, 1.0)
 
 
 def _event_types(table: Table, at: int, weights: Mapping[str, float], is_whole: Array) -> tuple[Array, Array]:

@@ -33,6 +33,7 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"  # where a person finds a row, for messages
     escapes_formulas: bool = True  # whether, in written text, an apostrophe may only keep a spreadsheet from running it
     header_lines: int = 0  # of a text file: how many lines were taken for its header
+    date_order: str | None = None  # once times have been read, their form if day and month come before the year
 
     @property
     def names(self) -> list[Id]:

@@ -122,6 +122,6 @@ def are_serial_numbers(numbers: Array) -> bool:
         return False
     is_ascending = bool((np.diff(numbers) > 0).all())
     is_dense = bool(np.ptp(numbers) < 3 * count)
-    if count >= 20:
-        return is_ascending or is_dense
+    if count >= 20 and is_ascending and numbers.min() >= max(1000, 2 * np.ptp(numbers)):  # some of a long series
+        return True
     return is_dense and bool(numbers.min() >= 1000 or (is_ascending and count >= 8))

@@ -215,7 +215,12 @@ def _value_role(table: Table, stated: StatedRoles, taken: Roles) -> Roles:
     ratings = [at for at, sample in unnamed.items() if may_rate and contents.are_spread_as_ratings(sample)]
     is_narrow = len(names) - first_named_column(table) <= FEW_COLUMNS
     if is_narrow and (len(spare) == 1 or not table.has_header):
-        at = next((at for at, sample in unnamed.items() if np.median(sample) <= 1e8), -1)
+        amounts = _samples(table, [at for at in spare if _is_unnamed(table, at) or _may_be_amount(names[at])])
+        at = next((at for at, sample in amounts.items() if np.median(sample) <= 1e8), -1)
+        labels = _samples(table, [at for at in spare if plain(names[at]) == "label"])
+        for label_at, sample in labels.items():
+            if may_rate and set(sample) == {0, 1}:
+                return {"rating": label_at}
         if at in ratings:
             return {"rating": at}
         if at >= 0 and may_weigh:
@@ -256,6 +261,15 @@ def _is_unnamed(table: Table, at: int) -> bool:
     if not table.has_header:
         return True
     return not (count_known([name]) or is_id_like(name) or is_of_something_else(name, "rating"))
+
+
+def _may_be_amount(name: object) -> bool:
+    """Return whether a name that is no rating's may be that of a duration or a count, as "watch_time" is."""
+    return (
+        not set(words(name)).isdisjoint(("time", "count", "num", "total"))
+        and not is_id_like(name)
+        and not count_known([name])
+    )
 
 
 def _is_blank(table: Table, at: int) -> bool:

@@ -16,7 +16,7 @@ _MEASURED = """measurement measure measured reading result response answer expre
     fold zscore concentration conc intensity signal absorbance temperature temp pressure humidity voltage level
     estimate"""
 _COUNTED = """count counts n weight weights quantity qty units amount plays playcount listens clicks views purchases
-    visits frequency freq hours playtime"""
+    visits frequency freq hours playtime tf tfidf"""
 _VARIABLES = """gene probe transcript protein metabolite analyte assay biomarker sample specimen sensor variable
     parameter indicator metric trait measure test question"""
 MEASURED = frozenset(_MEASURED.split())

@@ -29,7 +29,8 @@ _REMEDY = t"State the form with {Option('time_format')}, or ignore the column wi
 def seconds(table: Table, at: int, time_format: str | None = None) -> Array:
     """Return a column's times as seconds since 1970 in UTC, with NaN for a blank."""
     column = table.column(at)
-    if column.dtype.kind == "M" or (time_format in (None, "ISO8601") and is_arrow_text(column)):
+    may_be_iso = time_format is None or time_format == "ISO8601" or _year_is_last(time_format)
+    if column.dtype.kind == "M" or (may_be_iso and is_arrow_text(column)):
         times = arrow_seconds(pa.array(column))
         if times is not None:
             return times
@@ -50,7 +51,12 @@ def seconds(table: Table, at: int, time_format: str | None = None) -> Array:
         raise table.bad_cell(at, np.append(has_failed, False)[codes], t"a time like the others. {_REMEDY}")
     if time_format is None:
         _refuse_lone_witness(table, at, codes, text, form, times)
+        table.date_order = form if _year_is_last(form) else None
     return np.append(times, np.nan)[codes]
+
+
+def _year_is_last(form: str) -> bool:
+    return form.startswith(("%d", "%m")) and "%d" in form and "%m" in form
 
 
 def _counted(table: Table, at: int, numbers: Array, unit: str) -> Array:
