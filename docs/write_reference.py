@@ -13,13 +13,14 @@ from likewise import authoring, kinds, options, writing
 from likewise.cli.app import build
 
 FUNCTIONS = (
-    "read read_like read_items read_item_list split similarity similarity_batches neighbors neighbor_batches "
-    "overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file usable_cores"
+    "read read_like read_items read_users read_item_list split similarity similarity_batches neighbors "
+    "neighbor_batches overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file "
+    "usable_cores"
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "
     "find_items search_items titled names_of liked_items histories update with_items clone save load users items "
-    "catalog schema popularity parameters summary leaderboard",
+    "catalog schema task popularity parameters summary leaderboard",
     "RatingPredictor": "predict",
     "Index": "neighbors similarity",
     "Relation": "summary matrix T normalize likings by_basket to_events to_wide to_edges write",
@@ -124,7 +125,7 @@ def commands():
     found = typer.main.get_command(build([])).commands
     flags = {}
     for name, command in found.items():
-        for each in command.params:
+        for each in (each for each in command.params if not each.hidden):
             spellings = ", ".join(f"`{word}`" for word in each.opts + each.secondary_opts)
             flags.setdefault((spellings, each.help), []).append(name)
     yield table(["Command", "Does"], [[f"`likewise {name}`", command.help] for name, command in found.items()])

@@ -12,6 +12,7 @@ lazy from likewise.data.ranking import Ranking
 lazy from likewise.data.relation import Relation
 lazy from likewise.data.schema import Schema
 lazy from likewise.ensemble.blend import Blend
+lazy from likewise.ensemble.sequential import Sequential
 lazy from likewise.errors import LikewiseError, LikewiseWarning, UnknownItemsWarning
 lazy from likewise.evaluation.evaluate import evaluate
 lazy from likewise.evaluation.result import Evaluation
@@ -25,9 +26,10 @@ lazy from likewise.models.popular import Popular
 lazy from likewise.models.ratings import RatingPredictor
 lazy from likewise.models.spectral import Spectral
 lazy from likewise.models.svd import SVD
+lazy from likewise.models.transitions import Transitions
 lazy from likewise.models.user_knn import UserKNN
 lazy from likewise.persist.container import is_model_file
-lazy from likewise.reading.items import read_items
+lazy from likewise.reading.items import read_items, read_users
 lazy from likewise.reading.later import read_like
 lazy from likewise.reading.lists import read_item_list
 lazy from likewise.reading.read import read
@@ -66,7 +68,9 @@ __all__ = [
     "RatingPredictor",
     "Relation",
     "Schema",
+    "Sequential",
     "Spectral",
+    "Transitions",
     "UnknownItemsWarning",
     "UserKNN",
     "against_baseline",
@@ -83,6 +87,7 @@ __all__ = [
     "read_item_list",
     "read_items",
     "read_like",
+    "read_users",
     "similarity",
     "similarity_batches",
     "split",

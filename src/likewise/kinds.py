@@ -12,6 +12,8 @@ BUILT_IN = frozendict(
     spectral="likewise.models.spectral:Spectral",
     ease="likewise.models.ease:EASE",
     als="likewise.models.als:ALS",
+    transitions="likewise.models.transitions:Transitions",
+    sequential="likewise.ensemble.sequential:Sequential",
     blend="likewise.ensemble.blend:Blend",
     ratingpredictor="likewise.models.ratings:RatingPredictor",
 )

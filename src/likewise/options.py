@@ -1,7 +1,7 @@
 """The keywords that several calls share. Each is declared once, with its type and its help, for every interface."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypedDict, get_type_hints
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
 from likewise.aliases import Frame, Ids, Memory, Progress, TableLike
 
@@ -10,6 +10,12 @@ type ItemList = Ids | Mapping[Any, Ids] | TableLike
 type Where = Mapping[str, object] | Callable[[Frame], object]
 """By column of the items table: a value, a list of choices, a (low, high) range, a function, or a
 dict of the operators "not", "<", "<=", ">", ">=", "min", "max" and "="."""
+type Task = Literal["discover", "next", "again"]
+type Repeats = bool | Literal["only"]
+type Types = str | Iterable[str]
+"""One type of event, or several."""
+
+TASKS = ("discover", "next", "again")
 
 
 class Resources(TypedDict, total=False):
@@ -30,15 +36,33 @@ class Filters(TypedDict, total=False):
     where: Annotated[Where | None, "Conditions on the columns of the items table."]
 
 
-class Rules(Filters, total=False):
+class Repeating(TypedDict, total=False):
+    """What becomes of the items that a user has already. What a fit is given is the default of its lists."""
+
+    repeats: Annotated[Repeats | None, 'Admit the items that the user has seen; with "only", no others.']
+    seen: Annotated[Types | None, "The types of event that count as having seen an item; all by default."]
+
+
+class Learning(Repeating, total=False):
+    """What a model is for, and what else it may learn from."""
+
+    task: Annotated[Task | None, "discover (new items), next (the very next event) or again (the next basket)."]
+    users: Annotated[TableLike | None, "A table of attributes by user id, for those with little or no history."]
+
+
+class FitOptions(Learning, Resources, total=False):
+    """What to learn, and the resources."""
+
+
+class Rules(Filters, Repeating, total=False):
     """What shapes a list of recommendations."""
 
     max_per: Annotated[Mapping[str, int] | None, "The most items that may share a value of a column."]
     diversity: Annotated[float, "From 0 to 1: how much score to give up for variety."]
-    repeats: Annotated[bool, "Admit items that the user has seen."]
     fill: Annotated[bool, "Complete short lists with popular items."]
     min_score: Annotated[float | None, "Drop what the model scored lower."]
     new_items: Annotated[int, "Places to keep for items that nobody has touched."]
+    attributes: Annotated[Mapping[str, object] | None, "What is known of the person, by column of the users table."]
 
 
 class FilterOptions(Filters, Resources, total=False):
@@ -50,6 +74,8 @@ class RecommendOptions(Rules, Resources, total=False):
 
 
 HELP = frozendict(
-    (name, hint.__metadata__[0]) for name, hint in get_type_hints(RecommendOptions, include_extras=True).items()
+    (name, hint.__metadata__[0])
+    for options in (RecommendOptions, Learning)
+    for name, hint in get_type_hints(options, include_extras=True).items()
 )
 """Each keyword's help, by name."""

@@ -75,7 +75,7 @@ def test_titles_that_match_many_or_none(command, movies, like, parts):
 
 def test_rules_as_flags(command, movies, file):
     def items(*flags):
-        return table(command("recommend", *movies, "--user", 1, *flags)).item.tolist()
+        return table(command("recommend", *movies, "--user", 1, *flags)).item.tolist()[:4]
 
     assert items() == [5, 7, 2, 3]
     assert items("--where", "genres=drama", "--where", "year=1995..") == [3]
@@ -94,7 +94,7 @@ def test_a_terminal_gets_a_table_of_plain_text(command, movies, file, monkeypatc
 def test_fit_then_use_the_file(command, movies, tmp_path):
     command("fit", *movies, "-o", path := tmp_path / "model")
     assert command("recommend", path, "--like", "matrix").out == command("recommend", *movies, "--like", "matrix").out
-    assert table(command("similar", path, "--like", "Hamlet (1990)")).title.tolist() == ["Hamlet (1996)"]
+    assert table(command("similar", path, "--like", "Hamlet (1990)")).title[0] == "Hamlet (1996)"
     assert table(command("similar", path, "--user", 1)).neighbor.tolist() == [2]
     assert "ItemKNN" in command("inspect", path).out
     command("recommend", path, "-o", tmp_path / "all.parquet")

@@ -11,7 +11,7 @@ import likewise as lw
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")
 
-WORTHS = {"view": 1, "buy": 4, "return": -4, "hide": 0}
+WORTHS = {"view": 1, "buy": 4, "return": -4, "impression": 0}
 START = 1_600_000_000
 LIMITS = [
     {"min_user_items": 5},

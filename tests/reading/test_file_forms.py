@@ -259,11 +259,11 @@ def test_a_long_log_merges_as_a_short_one(are_ratings):
 
 
 def test_types_of_event(file):
-    path = file("user,item,event,qty\na,x,view,\na,x,Purchase,2\nb,x,view,\nb,y,hide,\n")
-    weights = {"view": 1, "purchase": 5, "hide": 0}
+    path = file("user,item,event,qty\na,x,view,\na,x,Purchase,2\nb,x,view,\nb,y,ping,\n")
+    weights = {"view": 1, "purchase": 5, "ping": 0}
     log = lw.read(path, event_weights=weights)
     assert (cells(log), log.summary["ignored_events"]) == ({"a": {"x": 11, "y": 0}, "b": {"x": 1, "y": 0}}, 1)
-    with pytest.raises(lw.LikewiseError, match="what 'hide' is worth, first met on line 5"):
+    with pytest.raises(lw.LikewiseError, match="what 'ping' is worth, first met on line 5"):
         lw.read(path, event_weights={"view": 1, "purchase": 5})
     model = lw.Popular().fit(log).update(pd.DataFrame({"user": ["c"], "item": ["y"], "event": ["purchase"]}))
     assert model.histories().to_edges().query("user == 'c'").weight.tolist() == [5]

@@ -69,7 +69,7 @@ def test_fresh_lines_are_read_as_the_training_lines_were():
     with pytest.raises(lw.LikewiseError, match="none of them"):
         model.recommend("a", history=log[log.who == "b"])
     with pytest.raises(lw.LikewiseError, match="no column of users"):
-        model.recommend(history=pd.DataFrame({"item": [1, 2], "rating": [5, 4]}))
+        model.recommend(history=pd.DataFrame({"item": [1, 2], "shopper's card": ["a", "b"]}))
 
 
 def test_likings_are_no_one_star_ratings():

@@ -1,6 +1,6 @@
 """The sparse matrix that kernels take. It has SciPy's names, and is far cheaper to make than one of SciPy's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -61,6 +61,16 @@ class CsrMatrix(Csr):
         indptr = indptr_of(np.bincount(rows[order], minlength=shape[0]))
         return CsrMatrix.from_arrays(indptr, columns[order], NO_VALUES if values is None else values[order], shape[1])
 
+    @staticmethod
+    def from_padded(ids: Array, width: int, scores: Array | None = None) -> CsrMatrix:
+        """Return the entries of a padded ranking. Of a repeated id the first is kept."""
+        keys = ids.astype(np.int64)
+        keys <<= 32
+        keys |= np.arange(ids.shape[1])
+        keys.sort()
+        values = frozen(np.empty((0, 0)) if scores is None else scores, np.float32)
+        return _written(len(ids), ids.size, width, scores is not None, products.gather_sorted, keys, values)
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.indptr) - 1, self.width
@@ -97,6 +107,14 @@ class CsrMatrix(Csr):
         dense = np.full(self.shape, absent, self.dtype)
         dense[row_numbers(self.indptr), self.indices] = self.data
         return dense
+
+    def peaks(self) -> Array:
+        """Return each row's largest entry, or 0 for an empty row."""
+        return reduce_rows(np.maximum, self.indptr, self.data)
+
+    def plus(self, other: CsrMatrix) -> CsrMatrix:
+        """Return the sum of two float32 matrices of one shape, with an entry wherever either has one."""
+        return _written(self.shape[0], self.nnz + other.nnz, self.width, True, products.add_rows, self, other)
 
     def sum(self, axis: Literal[0, 1]) -> Array:
         """Return the sums of the columns (axis 0) or of the rows (axis 1), in float64."""
@@ -217,6 +235,18 @@ class CsrMatrix(Csr):
             return np.zeros(len(rows), self.dtype)
         places = self.find(rows, columns)
         return np.where(places >= 0, self.data[places], 0)
+
+
+def _written(
+    n_rows: int, most: int, width: int, is_valued: bool, kernel: Callable[..., None], *inputs: object
+) -> CsrMatrix:
+    """Return the matrix of at most so many entries that a kernel writes, given its inputs and then the three arrays."""
+    indptr = np.empty(n_rows + 1, np.int64)
+    indices = np.empty(most, np.uint32)
+    data = np.empty(most if is_valued else 0, np.float32)
+    kernel(*inputs, indptr, indices, data)
+    nnz = indptr.item(-1)
+    return CsrMatrix(frozen(indptr), frozen(indices[:nnz]), frozen(data[:nnz]), width)
 
 
 def row_spans(indptr: Array, nnz: int = 2**22) -> list[slice]:

@@ -17,6 +17,11 @@ def row_numbers(indptr: Array) -> Array:
     return np.arange(len(indptr) - 1, dtype=np.int32).repeat(indptr[1:] - indptr[:-1])
 
 
+def longest_row(indptr: Array) -> int:
+    """Return the most entries that a row has."""
+    return int((indptr[1:] - indptr[:-1]).max(initial=0))
+
+
 def row_positions(indptr: Array, rows: Array) -> tuple[Array, Array]:
     """Return the index pointer of these rows alone, and the positions of their entries."""
     if len(rows) == 1:  # serving asks for one row at a time
@@ -29,10 +34,21 @@ def row_positions(indptr: Array, rows: Array) -> tuple[Array, Array]:
     return taken, (firsts - taken[:-1]).repeat(lengths) + np.arange(taken[-1])
 
 
+def rows_or_none(indptr: Array, rows: Array) -> tuple[Array, slice | Array]:
+    """Return the index pointer of some ragged rows, of which -1 is empty, and where their entries lie."""
+    if len(rows) == 1 and rows.item() >= 0:  # a served request needs no copy
+        row = rows.item()
+        where = slice(*indptr[row : row + 2].tolist())
+        return np.array((0, where.stop - where.start)), where
+    is_known = rows >= 0
+    taken, positions = row_positions(indptr, rows[is_known])
+    return taken[indptr_of(is_known)], positions
+
+
 def reduce_rows(combine: np.ufunc, indptr: Array, values: Array) -> Array:
     """Return each row's values combined in float64, or 0 for an empty row."""
     results = np.zeros(len(indptr) - 1)
-    filled = np.flatnonzero(np.diff(indptr))
+    filled = (indptr[1:] > indptr[:-1]).nonzero()[0]
     results[filled] = combine.reduceat(values, indptr[filled], dtype=np.float64)
     return results
 

@@ -32,6 +32,9 @@ class RaggedTopK(NamedTuple):
         return RaggedTopK(indptr, self.ids[where], self.scores[where])
 
 
+NO_LISTS = RaggedTopK(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+
+
 def merge_padded(scores: Array, ids: Array) -> tuple[Array, Array]:
     """Return the best of several padded rankings, which are stacked as (part, row, rank)."""
     parts, _, k = scores.shape

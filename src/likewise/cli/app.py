@@ -13,7 +13,7 @@ import likewise as lw
 from likewise.cli.commands import evaluate, files, recommend, serve, similar
 from likewise.cli.output import say
 from likewise.cli.spelling import as_flag
-from likewise.cli.wiring import expanded, named_model
+from likewise.cli.wiring import expanded, named_model, with_only_repeats
 from likewise.errors import LikewiseError, LikewiseWarning, Message
 from likewise.writing import protecting_inputs
 
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings(action="always", category=LikewiseWarning), protecting_inputs():
             warnings.showwarning = _show_notice
-            build(arguments)(arguments, prog_name="likewise")
+            build(arguments)(with_only_repeats(arguments), prog_name="likewise")
     except (LikewiseError, MemoryError) as error:
         say(f"Error: {_in_flags(error) or 'Out of memory.'}")
         sys.exit(2)

@@ -26,7 +26,9 @@ Output = Annotated[
     str | None, flag("Write a .csv, .tsv, .parquet, .jsonl or .xlsx file.", "-o", "--output", metavar="FILE")
 ]
 Users = Annotated[list[str] | None, flag("For this user; repeatable.", metavar="ID")]
-Likes = Annotated[list[str] | None, flag("An item's id, or with --items its title; repeatable.", metavar="ITEM")]
+Likes = Annotated[
+    list[str] | None, flag("An item's id, or with --items its title; repeatable, oldest first.", metavar="ITEM")
+]
 _reading = functools.partial(flag, panel="Reading")
 _rule = functools.partial(flag, panel="Rules")
 _measure = functools.partial(flag, panel="Measure")
@@ -147,13 +149,31 @@ class Filters(Group):
 
 
 @dataclass
+class Repeating(Group):
+    repeats: Annotated[
+        bool | None, _rule("Admit items that the user has seen. Add only for no others.", "--repeats/--no-repeats")
+    ] = None
+    only_repeats: Annotated[bool | None, typer.Option("--only-repeats", hidden=True)] = None  # from --repeats only
+    seen: Annotated[str | None, _rule(HELP["seen"], metavar="purchase,cart")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keywords for a fit, for lists and for judging them."""
+        arguments = self.given()
+        if arguments.pop("only_repeats", None):
+            arguments["repeats"] = "only"
+        if self.seen is not None:
+            arguments["seen"] = self.seen.split(",")
+        return arguments
+
+
+@dataclass
 class Mixing(Group):
     max_per: Annotated[list[str] | None, _rule(f"{HELP['max_per']} Repeatable.", metavar="COLUMN=N")] = None
     diversity: Annotated[float | None, _rule(HELP["diversity"])] = None
-    repeats: Annotated[bool | None, _rule(HELP["repeats"], "--repeats")] = None
     fill: Annotated[bool | None, _rule(HELP["fill"], "--fill/--no-fill")] = None
     min_score: Annotated[float | None, _rule(HELP["min_score"])] = None
     new_items: Annotated[int | None, _rule(HELP["new_items"])] = None
+    attributes: Annotated[list[str] | None, _rule(f"{HELP['attributes']} Repeatable.", metavar="COLUMN=VALUE")] = None
 
     def arguments(self) -> dict[str, Any]:
         """Return the keywords for `recommend`."""
@@ -161,6 +181,8 @@ class Mixing(Group):
         if self.max_per is not None:
             caps = assignments(self.max_per, "--max-per")
             arguments["max_per"] = {name: int(cap) if cap.isdecimal() else cap for name, cap in caps}
+        if self.attributes is not None:
+            arguments["attributes"] = dict(assignments(self.attributes, "--attributes"))
         return arguments
 
 
@@ -168,4 +190,7 @@ class Mixing(Group):
 class Choice(Group):
     model: Annotated[str | None, flag(f"auto (default), {', '.join(BUILT_IN)}. With --help, lists its flags.")] = None
     effort: Annotated[str | None, flag("For auto: quick (default) or thorough.")] = None
+    task: Annotated[str | None, flag(HELP["task"])] = None
+    users: Annotated[str | None, flag(HELP["users"], metavar="FILE")] = None
+    user_id_col: Annotated[str | None, _reading("The id column of the --users table.")] = None
     estimator: object = field(default=None, init=False)  # what --model and its own flags make

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import likewise as lw
-from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Resources
+from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Repeating, Resources
 from likewise.cli.output import say
 from likewise.errors import LikewiseError, Option, joined
 
@@ -36,16 +36,23 @@ def saved_model(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | 
 
 
 def fitted(
-    data: lw.Relation, table: lw.AttributeTable | None, choice: Choice, resources: Resources
+    data: lw.Relation, table: lw.AttributeTable | None, choice: Choice, repeating: Repeating, resources: Resources
 ) -> lw.Model | lw.RatingPredictor:
     """Return the model that --model names, or else the one that `likewise.fit` chooses, fitted to the data."""
     if choice.estimator is not None and choice.effort:
         raise LikewiseError("--effort is for the automatic choice of a model. Leave out --model.")
+    learning = repeating.arguments()
+    if choice.task:
+        learning["task"] = choice.task
+    if choice.users:
+        learning["users"] = lw.read_users(choice.users, choice.user_id_col)
     if isinstance(choice.estimator, lw.Model):
-        return choice.estimator.fit(data, table, **resources.given())
+        return choice.estimator.fit(data, table, **learning, **resources.given())
     if choice.estimator is not None and isinstance(choice.estimator, lw.RatingPredictor):
+        if learning:
+            raise LikewiseError(t"A RatingPredictor makes no lists, so {Option(next(iter(learning)))} cannot apply.")
         return choice.estimator.fit(data, **resources.given())
-    arguments = resources.given()
+    arguments = learning | resources.given()
     if choice.effort:
         arguments["effort"] = choice.effort
     model = lw.fit(data, items=table, **arguments)

@@ -27,6 +27,16 @@ def named_model(arguments: Sequence[str]) -> ModelClass | None:
     return None if name == "auto" else model_class(name)
 
 
+def with_only_repeats(arguments: Sequence[str]) -> list[str]:
+    """Return the arguments with one word for "--repeats only". Typer has no flag that may go without its value."""
+    words: list[str] = []
+    for argument in arguments:
+        if argument == "only" and words[-1:] == ["--repeats"]:
+            argument = f"{words.pop()}=only"
+        words.append("--only-repeats" if argument == "--repeats=only" else argument)
+    return words
+
+
 def _model_flags(model: ModelClass) -> list[inspect.Parameter]:
     flags = []
     for name, spec in model.specs().items():

@@ -105,6 +105,8 @@ class Relation:
         """The net amounts of each basket's items, anonymous baskets included."""
         if self.log is None or self.log.baskets is None or self.basket_labels is None:
             return None
+        if not self.schema.compares_baskets:
+            return None
         lines = Events(self.log.baskets, self.log.items, self.log.values).take(self.log.baskets >= 0)
         contents = merge(lines, (len(self.basket_labels), len(self.columns)), are_ratings=False).entries
         return contents.compress(contents.data > 0)
@@ -133,6 +135,11 @@ class Relation:
                 t"{Option('absent', 'zero')} if they are amounts, or with {Option('values', 'ratings')} if they are "
                 t"ratings."
             )
+
+    def require_log(self, option: Option) -> None:
+        """Raise an error that names the option, unless it has events that come in an order."""
+        if self.log is None:
+            raise LikewiseError(t"{option} needs a log of events or lists. A table of values has no order.")
 
     def is_liked(self) -> Array:
         """Return a mask of the entries that are likings. The rest, but for missing values, are only seen."""

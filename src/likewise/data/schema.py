@@ -32,6 +32,10 @@ class Schema:
         Whether the values are measurements, among which zero is a value and an absent pair is missing.
     names
         All of an edge list's column names, in order, by which a later part without a header is read.
+    seen
+        The types of event that count as having an item, or None if all do.
+    compares_baskets
+        Whether items are alike when they share baskets. Baskets that `read` found by itself only order the events.
     """
 
     layout: str = "edges"
@@ -43,3 +47,5 @@ class Schema:
     stated: Mapping[str, object] = field(default_factory=dict)
     are_measurements: bool = False
     names: tuple[str, ...] = ()
+    seen: tuple[str, ...] | None = None
+    compares_baskets: bool = True

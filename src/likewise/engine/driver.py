@@ -56,6 +56,16 @@ def one_exclusion_each(targets: Array, width: int) -> CsrMatrix:
     return CsrMatrix.pattern(indptr_of(is_here), targets[is_here], width)
 
 
+def best_entries(scores: CsrMatrix, spec: TopKSpec) -> tuple[Array, Array]:
+    """Return the padded ranking of float32 scores that are already computed, as sparse rows. A zero is unscored."""
+    shape = (scores.shape[0], spec.k)
+    best_scores = np.empty(shape, np.float32)
+    ids = np.empty(shape, np.int32)
+    found = selection.candidates(min(scores.nnz, scores.width), np.float32)
+    selection.best_of_rows(scores, spec.excluded, spec.allowed, found, best_scores, ids)
+    return best_scores, ids
+
+
 class Product(ABC):
     """The scores of some queries against some targets, not yet computed.
 

@@ -61,6 +61,10 @@ class Blend(Model, kind="blend"):
         if not all(isinstance(each, Model) and not isinstance(each, Blend) for each in self.models or ()):
             raise LikewiseError(f"A Blend takes a list of single recommenders, not {self.models!r}.")
 
+    @property
+    def leans_popular(self) -> bool:
+        return True
+
     def learn(self, training: Training) -> Scorer:
         require_lightgbm()
         context = training.context
@@ -95,10 +99,8 @@ class Blend(Model, kind="blend"):
         with context.portion(0.8, 1):
             sampled = validation.downsampled(miss_share, np.random.default_rng(self.seed))
             trees = grow_trees(train, sampled, self.trees, self.seed, context)
-        before = validation.ndcg(validation.pairs.data)
-        after = validation.ndcg(trees.predict(validation.table, context.quiet()))
         training.report["trees_kept"] = len(trees.roots)
-        training.report["held_out_gain"] = round(float(after / max(before, 1e-9) - 1), 4)
+        training.report["held_out_gain"] = validation.gain(trees.predict(validation.table, context.quiet()))
         return names, trees
 
     def _dataset(self, data: Relation, context: ExecutionContext) -> _Dataset | None:
@@ -133,4 +135,8 @@ class Blend(Model, kind="blend"):
         with context.portion(0.4, 1):
             for rows in context.steps(slices(len(test.users), context.rows_within(ROW_SIZE / context.threads))):
                 found = generator.candidates(likings.take_rows(rows), context.quiet())
-                yield rows, found.names, Examples(found.table, found.pairs, test.relevant.take_rows(rows))
+                yield (
+                    rows,
+                    found.names,
+                    Examples(found.table, found.pairs, test.relevant.take_rows(rows), np.ones(found.pairs.nnz)),
+                )

@@ -124,7 +124,7 @@ class CandidateGenerator(Stored):
             count = self.count if at == 0 else max(self.count // 2, 1)
             lists.append(scorer.top_k(queries, TopKSpec(min(count, width), liked), context))
         ids = np.hstack([ids for _, ids in lists])
-        pairs = CsrMatrix.from_coo(np.nonzero(ids >= 0)[0], ids[ids >= 0], (queries.size, width))
+        pairs = CsrMatrix.from_padded(ids, width)
         return _Proposals(
             queries, lists, pairs, row_numbers(pairs.indptr).astype(np.int64), pairs.indices.astype(np.int64)
         )

@@ -31,13 +31,14 @@ class Examples(NamedTuple):
     """The candidates of some users, and the held-out likings that they should find."""
 
     table: Array
-    pairs: CsrMatrix
+    pairs: CsrMatrix  # with the leading scorer's scores
     relevant: CsrMatrix
+    chances: Array  # with which each line is kept in a sample, if it is a miss
 
     @classmethod
     def joined(cls, parts: list[Examples]) -> Examples:
-        tables, pairs, relevant = zip(*parts, strict=True)
-        return cls(np.concatenate(tables), vstack(pairs), vstack(relevant))
+        tables, pairs, relevant, chances = zip(*parts, strict=True)
+        return cls(np.concatenate(tables), vstack(pairs), vstack(relevant), np.concatenate(chances))
 
     @property
     def n_lists(self) -> int:
@@ -54,12 +55,18 @@ class Examples(NamedTuple):
 
     def take(self, rows: Array) -> Examples:
         _, lines = row_positions(self.pairs.indptr, rows)
-        return Examples(self.table[lines], self.pairs.take_rows(rows), self.relevant.take_rows(rows))
+        return Examples(
+            self.table[lines], self.pairs.take_rows(rows), self.relevant.take_rows(rows), self.chances[lines]
+        )
 
     def downsampled(self, share: float, random: np.random.Generator) -> Examples:
         """Return every hit, and this share of the misses."""
         is_kept = self.is_hit | (random.random(len(self.table)) < share)
-        return Examples(self.table[is_kept], self.pairs.compress(is_kept), self.relevant)
+        return Examples(self.table[is_kept], self.pairs.compress(is_kept), self.relevant, self.chances[is_kept])
+
+    def gain(self, scores: Array) -> float:
+        """Return the share by which NDCG rises if these scores take the place of the leading scorer's."""
+        return round(float(self.ndcg(scores) / max(self.ndcg(self.pairs.data), 1e-9) - 1), 4)
 
     def ndcg(self, scores: Array) -> float:
         """Return the mean NDCG of the lists in the order of these scores."""

@@ -35,7 +35,7 @@ def item_features(
 
     Amounts are taken against their mean, so that what is learned on part of the data holds on the whole.
     """
-    likings = encoder.counting().encode(store.everyone()).matrix
+    likings = encoder.counting().likings(store.everyone())
     counts = likings.sum(axis=0)
     columns = list(_of_histories(store, encoder, likings, counts.astype(np.float32), typical_size))
     for scorer in scorers:

@@ -6,17 +6,18 @@ import numpy as np
 
 from likewise.aliases import DataLike, Memory, Progress, TableLike
 from likewise.arrays.ragged import row_numbers
-from likewise.checks import boolean, whole_number
+from likewise.checks import boolean, one_of, whole_number
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError, listing
 from likewise.evaluation.beyond_accuracy import ListsInContext
 from likewise.evaluation.metrics import RankedLines, accuracy, interval
 from likewise.evaluation.result import Evaluation
-from likewise.evaluation.testset import TestSet
+from likewise.evaluation.testset import Question, TestSet
 from likewise.models.base import Model
+from likewise.models.brief import Brief
 from likewise.models.ratings import RatingPredictor
-from likewise.options import Rules
+from likewise.options import TASKS, Rules, Task
 from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
 from likewise.recommend.encoder import HistoryEncoder
@@ -31,6 +32,7 @@ def evaluate(
     k: int = 20,
     *,
     train: DataLike | None = None,
+    task: Task | None = None,
     in_sample: bool = False,
     threads: int | None = None,
     memory: Memory = None,
@@ -47,15 +49,18 @@ def evaluate(
         A fitted model, or a table with the columns user, item and rank. A `RatingPredictor` gets "rmse" and "mae".
     test
         A table is read as the training data was. Only its likings are relevant, and where the past is known only
-        unseen ones, unless `repeats=True`.
+        unseen ones, unless repeats are admitted.
     k
         The length of the lists.
     train
         For a table of lists, the past that a model would know.
+    task
+        By default the model's own. Under "next" only each user's very next event is relevant, and a stranger's visit
+        is shown to the model up to its last event. Under the others, all of the test part is.
     in_sample
         Accept a test part whose events the model has trained on. Otherwise that is an error, since it flatters.
     **rules
-        Those of `recommend`. For a table, only `repeats`.
+        Those of `recommend`. For a table, only `repeats` and `seen`.
 
     Returns
     -------
@@ -71,21 +76,24 @@ def evaluate(
     if isinstance(model, RatingPredictor):
         return _of_ratings(model, read_like(test, model.schema), threads)
     k = whole_number("k", k)
-    repeats = boolean("repeats", rules.get("repeats", False))
+    one_of("task", task, (None, *TASKS))
+    repeats, seen = rules.get("repeats"), rules.get("seen")
     if isinstance(model, Model):
         past = model.state.histories
-        asked = TestSet.checked(read_like(test, model.schema), past, repeats, in_sample)
+        question = Question(task or model.task, model.state.repeat_rule(repeats, seen))
+        asked = TestSet.checked(read_like(test, model.schema), past, question, in_sample)
         with open_context("Recommending", threads, memory, progress, device, client) as context:
             lists = asked.answered_by(model, k, context, **rules)
         return _judged(lists, asked, k, (past, model.state.encoder))
-    if others := rules.keys() - {"repeats"}:
+    if others := rules.keys() - {"repeats", "seen"}:
         raise LikewiseError(f"{listing(sorted(others))} can only apply to a model, and these are finished lists.")
     if train is None:
-        asked = TestSet.of(as_relation(test), None).required()
+        asked = TestSet.of(as_relation(test), None, Question(task or "discover")).required()
         return _judged(_from_table(model, asked, k), asked, k, None)
     train = as_relation(train)
     known = _past_of(train)
-    asked = TestSet.checked(read_like(test, train.schema), known[0], repeats, in_sample)
+    question = Question.of(Brief.of(train, task=task, repeats=repeats, seen=seen), train)
+    asked = TestSet.checked(read_like(test, train.schema), known[0], question, in_sample)
     return _judged(_from_table(model, asked, k), asked, k, known)
 
 

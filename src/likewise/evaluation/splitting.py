@@ -8,16 +8,20 @@ from likewise.aliases import Array, DataLike
 from likewise.arrays.ragged import row_numbers
 from likewise.checks import one_of, real_number, whole_number
 from likewise.data.relation import Relation
+from likewise.data.sequences import in_steps, steps_from_ends
 from likewise.errors import LikewiseError, Option, notice
+from likewise.options import TASKS, Task
 from likewise.reading.relations import as_relation
 lazy from likewise.evaluation.testset import TestSet, too_few_returning
 lazy from likewise.recommend.store import HistoryStore
 
-WAYS = (None, "auto", "time", "random", "latest", "users")
+WAYS = (None, "auto", "time", "random", "latest", "last", "users")
 ASKED_SHARE = 0.2  # of a held-out user's entries
 
 
-def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 0) -> tuple[Relation, Relation]:
+def split(
+    data: DataLike, by: str | None = None, test: float | None = None, seed: int = 0, *, task: Task | None = None
+) -> tuple[Relation, Relation]:
     """Return a training part and a test part.
 
     Parameters
@@ -26,13 +30,17 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
         A `Relation`, or anything that `read` takes.
     by
         "time" cuts the events at one moment, and is the default where there are times; a pair may then be on both
-        sides. "random" holds out a share of each user's pairs, and "latest" the last of them. "users" holds out
-        whole users; `evaluate` shows the model most of each one's pairs and asks for the rest. "auto" is the default
-        way, unless a cut in time leaves too few returning users to judge by; then it is "latest".
+        sides. "random" holds out a share of each user's pairs, and "latest" the last of them. "last" holds out
+        each user's last event, or last basket. "users" holds out whole users; `evaluate` shows the model most of each
+        one's pairs and asks for the rest. "auto" is the default way, unless a cut in time leaves too few returning
+        users to judge by; then it is "latest".
     test
-        The share to hold out. Every user keeps at least one pair, except under "time" and "users".
+        The share to hold out, 0.2 by default. Every user keeps something, except under "time" and "users". Under
+        "last" it is the share of users who lose their last step, and by default all do.
     seed
         Seeds the random choices.
+    task
+        For "next" and "again", the default way is "last". For "again", a user's events at one time are one basket.
 
     Returns
     -------
@@ -48,7 +56,12 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
     one_of("by", by, WAYS)
     relation = as_relation(data)
     random = np.random.default_rng(whole_number("seed", seed, least=0))
-    if not 0 < real_number("test", test) < 1:
+    one_of("task", task, (None, *TASKS))
+    if by in (None, "auto") and task in ("next", "again"):
+        by = "last"
+    if test is None:
+        test = 1.0 if by == "last" else 0.2
+    if not (0 < real_number("test", test) < 1 or (test == 1 and by == "last")):
         raise LikewiseError(f"test must be a share between 0 and 1, not {test!r}.")
     if by == "auto" and relation.times is not None:
         return _by_time_if_fair(relation, test, seed)
@@ -57,6 +70,8 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
     require_times(relation, by)
     if by == "time":
         parts = _by_time(relation, test)
+    elif by == "last":
+        parts = _by_last_step(relation, test, random, by_moment=task == "again")
     elif by == "users":
         parts = _by_users(relation, test, random)
     else:
@@ -73,7 +88,9 @@ def split(data: DataLike, by: str | None = None, test: float = 0.2, seed: int = 
 
 
 def require_times(relation: Relation, by: str | None) -> None:
-    """Raise if this way of splitting needs times, and the relation has none."""
+    """Raise if this way of splitting needs times or an order, and the relation has none."""
+    if by == "last":
+        relation.require_log(Option("by", by))
     if by in ("time", "latest") and relation.times is None:
         raise LikewiseError(
             t"{Option('by', by)} needs times, and the data has none. "
@@ -125,6 +142,22 @@ def _by_time(relation: Relation, share: float) -> tuple[Relation, Relation]:
     share_from = 1 - (np.cumsum(counts) - counts) / counts.sum()
     cut = moments[1 + np.abs(share_from[1:] - share).argmin()] if len(moments) > 1 else np.inf
     return _with_own_labels(relation.keep_events(times < cut)), _with_own_labels(relation.keep_events(times >= cut))
+
+
+def _by_last_step(
+    relation: Relation, share: float, random: np.random.Generator, by_moment: bool
+) -> tuple[Relation, Relation]:
+    """Return the events but for the last step of a share of the users who have several, and those steps."""
+    events = relation.events
+    order, starts = in_steps(events, by_moment)
+    users = events.users[order]
+    before, after = steps_from_ends(users, starts)
+    is_last = (after == 0) & (before > 0) & (users >= 0)
+    returning = np.unique(users[is_last])
+    chosen = random.permutation(returning)[: max(1, round(share * len(returning)))]
+    is_held = np.zeros(events.size, bool)
+    is_held[order] = is_last & np.isin(users, chosen)
+    return relation.keep_events(~is_held), relation.keep_events(is_held)
 
 
 def _by_users(relation: Relation, share: float, random: np.random.Generator) -> tuple[Relation, Relation]:

@@ -5,8 +5,10 @@ import pandas as pd
 
 from likewise.arrays.csr import CsrMatrix, side_by_side
 from likewise.data.attributes import AttributeTable, tags_of
+from likewise.data.catalog import Catalog
 from likewise.features.scaling import Standardizing
 from likewise.features.weighting import Weighting
+from likewise.kernels.jit import frozen
 from likewise.reading.infer.names import is_id_like
 
 EMBEDDING_COLUMNS = 16  # this many numbers are taken for an embedding, which is on one scale already
@@ -30,6 +32,17 @@ def content_vectors(table: AttributeTable) -> CsrMatrix:
         if len(cells):
             parts.append(_of_vectors(cells, len(frame)) if _holds_vectors(cells) else _of_text(cells, len(frame)))
     return side_by_side(parts, len(frame))
+
+
+def in_order_of(catalog: Catalog, lines: CsrMatrix) -> CsrMatrix:
+    """Return rows that follow a catalog's table in the order of its items, with an empty one for any that it lacks."""
+    padded = lines._replace(indptr=frozen(np.append(lines.indptr, lines.indptr[-1])))
+    return padded.take_rows(np.where(catalog.lines >= 0, catalog.lines, lines.shape[0]))
+
+
+def content_of(catalog: Catalog) -> CsrMatrix:
+    """Return a vector of attributes for each of a catalog's items."""
+    return in_order_of(catalog, content_vectors(catalog.table("new_items")))
 
 
 def _incidence(tags: pd.Series, lines: int) -> CsrMatrix:

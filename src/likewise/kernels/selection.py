@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
-from likewise.kernels.intrinsics import from_key, indices_of, like, lowest_bit, to_key
+from likewise.kernels.intrinsics import from_key, indices_of, like, lowest_bit, to_key, values_of
 from likewise.kernels.jit import Csr, helper, inline, kernel
 from likewise.kernels.simd import column_maxima, count_ahead, keep_reaching, mask_reaching
 
@@ -241,6 +241,24 @@ def best_of_block(
             for at in range(count):
                 keys[at], ids[at] = to_key(line[at]), first_id + at
         keep_best(found, count, floor, best_scores[first_row + row], best_ids[first_row + row])
+
+
+@kernel
+def best_of_rows(
+    scores: Csr, excluded: Csr, allowed: Array, found: CandidateBuffer, best_scores: Array, best_ids: Array
+) -> None:
+    """Write the padded ranking of each sparse row's entries. A zero is unscored, and an empty `allowed` allows all."""
+    for row in range(len(best_ids)):
+        values = values_of(scores, row)
+        barred = indices_of(excluded, row)
+        passed = 0
+        for at, target in enumerate(indices_of(scores, row)):
+            while passed < len(barred) and barred[passed] < target:
+                passed += 1
+            is_out = (passed < len(barred) and barred[passed] == target) or (len(allowed) > 0 and not allowed[target])
+            found.keys[at] = no_key(found.keys) if is_out or values[at] == 0 else to_key(values[at])
+            found.ids[at] = target
+        keep_best(found, len(values), -np.inf, best_scores[row], best_ids[row])
 
 
 @kernel

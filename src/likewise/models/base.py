@@ -1,10 +1,10 @@
 """The public face of every recommender. Each method checks its arguments and hands over to `likewise.recommend`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, replace
 from pathlib import Path
-from typing import ClassVar, Self, Unpack, overload
+from typing import Any, ClassVar, Self, Unpack, overload
 
 import numpy as np
 lazy import pandas as pd
@@ -16,22 +16,24 @@ from likewise.data.catalog import Catalog
 from likewise.data.labels import Labels, as_ids
 from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation
-from likewise.data.scale import are_likings
 from likewise.data.schema import Schema
 from likewise.data.summary import Summary
 from likewise.errors import LikewiseError, Option, notice
 from likewise.features.weighting import WEIGHTINGS
+from likewise.models import fitting
+from likewise.models.brief import Brief, divided
 from likewise.models.estimator import Estimator, restore
 from likewise.models.parameters import parameter
 from likewise.models.planning import Search
 from likewise.models.training import FitCache, Training
-from likewise.options import ItemList, RecommendOptions, Resources, Rules, Where
+from likewise.options import FitOptions, ItemList, RecommendOptions, Repeats, Resources, Rules, Where
 from likewise.reading.relations import as_relation
 from likewise.recommend import explain, fresh, similar
 from likewise.recommend.explain import Reasons
 from likewise.recommend.request import Request, write_lists
 from likewise.recommend.rules import item_mask, resolve_rules
 from likewise.recommend.scorers.base import Scorer
+from likewise.recommend.similar_items import ItemSearch
 from likewise.recommend.state import ModelState
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.writing.inputs import protects_inputs
@@ -59,6 +61,7 @@ class Model(Estimator[ModelState], ABC):
         None, float, "The age in days, at the data's last event, at which a liking counts half.", least=1e-9
     )
     state_type = ModelState
+    default_task: ClassVar[str] = "discover"
     learns_from_baskets: ClassVar[bool] = False
     learns_from_blocks: ClassVar[bool] = False  # whether `learn` needs no more than `training.blocks`
     nested: ClassVar[str | None] = None  # a parameter whose smaller values can reuse the work of a larger one
@@ -72,8 +75,18 @@ class Model(Estimator[ModelState], ABC):
         """Return the best of this family that `likewise.fit` can find, or None if it is too dear for the data."""
         return search.weighted(cls())
 
+    @property
+    def order_power(self) -> float | None:
+        """The power by which a liking fades with each later step of a history, or None if order is ignored."""
+        return None
+
+    @property
+    def leans_popular(self) -> bool:
+        """Whether its weights favor best sellers, so that they do not say which items are alike."""
+        return False
+
     def fit(
-        self, data: DataLike, items: TableLike | AttributeTable | None = None, **resources: Unpack[Resources]
+        self, data: DataLike, items: TableLike | AttributeTable | None = None, **options: Unpack[FitOptions]
     ) -> Self:
         """Learn from the data, and return this model.
 
@@ -82,46 +95,41 @@ class Model(Estimator[ModelState], ABC):
         data
             A `Relation`, or anything that `read` takes.
         items
-            A table with a line for each item. It gives results their titles, filters their attributes, and new items
-            their features.
+            A table with a line for each item. It gives results their titles and filters their attributes, and stands
+            in for behavior where an item has had little.
+        **options
+            task, repeats, seen and users, as in `likewise.fit`; and the resources.
 
         Examples
         --------
         >>> lw.EASE(l2=2).fit("examples/film_club.csv").summary["users"]
         6
         """
+        learning, resources = divided(options)
         with open_context(f"Fitting {type(self).__name__}", **resources) as context:
-            model = self.fitted_to(
-                as_relation(data, client=resources.get("client"), threads=resources.get("threads")), context
-            )
-        self._state = (model if items is None else model.with_items(items)).state
+            relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
+            brief = Brief.of(relation, items, self.default_task, **learning)
+            self._state = self.fitted_to(relation, context, brief=brief).state
         return self
 
-    def fitted_to(self, data: Relation, context: ExecutionContext, cache: FitCache | None = None) -> Self:
+    def fitted_to(
+        self, data: Relation, context: ExecutionContext, cache: FitCache | None = None, brief: Brief | None = None
+    ) -> Self:
         """Return a fitted copy. Fits on the same data that share a cache reuse each other's work."""
         here = context.local()
         if here is not context and not self.learns_from_blocks:
             notice(f"{type(self).__name__} is fitted on this machine. ItemKNN and SVD are fitted on a cluster.")
             context = here
-        training = Training.of(data, self.weighting, self.half_life, context, cache or FitCache())
-        scorer = self.learn(training)
-        store, encoder, likings = training.encoded
-        is_learned = likings.sum(axis=0) > 0
-        if store.baskets is not None:
-            is_learned[store.baskets.indices] = True
-        return self.with_state(ModelState(scorer, is_learned, store, encoder, data.schema, report=training.report))
+        brief = brief or Brief()
+        if self.order_power is not None:
+            data.require_log(Option(type(self).__name__, bare=True))
+        training = Training.of(data, self.weighting, self.half_life, context, cache or FitCache(), brief)
+        state = fitting.state_of(training, self.learn(training), self.order_power, self.leans_popular)
+        return self.with_state(fitting.informed(state, brief, here.quiet()))
 
     def with_items(self, items: TableLike | AttributeTable, id_col: Column | None = None) -> Self:
         """Return the same model with this items table, without a refit. `read_items` describes the arguments."""
-        table = read_items(items, id_col)
-        store = self.state.histories
-        everything, places = store.items.extended(table.ids)
-        if (places >= len(store.items)).all():
-            raise LikewiseError(
-                f"No id in the items table ({table.ids[:3]}) is an item of the data ({store.items[:3]}). "
-                "Put the ids first."
-            )
-        return self.with_state(replace(self.state, histories=store.with_items(everything), attributes=table))
+        return self.with_state(fitting.with_items(self.state, read_items(items, id_col)))
 
     def update(self, events: DataLike) -> Self:
         """Return a model that also knows these events, and their users and items. What it learned stays as it is.
@@ -154,6 +162,11 @@ class Model(Estimator[ModelState], ABC):
         return self.state.schema
 
     @property
+    def task(self) -> str:
+        """What it was fitted for: "discover", "next" or "again"."""
+        return self.state.task
+
+    @property
     def popularity(self) -> Array:
         """How many users like each of its `items`. Under a half-life, an older liking counts for less."""
         return self.state.popular.scores
@@ -165,6 +178,10 @@ class Model(Estimator[ModelState], ABC):
         summary = Summary(model=type(self).__name__, **self.parameters)
         summary.update(users=len(self.users), items=len(self.items), entries=state.histories.entries.nnz)
         summary.update(new_items=int(state.is_new.sum()))
+        if state.task != "discover" or state.repeats:
+            summary.update(task=state.task, repeats=state.repeats)
+        if state.schema.seen is not None:
+            summary["seen"] = ", ".join(state.schema.seen)
         if state.histories.times is not None:
             summary["last_event"] = str(np.datetime64(round(state.encoder.now), "s"))
         summary.update({key: value for key, value in state.report.items() if key != "leaderboard"})
@@ -178,16 +195,13 @@ class Model(Estimator[ModelState], ABC):
 
     def histories(self) -> Relation:
         """Return what it remembers of all its users: each pair's merged value, and the time of its last event."""
-        return self.state.histories.to_relation(replace(self.schema, event_weights=None))
+        return self.state.histories.to_relation(replace(self.schema, event_weights=None, seen=None))
 
     def liked_items(self, user: Id) -> Labels:
         """Return the items that a user is known to like: the latest first, or without times the strongest."""
         store = self.state.histories
         labels = Labels([user])
-        history = store.at(labels, similar.known_places(store.users, labels, "user"))
-        is_liked = are_likings(history.entries.data, self.schema.scale)
-        keys = history.entries.data if history.times is None else history.times
-        return self.items[history.entries.indices[is_liked][np.argsort(-keys[is_liked], kind="stable")]]
+        return self.items[store.at(labels, similar.known_places(store.users, labels, "user")).latest(self.schema.scale)]
 
     def names_of(self, items: Ids) -> Array:
         """Return each item's title, or where it has none its id as text."""
@@ -259,14 +273,15 @@ class Model(Estimator[ModelState], ABC):
         users, user
             One id or several, under either name.
         history
-            Items, {item: value}, a Series, or a Relation or table of many users. With `users`, it is added to what the
-            model has stored of them.
+            Items, oldest first; {item: value}; a Series; one person's events, as a table or as dicts; or a Relation or
+            table of many users. With `users`, it is added to what the model has stored of them.
         titles
             Add each item's title from the items table.
         out
             A file to stream the lists to. With `client`, the workers write Parquet themselves, as a folder of parts.
         **rules
-            allow, deny, where, max_per, diversity, repeats, fill, min_score and new_items: see `likewise.options`.
+            allow, deny, where, max_per, diversity, repeats, seen, fill, min_score, new_items and attributes: see
+            `likewise.options`.
 
         Returns
         -------
@@ -282,7 +297,7 @@ class Model(Estimator[ModelState], ABC):
         if user is not None and users is not None:
             raise LikewiseError(t"Pass {Option('users')} or {Option('user')}, not both.")
         with open_context("Recommending", threads, memory, progress, device, client) as context:
-            request = self.request(user if users is None else users, history, k, rules, titles)
+            request = self.request(user if users is None else users, history, k, rules, context, titles)
             if out is None:
                 return request.whole(context)
             write_lists(context, request, out)
@@ -304,7 +319,7 @@ class Model(Estimator[ModelState], ABC):
     ) -> Iterator[Ranking]:
         """Return the lists of `recommend` as a `Ranking` for each block of users, each made when it is asked for."""
         context = open_context("Recommending", threads, memory, progress, device, client)
-        request = self.request(users, history, k, rules, titles)
+        request = self.request(users, history, k, rules, context, titles)
 
         def batches() -> Iterator[Ranking]:
             with context:
@@ -313,13 +328,20 @@ class Model(Estimator[ModelState], ABC):
         return batches()
 
     def request(
-        self, users: Ids | None, history: HistoryLike | None, k: int, rules: Rules, titles: bool = False
+        self,
+        users: Ids | None,
+        history: HistoryLike | None,
+        k: int,
+        rules: Rules,
+        context: ExecutionContext,
+        titles: bool = False,
     ) -> Request:
         """Return a checked call for lists, which any context can answer."""
         state = self.state
         titles = boolean("titles", titles)
-        histories = fresh.histories_for(state, users, history)
-        return Request(state, state.token, histories, resolve_rules(state, histories.labels, k, **rules), titles)
+        others: dict[str, Any] = dict(rules)
+        histories = fresh.histories_for(state, users, history, others.pop("attributes", None))
+        return Request(state, state.token, histories, resolve_rules(state, histories, k, context, **others), titles)
 
     def explain(
         self,
@@ -327,6 +349,7 @@ class Model(Estimator[ModelState], ABC):
         user: Ids | None = None,
         *,
         history: HistoryLike | None = None,
+        attributes: Mapping[str, object] | None = None,
         top: int | None = None,
         threads: int | None = None,
     ) -> pd.DataFrame:
@@ -336,7 +359,7 @@ class Model(Estimator[ModelState], ABC):
         ----------
         item
             One or several, or a `Ranking` from `recommend`, of which every line is then explained.
-        user, history
+        user, history, attributes
             For whom, as in `recommend`.
         top
             Keep this many causes, and sum the others into a line of their own.
@@ -351,7 +374,7 @@ class Model(Estimator[ModelState], ABC):
         >>> lw.ItemKNN().fit("examples/film_club.csv").explain("Lincoln", history=["JFK"]).because.tolist()
         ['JFK']
         """
-        wanted = explain.pairs_for(self.state, item, user, history)
+        wanted = explain.pairs_for(self.state, item, user, history, attributes)
         causes = explain.causes_of(self.state, wanted, top and whole_number("top", top), ExecutionContext(threads))
         table = {"because": Labels(causes.because).values, "contribution": causes.amounts}
         if isinstance(item, Ranking) or len(wanted.rows) > 1:
@@ -365,13 +388,14 @@ class Model(Estimator[ModelState], ABC):
         user: Ids | None = None,
         *,
         history: HistoryLike | None = None,
+        attributes: Mapping[str, object] | None = None,
         top: int | None = None,
         threads: int | None = None,
     ) -> Reasons:
         """Return what `explain` does as the arrays line, because, name and contribution, with each cause in words."""
-        wanted = explain.pairs_for(self.state, item, user, history)
+        wanted = explain.pairs_for(self.state, item, user, history, attributes)
         causes = explain.causes_of(self.state, wanted, top and whole_number("top", top), ExecutionContext(threads))
-        return explain.named(self.state, causes)
+        return explain.named(self.state, wanted, causes)
 
     def explained(self, ranking: Ranking, threads: int | None = None) -> Ranking:
         """Return this model's lists with a column `because`: each pick's three largest causes, in words."""
@@ -398,7 +422,7 @@ class Model(Estimator[ModelState], ABC):
         allowed = item_mask(self.state, allow, deny, where)
         k = whole_number("k", k)
         with open_context("Searching", **resources) as context:
-            return similar.similar_items(self.state, items, k, allowed, self.learns_from_baskets, context)
+            return similar.similar_items(ItemSearch(self.state, context, self.learns_from_baskets), items, k, allowed)
 
     def similar_users(
         self,
@@ -413,9 +437,15 @@ class Model(Estimator[ModelState], ABC):
             return similar.similar_users(self.state, users, history, whole_number("k", k), context)
 
     def best_users(
-        self, items: Ids, k: int = 10, *, repeats: bool = False, threads: int | None = None, progress: Progress = None
+        self,
+        items: Ids,
+        k: int = 10,
+        *,
+        repeats: Repeats | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
     ) -> Ranking:
         """Return the users who would score an item highest, of those who have not seen it: item, user, score, rank."""
-        repeats = boolean("repeats", repeats)
+        rule = self.state.repeat_rule(repeats)
         with ExecutionContext(threads, None, progress, "Scoring") as context:
-            return similar.best_users(self.state, as_ids(items), whole_number("k", k), repeats, context)
+            return similar.best_users(self.state, as_ids(items), whole_number("k", k), rule, context)

@@ -45,6 +45,10 @@ class EASE(Model, kind="ease"):
         0.0, float, "Turns scores from popular items to rarer ones.", least=-1, most=1, search=(-0.1, 0.4)
     )
 
+    @property
+    def leans_popular(self) -> bool:
+        return True
+
     def learn(self, training: Training) -> Scorer:
         likings = training.likings
         n_users, n_items = likings.shape

@@ -63,6 +63,10 @@ class ItemKNN(Model, kind="itemknn"):
             raise LikewiseError(t"{Option('shrink')} has no meaning for rp3beta. Leave it out.")
         self._comparison()  # which checks the measure's options
 
+    @property
+    def leans_popular(self) -> bool:
+        return self.measure == "rp3beta"
+
     def applies(self, name: str) -> bool:
         if name in ("alpha", "beta"):
             return self.measure == "rp3beta" or name in MEASURES[self.measure].adjustable

@@ -64,6 +64,10 @@ class Spectral(Model, kind="spectral"):
         before = Diagonal(degree_powers(degrees, -beta) * np.float32(last))
         return Chain([before, *inner, to_users, Sparse(matrix.scaled(by_column=degree_powers(degrees, beta)))])
 
+    @property
+    def leans_popular(self) -> bool:
+        return True
+
     def learn(self, training: Training) -> Scorer:
         likings = training.likings
         degrees = likings.sum(axis=0)

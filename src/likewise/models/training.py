@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, singledispatch
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from likewise.aliases import SparseArray
 from likewise.arrays.blocks import AnySparse
 from likewise.arrays.csr import CsrMatrix
 from likewise.data.relation import Relation
+from likewise.data.scale import are_likings
+from likewise.data.sequences import Sequences
+from likewise.models.brief import Brief
 from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.store import HistoryStore
 from likewise.runtime.context import ExecutionContext
@@ -42,7 +47,7 @@ def training_matrix(
     context: ExecutionContext, data: Relation, store: HistoryStore, encoder: HistoryEncoder
 ) -> AnySparse:
     """Return everyone's weighted likings, held where the context works."""
-    return encoder.encode(store.everyone()).matrix
+    return encoder.likings(store.everyone())
 
 
 class Encoded(NamedTuple):
@@ -69,11 +74,18 @@ class Training:
     encoded: Encoded
     context: ExecutionContext
     cache: FitCache
+    brief: Brief
     report: dict[str, object] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, data: Relation, weighting: str | None, half_life: float | None, context: ExecutionContext, cache: FitCache
+        cls,
+        data: Relation,
+        weighting: str | None,
+        half_life: float | None,
+        context: ExecutionContext,
+        cache: FitCache,
+        brief: Brief,
     ) -> Training:
         data.require_interactions()
 
@@ -83,7 +95,7 @@ class Training:
             encoder = HistoryEncoder.fit(data, store, weighting, half_life)
             return Encoded(store, encoder, training_matrix(context, data, store, encoder))
 
-        return cls(data, cache.get("likings", (weighting, half_life), encode), context, cache)
+        return cls(data, cache.get("likings", (weighting, half_life), encode), context, cache, brief)
 
     @property
     def blocks(self) -> AnySparse:
@@ -95,6 +107,22 @@ class Training:
         """The likings, in this process."""
         assert isinstance(self.encoded.likings, CsrMatrix)
         return self.encoded.likings
+
+    @property
+    def sequences(self) -> Sequences:
+        """Each user's likings in order, less those of the items that they went on to reject."""
+        data = self.data
+        by_moment = self.brief.task == "again"
+
+        def order() -> Sequences:
+            events = data.events.identified()
+            is_kept = are_likings(events.weights(), data.scale)
+            is_liked = data.is_liked()
+            if not (is_kept.all() and is_liked.all()):
+                is_kept = is_kept & np.append(is_liked, False)[data.entries.find(events.users, events.items)]
+            return Sequences.of_log(events.take(is_kept), data.shape[0], by_moment)
+
+        return self.cache.get("sequences", by_moment, order)
 
     @cached_property
     def matrix(self) -> SparseArray:

@@ -15,7 +15,7 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.data.labels import Labels
 from likewise.errors import LikewiseError
 from likewise.persist.container import Node
-from likewise.persist.tags import RECORDS, FieldType, Many, Maybe
+from likewise.persist.tags import RECORDS, Either, FieldType, Many, Maybe
 from likewise.persist.texts import StoredTexts
 from likewise.persist.validation import require, require_array, require_canonical
 
@@ -116,6 +116,8 @@ def _record(node: Node) -> object:
 def _fits(node: object, wanted: FieldType) -> bool:
     if isinstance(wanted, Maybe):
         return node is None or _fits(node, wanted.value)
+    if isinstance(wanted, Either):
+        return any(_fits(node, each) for each in wanted)
     if isinstance(wanted, Many):
         return isinstance(node, list) and all(_fits(each, wanted.each) for each in node)
     if isinstance(wanted, frozenset):

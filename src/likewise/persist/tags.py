@@ -21,7 +21,14 @@ class Maybe(NamedTuple):
     value: FieldType
 
 
-type FieldType = type | frozenset[str] | Many | Maybe
+class Either(NamedTuple):
+    """A value of one of two types."""
+
+    first: FieldType
+    second: FieldType
+
+
+type FieldType = type | frozenset[str] | Many | Maybe | Either
 """A Python type, or the tags of which the value must have one."""
 
 
@@ -41,6 +48,7 @@ DICT = _tags("dict")
 LABELS = _tags("labels", "texts")
 OPERATOR = _tags("sparse", "dense", "diagonal", "factored", "chain", "sum")
 SINGLE_SCORER = _tags("global scorer", "item weight scorer", "factor scorer", "user neighbor scorer")
+LEARNED_SCORER = SINGLE_SCORER | _tags("rerank scorer", "sequence scorer")
 
 RECORDS = frozendict(
     {
@@ -61,13 +69,26 @@ RECORDS = frozendict(
                 "stated": DICT,
                 "names": _tags("tuple"),
                 "are_measurements": bool,
+                "seen": Maybe(_tags("tuple")),
+                "compares_baskets": bool,
             },
         ),
         "attributes": Record("likewise.data.attributes:AttributeTable", {"ids": LABELS, "arrow_ipc": ARRAY}),
         "weighting": Record("likewise.features.weighting:Weighting", {"name": str, "idf": ARRAY, "mean_length": float}),
         "histories": Record(
             "likewise.recommend.store:HistoryStore",
-            {"users": LABELS, "items": LABELS, "entries": CSR, "times": Maybe(ARRAY), "baskets": Maybe(CSR)},
+            {
+                "users": LABELS,
+                "items": LABELS,
+                "entries": CSR,
+                "times": Maybe(ARRAY),
+                "baskets": Maybe(CSR),
+                "types": Maybe(ARRAY),
+                "sequences": Maybe(_tags("sequences")),
+            },
+        ),
+        "sequences": Record(
+            "likewise.data.sequences:Sequences", dict.fromkeys(("indptr", "items", "values", "times", "starts"), ARRAY)
         ),
         "encoder": Record(
             "likewise.recommend.encoder:HistoryEncoder",
@@ -77,6 +98,8 @@ RECORDS = frozendict(
                 "half_life": Maybe(float),
                 "typical_value": float,
                 "now": float,
+                "is_relative": bool,
+                "recency": Maybe(float),
             },
         ),
         "sparse": Record("likewise.recommend.operators.sparse:Sparse", {"matrix": CSR}),
@@ -114,16 +137,64 @@ RECORDS = frozendict(
             "likewise.ensemble.scorer:RerankScorer",
             {"generator": _tags("candidates"), "feature_names": Many(str), "trees": _tags("trees")},
         ),
+        "network": Record(
+            "likewise.ensemble.network:Network", dict.fromkeys(("units", "weights", "biases", "outputs"), ARRAY)
+        ),
+        "sequence candidates": Record(
+            "likewise.ensemble.sequence_scorer:SequenceCandidates",
+            {
+                "lead": _tags("item weight scorer"),
+                "graphs": CSR,
+                "vectors": ARRAY,
+                "edges": ARRAY,
+                "columns": ARRAY,
+                "trends": CSR,
+                "period_ends": ARRAY,
+                "rising": ARRAY,
+                "count": int,
+                "repeats": bool,
+                "is_dated": bool,
+                "follows_history": bool,
+            },
+        ),
+        "sequence scorer": Record(
+            "likewise.ensemble.sequence_scorer:SequenceScorer",
+            {"candidates": _tags("sequence candidates"), "network": _tags("network")},
+        ),
+        "look-alikes": Record("likewise.recommend.look_alikes:LookAlikes", {"weights": CSR, "doubts": ARRAY}),
+        "segments": Record(
+            "likewise.features.segments:Segments",
+            {"names": Many(str), "edges": Many(ARRAY), "columns": ARRAY, "values": Many(str)},
+        ),
+        "audiences": Record(
+            "likewise.recommend.audiences:Audiences",
+            {"segments": _tags("segments"), "members": CSR, "shares": CSR, "weights": ARRAY},
+        ),
+        "informed scorer": Record(
+            "likewise.recommend.scorers.informed:InformedScorer",
+            {
+                "scorer": LEARNED_SCORER,
+                "by_items": Maybe(_tags("look-alikes")),
+                "by_users": Maybe(_tags("audiences")),
+                "width": int,
+                "item_weight": float,
+                "user_weight": float,
+            },
+        ),
         "recommender": Record(
             "likewise.recommend.state:ModelState",
             {
-                "scorer": SINGLE_SCORER | _tags("rerank scorer"),
+                "scorer": LEARNED_SCORER | _tags("informed scorer"),
                 "is_learned": ARRAY,
                 "histories": _tags("histories"),
                 "encoder": _tags("encoder"),
                 "schema": _tags("schema"),
                 "attributes": Maybe(_tags("attributes")),
                 "report": DICT,
+                "task": str,
+                "repeats": Either(bool, str),
+                "heeds_dislikes": bool,
+                "shrink": Maybe(float),
             },
         ),
         "rating predictor": Record(

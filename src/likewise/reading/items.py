@@ -1,4 +1,4 @@
-"""`read_items`: a table with a line for each item."""
+"""`read_items` and `read_users`: a table with a line for each."""
 
 import contextlib
 import re
@@ -39,12 +39,21 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
     >>> lw.read_items("examples/films.csv").frame.columns.tolist()
     ['title', 'genres', 'year']
     """
+    return _read(source, id_col, "item")
+
+
+def read_users(source: TableLike | AttributeTable, id_col: Column | None = None) -> AttributeTable:
+    """Return a table of users' attributes, as `read_items` does of items'. Every fit's `users=` is read this way."""
+    return _read(source, id_col, "user")
+
+
+def _read(source: TableLike | AttributeTable, id_col: Column | None, side: str) -> AttributeTable:
     if isinstance(source, AttributeTable):
         return source
     table = as_table(open_source(source), named=[id_col])
     if not isinstance(table, Table) or not len(table.frame):
-        raise LikewiseError("The items must be a table with a line for each item: its id, then what is known of it.")
-    table, at = _with_id_column(table, id_col)
+        raise LikewiseError(f"The {side}s must be a table with a line for each: its id, then what is known of it.")
+    table, at = _with_id_column(table, id_col, side)
     codes, ids = table.ids(at)
     columns = {
         str(name): _attribute(table, other)
@@ -69,12 +78,20 @@ def _lines_to_keep(codes: Array, frame: pd.DataFrame) -> Array:
     return lines[np.unique(codes[lines], return_index=True)[1]]
 
 
-def _with_id_column(table: Table, id_col: Column | None) -> tuple[Table, int]:
+def _with_id_column(table: Table, id_col: Column | None, side: str) -> tuple[Table, int]:
     if id_col is not None:
-        return table, table.locate(id_col, Option("item_id_col", bare=True))
+        return table, table.locate(id_col, Option(f"{side}_id_col", bare=True))
     if has_labeled_index(table.frame):
         return Table(table.frame.reset_index(allow_duplicates=True)), 0
-    return table, id_column(table)
+    return table, id_column(table) if side == "item" else _user_column(table)
+
+
+def _user_column(table: Table) -> int:
+    names = [simplified(name) for name in table.names]
+    if "id" in names:
+        return names.index("id")
+    named = recognize(table.names, "user")
+    return int(names[0] in _UNNAMED and len(names) > 1) if named is None else named
 
 
 def id_column(table: Table) -> int:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from likewise.aliases import Column, DataLike
 from likewise.arrays.csr import CsrMatrix
@@ -22,6 +23,13 @@ lazy from likewise.reading.options import Dialect
 lazy from likewise.reading.read import RAGGED_LAYOUTS, read
 lazy from likewise.reading.sources import as_table, delimited_files, open_source
 lazy from likewise.reading.table import Table
+
+# The columns of `Relation.to_events`, which a later table may have whatever the first one's were called.
+_EVENT_COLUMNS = frozendict(user="user", item="item", value="weight", time="time", basket="basket", type="event")
+
+
+class NoUsers(LikewiseError):
+    """A later table has no column that could hold users."""
 
 
 def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
@@ -77,6 +85,28 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
         return read(table, **options)
 
 
+def read_history(source: Any, schema: Schema) -> Relation:
+    """Return a later table, or a list of events as dicts. Without a column of users it is one person's."""
+    if isinstance(source, list):
+        source = _of_records(source)
+    try:
+        return read_like(source, schema)
+    except NoUsers as question:
+        try:
+            relation = read_like(source, schema, user_col=False)
+        except LikewiseError:
+            raise question from None
+        if "unused_columns" in relation.report:  # one of them may hold users after all
+            raise
+        return relation
+
+
+def _of_records(records: list[Any]) -> pd.DataFrame:
+    if not all(isinstance(record, Mapping) for record in records):
+        raise LikewiseError("A history is a list of items or a list of events, not a mix of the two.")
+    return pd.DataFrame(records, dtype=object).dropna(axis=1, how="all").infer_objects()
+
+
 def _is_blank(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return os.path.isfile(source) and not os.path.getsize(source)
@@ -129,6 +159,10 @@ def _roles(table: Table, schema: Schema, options: Mapping[str, object]) -> dict[
                 found[f"{role}_col"] = str(table.names[at])
         elif not table.has_header and column < len(table.names):
             found[f"{role}_col"] = column
+    if "item" in table.names and _EVENT_COLUMNS.keys() >= set(table.names) - set(found.values()):
+        roles = _EVENT_COLUMNS | ({"value": "rating"} if schema.scale else {})
+        names = [name for name in table.names if name in roles and name not in found.values()]
+        found = {f"{roles[name]}_col": name for name in names if name != "type" or schema.event_weights} | found
     if schema.scale and found.keys().isdisjoint({"rating_col", "weight_col"}) and _holds_quantities(table):
         found["weight_col"] = False  # a quantity of 1 is no single star
     if "user_col" in found or "user_col" in options or "user" in map(simplified, table.names):
@@ -136,7 +170,7 @@ def _roles(table: Table, schema: Schema, options: Mapping[str, object]) -> dict[
     user_at = recognize(table.names, "user")
     is_one_column = len(table.names) == 1 and schema.layout != "wide"
     if user_at is None and ("item_col" in found or is_one_column or _names_only_items(table)):
-        raise LikewiseError(
+        raise NoUsers(
             t"This table has no column of users, only {listing(table.names, 20)}. If it is one person's, read it with "
             t"{Option('user_col', False)}; if its columns have run together, with {Option('delimiter')}."
         )

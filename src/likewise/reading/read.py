@@ -10,13 +10,16 @@ import pandas as pd
 
 from likewise.aliases import Column, DataLike, Id
 from likewise.checks import boolean
+from likewise.data.event_types import checked_types
 from likewise.data.limits import Limits
 from likewise.data.relation import Relation
 from likewise.errors import LikewiseError
+from likewise.options import Types
 from likewise.reading import ragged
 from likewise.reading.building import build_edges, build_lists, build_matrix
 from likewise.reading.formats.delimited import Delimited
-from likewise.reading.infer.edges import choose_columns, looks_like_edges, with_telling_index
+from likewise.reading.infer.edges import Roles, choose_columns, looks_like_edges, unstated_baskets, with_telling_index
+from likewise.reading.infer.event_types import with_zero_dislikes_as_rejections
 from likewise.reading.infer.header import lists_have_header
 from likewise.reading.infer.layout import guess_ragged_layout, is_ragged, refuse_total
 from likewise.reading.matrices import is_scipy_sparse
@@ -44,6 +47,7 @@ def read(
     basket_col: Column | Literal[False] | None = None,
     event_col: Column | Literal[False] | None = None,
     event_weights: Mapping[Any, float] | None = None,
+    seen: Types | None = None,
     columns: Sequence[Id] | None = None,
     values: Literal["weights", "ratings"] | None = None,
     absent: Literal["zero", "missing"] | None = None,
@@ -82,7 +86,9 @@ def read(
     basket_col
         A column of invoice or order numbers. Items are then alike when they share baskets.
     event_col, event_weights
-        A column of event types, and what each is worth: {"view": 1, "purchase": 5}.
+        A column of event types, and what each is worth: {"view": 1, "purchase": 5}. A worth below 0 is a rejection.
+    seen
+        The types that count as having an item, so that it is not recommended. By default all do.
     columns
         The columns of a wide table to keep.
     values
@@ -131,7 +137,7 @@ def read(
         changes_meaning = any(each is not None for each in (columns, absent, missing, scale, liked, event_weights))
         if changes_meaning or (same_set and not source.schema.same_set):
             raise LikewiseError("A Relation has been read already. Pass its to_edges() to read it another way.")
-        return limits.applied(source)
+        return _with_seen(limits.applied(source), seen)
 
     roles = {
         "user": user_col,
@@ -159,9 +165,18 @@ def read(
         time_format=time_format,
         dialect=Dialect(delimiter, encoding, decimal, sheet, skip, comment),
     ).checked()
+    options = with_zero_dislikes_as_rejections(options)
     report = ReadReport(source=os.path.basename(source) if isinstance(source, str | os.PathLike) else None)
     with limited_to(threads):
-        return limits.applied(read_source(open_context("Reading", threads, client=client), source, options, report))
+        relation = read_source(open_context("Reading", threads, client=client), source, options, report)
+        return _with_seen(limits.applied(relation), seen)
+
+
+def _with_seen(relation: Relation, seen: Types | None) -> Relation:
+    if seen is None:
+        return relation
+    schema = replace(relation.schema, seen=checked_types(seen, relation.schema))
+    return replace(relation, schema=schema).with_blocks(relation.blocks)
 
 
 @singledispatch
@@ -209,6 +224,14 @@ def _read_table(table: Table, options: ReadOptions, report: ReadReport) -> Relat
 
 def _read_edges(table: Table, options: ReadOptions, report: ReadReport) -> Relation:
     roles = choose_columns(table, options.roles)
+    baskets = unstated_baskets(table, roles, options.roles)
+    if baskets is not None and options.absent != "missing":
+        relation = _read_log(table, roles | {"basket": baskets}, options, report)
+        return replace(relation, schema=replace(relation.schema, compares_baskets=False))
+    return _read_log(table, roles, options, report)
+
+
+def _read_log(table: Table, roles: Roles, options: ReadOptions, report: ReadReport) -> Relation:
     if "user" in roles:
         return build_edges(table, roles, options, report)
     roles = {"user": len(table.names), **roles}

@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import row_numbers
 from likewise.data.clock import last_time
 from likewise.data.events import DAY
 from likewise.data.relation import Relation
 from likewise.data.scale import Scale, ValueCounts, are_likings
 from likewise.errors import LikewiseError, Option
 from likewise.features.weighting import WEIGHTINGS, Weighting
+from likewise.kernels.sparse.sequences import recency_weights
 from likewise.persist.validation import Stored, require
 from likewise.recommend.scorers.base import Queries
 from likewise.recommend.store import Histories, HistoryStore
@@ -28,6 +31,8 @@ class HistoryEncoder(Stored):
     half_life: float | None
     typical_value: float  # of a liking; an item that is named without a value gets it
     now: float  # the time of the last event, but for strays
+    is_relative: bool = False  # whether a history's ages count from its own last event, rather than from `now`
+    recency: float | None = None  # the power by which a liking fades with each later step; None ignores order
 
     def __post_init__(self) -> None:
         if self.weighting:
@@ -46,8 +51,8 @@ class HistoryEncoder(Stored):
         liked = _liked_values(data)
         times = data.log.identified().times if data.log else None
         now = 0.0 if times is None else last_time(times)
-        plain = cls(data.scale, None, None, liked.median() if data.schema.is_valued else 1.0, now)
-        blocks = (plain.encode(block).matrix for block in store.in_blocks())
+        plain = cls(data.scale, None, None, liked.median() if data.schema.is_valued else 1.0, now, is_relative=True)
+        blocks = (plain.likings(block) for block in store.in_blocks())
         return replace(plain, weighting=Weighting.fit(weighting, blocks) if weighting else None, half_life=half_life)
 
     @cached_property
@@ -72,6 +77,23 @@ class HistoryEncoder(Stored):
         return self._weightings[width]
 
     def encode(self, histories: Histories) -> Queries:
+        """Return the histories as a scorer takes them."""
+        likings = self.likings(histories, self.is_relative)
+        sequences = histories.sequences
+        if self.recency is not None and sequences is not None:
+            weights = np.zeros(likings.nnz, np.float32)
+            recency_weights(likings, sequences, self.recency, *sequences.scratch(likings.nnz), weights)
+            likings = likings.with_data(likings.data * weights)
+        rejected = None if likings.nnz == histories.entries.nnz else self.rejections(histories)
+        return Queries(likings, histories.users, sequences, histories.segments, rejected)
+
+    def rejections(self, histories: Histories) -> CsrMatrix | None:
+        """Return what each one has rejected, or None if nobody has. A low rating is no rejection."""
+        entries = histories.entries
+        return None if self.scale or entries.data.min(initial=0) >= 0 else entries.compress(entries.data < 0)
+
+    def likings(self, histories: Histories, is_relative: bool = False) -> CsrMatrix:
+        """Return the weighted likings, whatever their order. Models learn from these."""
         likings = histories.entries
         times = histories.times
         is_liked = are_likings(likings.data, self.scale)
@@ -89,8 +111,10 @@ class HistoryEncoder(Stored):
                 likings = self._weighting_for(self.weighting, likings.width)(likings)
             values = likings.data
         if self.half_life and times is not None:
-            values = values * 0.5 ** np.clip((self.now - times) / DAY / self.half_life, 0, MOST_HALVINGS)
-        return Queries(likings.with_data(values.astype(np.float32, copy=False)), histories.users)
+            ages = (self.now - times) / DAY / self.half_life
+            halvings = _within_histories(likings.indptr, ages) if is_relative else ages
+            values = values * 0.5 ** np.clip(halvings, 0, MOST_HALVINGS)
+        return likings.with_data(values.astype(np.float32, copy=False))
 
     def counting(self, half_life: float | None = None) -> HistoryEncoder:
         """Return the encoder under which each liking is worth 1, or less with age."""
@@ -98,8 +122,18 @@ class HistoryEncoder(Stored):
 
     def item_totals(self, store: HistoryStore) -> Array:
         """Return the sum of each item's weighted likings."""
-        totals = sum(self.encode(block).matrix.sum(axis=0) for block in store.in_blocks())
+        totals = sum(self.likings(block).sum(axis=0) for block in store.in_blocks())
         return np.asarray(totals, np.float32)
+
+
+def _within_histories(indptr: Array, ages: Array) -> Array:
+    """Return ages, in half-lives, as counted from each history's last event. No pause counts for more than one."""
+    rows = row_numbers(indptr)
+    order = np.lexsort((ages, rows))
+    elapsed = np.cumsum(np.clip(np.diff(ages[order], prepend=0), 0, 1))
+    relative = np.empty(len(ages))
+    relative[order] = elapsed - elapsed[indptr[rows]]
+    return relative
 
 
 def _liked_values(data: Relation) -> ValueCounts:

@@ -1,6 +1,7 @@
 """Why an item was recommended: the parts of its score."""
 
 import itertools
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +14,20 @@ from likewise.data.labels import as_ids
 from likewise.data.ranking import Coded, Ranking
 from likewise.errors import LikewiseError, Option
 from likewise.recommend.fresh import histories_for
-from likewise.recommend.pipeline import CONTENT, MODEL, POPULAR
 from likewise.recommend.request import Origin
 from likewise.recommend.scorers.base import Contributions, Queries, Scorer
+from likewise.recommend.scorers.lowered import LoweredScorer
 from likewise.recommend.similar import known_places
+from likewise.recommend.similar_items import likeness_to_rejected
+from likewise.recommend.sources import CONTENT, MODEL, POPULAR
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
+from likewise.recommend.wording import item_phrases
 from likewise.runtime.context import ExecutionContext
 
 ITEM, USER = 0, 1  # kinds of cause, beside the scorers' negative ones
-REST = -3
-_OTHER_CAUSES = np.array(["everything else", "re-ranking", "popularity"], object)  # indexed from the end
+REST = -4
+_OTHER_CAUSES = np.array(["everything else", "similar people", "re-ranking", "popularity"], object)  # from the end
 
 
 class Pairs(NamedTuple):
@@ -42,6 +46,7 @@ class Causes(NamedTuple):
     because: Array  # an item's or a user's id, or one of the other causes
     amounts: Array
     kinds: Array
+    places: Array  # of the item or the user
 
 
 class Reasons(NamedTuple):
@@ -50,13 +55,19 @@ class Reasons(NamedTuple):
     line: Array
     """Which score each part belongs to: a line of the ranking, or a position among the items that were asked for."""
     because: Array
-    """An item, a neighbor, "popularity", "re-ranking" or "everything else"."""
+    """An item, a neighbor, "popularity", "similar people", "re-ranking" or "everything else"."""
     name: Array
     """The same in words, with titles where there are any."""
     contribution: Array
 
 
-def pairs_for(state: ModelState, subject: Ranking | Ids, user: Ids | None, history: HistoryLike | None) -> Pairs:
+def pairs_for(
+    state: ModelState,
+    subject: Ranking | Ids,
+    user: Ids | None = None,
+    history: HistoryLike | None = None,
+    attributes: Mapping[str, object] | None = None,
+) -> Pairs:
     """Return a ranking's lines, or each of some items for each of some people."""
     if isinstance(subject, Ranking):
         sources = subject.extras.get("source")
@@ -64,9 +75,9 @@ def pairs_for(state: ModelState, subject: Ranking | Ids, user: Ids | None, histo
             raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
         assert isinstance(sources, Coded)
         return Pairs(subject.origin.histories, row_numbers(subject.indptr), subject.ids, sources.codes)
-    if user is None and history is None:
+    if user is None and history is None and attributes is None:
         raise LikewiseError(t"Explain it for whom? Pass {Option('user')} or {Option('history')}.")
-    histories = histories_for(state, user, history)
+    histories = histories_for(state, user, history, attributes)
     items = known_places(state.histories.items, as_ids(subject), "item")
     return Pairs(histories, np.repeat(np.arange(histories.size), len(items)), np.tile(items, histories.size), None)
 
@@ -74,22 +85,28 @@ def pairs_for(state: ModelState, subject: Ranking | Ids, user: Ids | None, histo
 def causes_of(state: ModelState, wanted: Pairs, top: int | None, context: ExecutionContext) -> Causes:
     """Return each pair's causes: all of them, or the `top` largest and one for the rest."""
     queries = state.encoder.encode(wanted.histories)
+    likeness = likeness_to_rejected(state, wanted.histories, context)
     is_open = np.ones(len(wanted.rows), bool)
     found = []
     for tier in (MODEL, CONTENT, POPULAR):
         is_its_turn = is_open if wanted.tiers is None else wanted.tiers == tier
         if tier != MODEL and not is_its_turn.any():
             continue
-        scorer = state.scorer if tier == MODEL else state.content if tier == CONTENT else state.popular
+        scorer: Scorer | None = state.scorer if tier == MODEL else state.content if tier == CONTENT else state.popular
         if scorer is None:
             continue
+        if likeness is not None:
+            scorer = LoweredScorer(scorer, likeness)
         chosen = np.flatnonzero(is_its_turn & (wanted.items < scorer.n_items))
         pairs, causes, amounts = _contributions(
             scorer, queries, wanted.rows[chosen], wanted.items[chosen], top, context
         )
-        kind, labels = (USER, state.histories.users) if scorer.n_users else (ITEM, state.histories.items)
-        because = np.where(causes >= 0, labels.values[np.maximum(causes, 0)], _OTHER_CAUSES[np.minimum(causes, -1)])
-        found.append(Causes(chosen[pairs], because, amounts, np.where(causes >= 0, kind, causes)))
+        kinds = np.where(causes >= scorer.n_users, ITEM, np.where(causes >= 0, USER, causes))
+        places = np.where(kinds == ITEM, causes - scorer.n_users, causes)
+        because = _OTHER_CAUSES[np.minimum(causes, -1)]
+        for kind, labels in ((ITEM, state.histories.items), (USER, state.histories.users)):
+            because[kinds == kind] = labels.values[places[kinds == kind]]
+        found.append(Causes(chosen[pairs], because, amounts, kinds, places))
         is_open[chosen[pairs]] = False
     joined = Causes(*map(np.concatenate, zip(*found, strict=True)))
     order = np.argsort(joined.pairs, kind="stable")
@@ -110,7 +127,7 @@ def _contributions(
         own_queries = queries.take(users).with_width(scorer.n_items)
         found = _largest_first(scorer.contributions(own_queries, own_rows, items[start:stop], context))
         parts += [part._replace(pairs=start + part.pairs) for part in (_split_at(found, top) if top else [found])]
-    return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
+    return Contributions.joined(*parts)
 
 
 def _largest_first(parts: Contributions) -> Contributions:
@@ -131,19 +148,23 @@ def _split_at(parts: Contributions, top: int) -> list[Contributions]:
     return [kept, Contributions(longer, np.full(len(longer), REST), rests)]
 
 
-def named(state: ModelState, causes: Causes) -> Reasons:
+def named(state: ModelState, wanted: Pairs, causes: Causes) -> Reasons:
     names = causes.because.astype(object)
     is_item = causes.kinds == ITEM
     is_user = causes.kinds == USER
-    names[is_item] = state.catalog.names_of(causes.because[is_item])
+    pairs = causes.pairs[is_item]
+    names[is_item] = item_phrases(
+        state, wanted.histories, wanted.rows[pairs], causes.places[is_item], wanted.items[pairs]
+    )
     names[is_user] = [f"user {neighbor}" for neighbor in causes.because[is_user]]
     return Reasons(causes.pairs, causes.because, names, causes.amounts)
 
 
 def in_words(state: ModelState, ranking: Ranking, context: ExecutionContext) -> Array:
     """Return, for each line of a ranking, its three largest positive causes as one text."""
-    causes = causes_of(state, pairs_for(state, ranking, None, None), 3, context)
+    wanted = pairs_for(state, ranking)
+    causes = causes_of(state, wanted, 3, context)
     is_shown = (causes.amounts > 0) & (causes.kinds != REST)
     indptr = indptr_of(np.bincount(causes.pairs[is_shown], minlength=len(ranking)))
-    names = pa.array(named(state, causes).name[is_shown], pa.string())
+    names = pa.array(named(state, wanted, causes).name[is_shown], pa.string())
     return pc.binary_join(pa.LargeListArray.from_arrays(indptr, names), "; ").to_numpy(zero_copy_only=False)

@@ -6,23 +6,21 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.csr import NO_VALUES, CsrMatrix
-from likewise.arrays.ragged import indptr_of
-from likewise.arrays.topk import RaggedTopK, unpad
+from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.ragged import indptr_of, row_numbers
+from likewise.arrays.topk import NO_LISTS, RaggedTopK, unpad
 from likewise.data.catalog import Catalog
-from likewise.data.labels import Labels
 from likewise.data.schema import Schema
-from likewise.engine.driver import TopKSpec, no_exclusions, one_exclusion_each
+from likewise.engine.driver import TopKSpec, best_entries, one_exclusion_each
 from likewise.kernels.jit import frozen
 from likewise.recommend.diversity import MMR
 from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.rules import ListRules
-from likewise.recommend.scorers.base import Queries, Scorer, top_k_among
+from likewise.recommend.scorers.base import Queries, Scorer, scores_among, top_k_among
+from likewise.recommend.scorers.lowered import LoweredScorer
+from likewise.recommend.sources import CONTENT, POPULAR, SOURCES
 from likewise.recommend.store import Histories
 from likewise.runtime.context import ExecutionContext, slices
-
-SOURCES = Labels(["model", "content", "popular"])
-MODEL, CONTENT, POPULAR = range(3)
 
 
 class Serving(Protocol):
@@ -32,6 +30,8 @@ class Serving(Protocol):
     def scorer(self) -> Scorer: ...
     @property
     def content(self) -> Scorer | None: ...
+    @property
+    def is_waiting(self) -> Array: ...
     @property
     def popular(self) -> Scorer: ...
     @property
@@ -78,8 +78,7 @@ class Pipeline:
         """Return a list for each history. The rules' rows are those of the histories."""
         rules = self.rules
         if not histories.size:
-            nothing = RaggedTopK(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
-            return Recommendations(nothing, np.empty(0, np.int8))
+            return Recommendations(NO_LISTS, np.empty(0, np.int8))
         queries = self.model.encoder.encode(histories)
         spec = TopKSpec(rules.k, self._exclusions(histories), allowed=rules.allowed)
         lists = self._listed(queries, spec)
@@ -98,12 +97,9 @@ class Pipeline:
 
     def _exclusions(self, histories: Histories) -> CsrMatrix:
         """Return what each user has seen, is, or is denied."""
-        indptr, indices, _, width = histories.entries
-        excluded = (
-            no_exclusions(histories.size, width) if self.rules.repeats else CsrMatrix(indptr, indices, NO_VALUES, width)
-        )
+        excluded = self.rules.repeats.barred(histories)
         if self.model.schema.same_set:
-            selves = one_exclusion_each(self.model.catalog.items.find(histories.labels), width)
+            selves = one_exclusion_each(self.model.catalog.items.find(histories.labels), excluded.width)
             excluded = excluded.union(selves.indptr, selves.indices)
         if self.rules.denied_each is not None:
             excluded = excluded.union(self.rules.denied_each.indptr, self.rules.denied_each.indices)
@@ -113,9 +109,21 @@ class Pipeline:
         mmr = self.rules.mmr
         return self._tiered(queries, spec) if mmr is None else self._chosen(queries, spec, mmr, mmr.pool_size(spec.k))
 
+    def _top_k(
+        self, scorer: Scorer, queries: Queries, spec: TopKSpec, context: ExecutionContext
+    ) -> tuple[Array, Array]:
+        """Return any tier's padded ranking."""
+        if self.rules.likeness is not None:
+            scorer = LoweredScorer(scorer, self.rules.likeness)
+        if self.rules.repeats.admits != "only":
+            return top_k_among(scorer, queries, spec, context)
+        own = queries.matrix
+        scores = scores_among(scorer, queries, row_numbers(own.indptr), own.indices, context)
+        return best_entries(own.with_data(scores), spec)
+
     def _tiered(self, queries: Queries, spec: TopKSpec) -> _Padded:
         """Return the scorer's lists, with short ones completed by the fallbacks."""
-        scores, ids = top_k_among(self.model.scorer, queries, spec, self.context)
+        scores, ids = self._top_k(self.model.scorer, queries, spec, self.context)
         lists = _Padded(scores, ids, np.zeros(ids.shape, np.int8))
         for tier in (CONTENT, POPULAR) if self.rules.fill else (CONTENT,):
             last_id = ids[0, -1] if len(ids) == 1 else ids[:, -1].min()
@@ -133,7 +141,7 @@ class Pipeline:
         lengths = is_listed.sum(axis=1)
         excluded = spec.excluded.take_rows(short).union(indptr_of(lengths), lists.ids[short][is_listed])
         rest = spec._replace(k=spec.k - int(lengths.min()), excluded=excluded)
-        scores, ids = top_k_among(fallback, queries.take(short), rest, self.context.quiet())
+        scores, ids = self._top_k(fallback, queries.take(short), rest, self.context.quiet())
         row, place = np.nonzero((ids >= 0) & (lengths[:, None] + np.arange(ids.shape[1]) < spec.k))
         slots = (short[row], lengths[row] + place)
         lists.scores[slots] = scores[row, place]
@@ -164,7 +172,9 @@ class Pipeline:
         self, candidates: _Padded, content: Scorer, queries: Queries, spec: TopKSpec
     ) -> tuple[_Padded, Array]:
         """Return the candidates with the best new items in front, and a mask of those."""
-        scores, ids = top_k_among(content, queries, spec._replace(k=min(self.rules.new_items, spec.k)), self.context)
+        allowed = frozen(self.model.is_waiting & spec.allowed) if len(spec.allowed) else self.model.is_waiting
+        new_spec = TopKSpec(min(self.rules.new_items, spec.k), spec.excluded, allowed=allowed)
+        scores, ids = self._top_k(content, queries, new_spec, self.context)
         reserved = _Padded(scores, ids, np.full(ids.shape, CONTENT, np.int8))
         joined = _Padded(*map(np.hstack, zip(reserved, candidates, strict=True)))
         is_repeat = (candidates.ids[:, :, None] == ids[:, None, :]).any(axis=2)

@@ -11,8 +11,9 @@ from likewise.aliases import FilePath
 from likewise.arrays.topk import concatenate_lists
 from likewise.data.ranking import RECOMMENDATIONS, Coded, Ranking
 from likewise.errors import Option
-from likewise.recommend.pipeline import SOURCES, Pipeline, Recommendations, Serving
+from likewise.recommend.pipeline import Pipeline, Recommendations, Serving
 from likewise.recommend.rules import ListRules
+from likewise.recommend.sources import SOURCES
 from likewise.recommend.store import Histories
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import SEARCH_MEMORY, require_memory
@@ -68,6 +69,8 @@ def list_blocks(context: ExecutionContext, request: Request) -> Iterator[tuple[H
         yield histories, Pipeline(model, rules, context).run(histories)
         return
     row_size = 40 * (rules.mmr.pool_size(rules.k) if rules.mmr else rules.k) + model.scorer.row_size
+    if rules.likeness is not None:
+        row_size += 30_000
     # Longer blocks would be no faster, and would hold output back.
     blocks = slices(histories.size, max(1, min(context.memory, SEARCH_MEMORY) // (2 * row_size)))
 

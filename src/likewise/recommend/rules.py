@@ -17,9 +17,13 @@ from likewise.data.labels import Labels
 from likewise.engine.driver import ALLOW_ALL
 from likewise.errors import LikewiseError, Option, listing
 from likewise.kernels.jit import frozen
-from likewise.options import ItemList, Where
+from likewise.options import ItemList, Repeats, Types, Where
 from likewise.recommend.diversity import MMR
+from likewise.recommend.repeats import RepeatRule
+from likewise.recommend.similar_items import likeness_to_rejected
 from likewise.recommend.state import ModelState
+from likewise.recommend.store import Histories
+from likewise.runtime.context import ExecutionContext
 lazy from likewise.reading.lists import read_item_list
 
 
@@ -27,10 +31,11 @@ lazy from likewise.reading.lists import read_item_list
 class ListRules:
     k: int
     allowed: Array  # a mask of items for every user, or empty for all
+    repeats: RepeatRule
     allowed_each: CsrMatrix | None = None  # users by items
     is_restricted: Array | None = None  # whether a user has a row in `allowed_each`
     denied_each: CsrMatrix | None = None
-    repeats: bool = False
+    likeness: CsrMatrix | None = None  # from each item that one of the users has rejected to those like it
     fill: bool = True
     min_score: float | None = None
     new_items: int = 0
@@ -50,27 +55,33 @@ class ListRules:
 
 def resolve_rules(
     state: ModelState,
-    users: Labels,
+    histories: Histories,
     k: int,
+    context: ExecutionContext,
     *,
     allow: ItemList | None = None,
     deny: ItemList | None = None,
     where: Where | None = None,
     max_per: Mapping[str, int] | None = None,
     diversity: float = 0.0,
-    repeats: bool = False,
+    repeats: Repeats | None = None,
+    seen: Types | None = None,
     fill: bool = True,
     min_score: float | None = None,
     new_items: int = 0,
     **unknown: object,
 ) -> ListRules:
-    """Return the rules that `likewise.options.Rules` describes, for these users. Their defaults are here."""
+    """Return the rules that `likewise.options.Rules` describes, for these histories. Their defaults are here."""
     if unknown:
         raise LikewiseError(f"recommend has no option {listing(unknown)}. See help(model.recommend).")
-    repeats = boolean("repeats", repeats)
-    fill = boolean("fill", fill)
+    users = histories.labels
     rules = ListRules(
-        min(whole_number("k", k), state.n_items), ALLOW_ALL, repeats=repeats, fill=fill, new_items=new_items
+        min(whole_number("k", k), state.n_items),
+        ALLOW_ALL,
+        repeats=state.repeat_rule(repeats, seen),
+        likeness=likeness_to_rejected(state, histories, context),
+        fill=boolean("fill", fill),
+        new_items=new_items,
     )
     if whole_number("new_items", new_items, least=0):
         state.catalog.table("new_items")

@@ -9,16 +9,17 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, side_by_side
-from likewise.arrays.ragged import row_numbers
-from likewise.arrays.topk import concatenate_lists
 from likewise.data.attributes import AttributeTable
 from likewise.data.catalog import Catalog
 from likewise.data.schema import Schema
 from likewise.features.transforms import binary
 from likewise.kernels.jit import frozen
+from likewise.options import TASKS, Repeats, Types
 from likewise.persist.validation import Stored, require, require_array
 from likewise.recommend.encoder import HistoryEncoder
+from likewise.recommend.look_alikes import nearest_by_content
 from likewise.recommend.operators.sparse import Sparse
+from likewise.recommend.repeats import RepeatRule
 from likewise.recommend.scorers.base import Queries, Scorer
 from likewise.recommend.scorers.linear import ItemWeightScorer
 from likewise.recommend.scorers.popularity import GlobalScorer
@@ -26,10 +27,9 @@ from likewise.recommend.store import HistoryStore
 from likewise.runtime.context import ExecutionContext
 from likewise.search.measures import Comparison
 from likewise.search.searcher import Searcher
-lazy from likewise.features.attributes import content_vectors, groups
+lazy from likewise.features.attributes import content_of, groups, in_order_of
 
 COSINE = Comparison("cosine")
-CONTENT_NEIGHBORS = 50
 
 
 @dataclass(eq=False)
@@ -41,12 +41,27 @@ class ModelState(Stored):
     schema: Schema
     attributes: AttributeTable | None = None
     report: Mapping[str, object] = field(default_factory=dict)  # what the fit had to say
+    task: str = "discover"
+    repeats: Repeats = False  # the default of its lists
+    heeds_dislikes: bool = False  # whether a low rating bars a repeat, and a rejection lowers the items like it
+    shrink: float | None = None  # with it, similar items are by the shrunk cosine of likings, whatever the scorer
 
     def __post_init__(self) -> None:
         require(self.scorer.n_items <= self.n_items, "a scorer with too many items")
         require(self.scorer.n_users <= len(self.histories.users), "a scorer with too many users")
         require(all(isinstance(name, str) for name in self.report), "a report with odd names")
         require_array(self.is_learned, self.scorer.n_items, dtype=bool)
+        require(self.task in TASKS and self.repeats in (True, False, "only"), "an unknown task")
+        require((self.encoder.recency is None) == (self.histories.sequences is None), "an order without events")
+        require(self.histories.sequences is not None or not self.scorer.needs_order, "a scorer without its events")
+        require(all(isinstance(name, str) for name in self.schema.seen or ()), "odd types of event")
+
+    def repeat_rule(self, repeats: Repeats | None = None, seen: Types | None = None) -> RepeatRule:
+        """Return the rule that these keywords state, or where they are None its own."""
+        if repeats is None:  # but for buying again, to say what counts as seen is to ask for it to be left out
+            repeats = False if seen is not None and self.repeats is True and self.task != "again" else self.repeats
+        rule = RepeatRule.of(self.schema, repeats, seen)
+        return rule if self.heeds_dislikes or not rule.scale else rule._replace(bars_dislikes=False)
 
     @property
     def n_items(self) -> int:
@@ -76,41 +91,38 @@ class ModelState(Stored):
         return GlobalScorer(self.histories.with_guests(scores))
 
     @cached_property
-    def content(self) -> ItemWeightScorer | None:
-        """The fallback for new items: weights to each from the items most like it, by their attributes."""
-        if self.attributes is None:
-            return None
-        # An item that has only been disliked is not waiting to be discovered.
+    def is_waiting(self) -> Array:
+        """A mask of the new items that have attributes. One that has only been disliked waits for no discovery."""
         is_met = np.bincount(self.histories.entries.indices, minlength=self.n_items) > 0
-        is_waiting = (self.catalog.lines >= 0) & (~is_met | (self.is_new & (self.popular.scores > 0)))
-        new = np.flatnonzero(is_waiting)
-        if not len(new):
+        return frozen((self.catalog.lines >= 0) & (~is_met | (self.is_new & (self.popular.scores > 0))))
+
+    @cached_property
+    def content(self) -> ItemWeightScorer | None:
+        """The fallback for new items: weights between each and the items most like it, by their attributes."""
+        if self.attributes is None or not self.is_waiting.any():
             return None
-        queries = self._content_vectors.take_rows(new)
-        chunks = self.content_index.rank(queries, CONTENT_NEIGHBORS, np.float32, ExecutionContext(), 1e-6, own=new)
-        nearest = concatenate_lists(list(chunks))
-        shape = (self.n_items, self.n_items)
-        weights = CsrMatrix.from_coo(nearest.ids, new[row_numbers(nearest.indptr)], shape, nearest.scores)
-        return ItemWeightScorer(Sparse(weights))
+        new = np.flatnonzero(self.is_waiting)
+        outward = nearest_by_content(self._content_vectors, new, np.zeros(self.n_items), ExecutionContext())
+        return ItemWeightScorer(Sparse(outward.T.plus(outward.compress(~self.is_waiting[outward.indices]))))
 
     def item_groups(self, name: str) -> CsrMatrix:
         """Return items by the distinct values of one of their attributes."""
-        return self._by_item(groups(self.catalog.table("max_per"), name))
-
-    def _by_item(self, lines: CsrMatrix) -> CsrMatrix:
-        """Return rows that follow the items table in the model's order, with an empty one for an item that it lacks."""
-        padded = lines._replace(indptr=frozen(np.append(lines.indptr, lines.indptr[-1])))
-        return padded.take_rows(np.where(self.catalog.lines >= 0, self.catalog.lines, lines.shape[0]))
+        return in_order_of(self.catalog, groups(self.catalog.table("max_per"), name))
 
     @cached_property
     def _content_vectors(self) -> CsrMatrix:
-        return self._by_item(content_vectors(self.catalog.table("new_items")))
+        return content_of(self.catalog)
 
     @cached_property
     def _cooccurrence_vectors(self) -> CsrMatrix:
         """Items by the baskets that hold them, or else by the users who like them."""
         baskets = self.histories.baskets
-        rows = self.everyone().matrix if baskets is None else binary(baskets)
+        if baskets is None and self.shrink is None:
+            rows = self.encoder.likings(self.histories.everyone())
+        elif baskets is None:  # shrinking counts users, so each is worth 1
+            rows = self.encoder.counting().likings(self.histories.everyone())
+        else:
+            rows = binary(baskets)
         return rows.with_width(self.n_items).T
 
     @cached_property
@@ -127,7 +139,7 @@ class ModelState(Stored):
 
     @cached_property
     def cooccurrence_index(self) -> Searcher:
-        return Searcher(self._cooccurrence_vectors, COSINE, keep=True)
+        return Searcher(self._cooccurrence_vectors, Comparison("cosine", shrink=self.shrink or 0.0), keep=True)
 
     @cached_property
     def factor_index(self) -> Searcher | None:

@@ -24,6 +24,8 @@ METRICS = {
     "popularity_bias": ("Popularity bias", "How popular listed items are, against what users really chose"),
 }
 
+PURPOSES = {"discover": "finding new items", "next": "what comes next", "again": "the next basket"}
+
 
 class _Sample(NamedTuple):
     user: object
@@ -80,6 +82,7 @@ def page(data: lw.Relation, train: lw.Relation, model: lw.Model, comparison: lw.
     return template.render(
         facts=data.summary,
         model=repr(model),
+        purpose=PURPOSES[model.task],
         comparison=comparison,
         metrics=METRICS,
         samples=_samples(model),

@@ -1,6 +1,6 @@
 """A model beside best sellers, in figures and in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
@@ -11,8 +11,9 @@ from likewise.evaluation.evaluate import evaluate
 from likewise.evaluation.metrics import FEWEST_USERS, Lift
 from likewise.evaluation.result import Evaluation
 from likewise.models.base import Model
+from likewise.models.brief import Brief
 from likewise.models.popular import Popular
-from likewise.options import Resources
+from likewise.options import Repeats, Resources, Task, Types
 from likewise.reading.later import read_like
 from likewise.runtime.context import open_context
 from likewise.selection.trials import best_sellers
@@ -20,6 +21,7 @@ from likewise.selection.trials import best_sellers
 _HELD_OUT = {
     "time": "the latest events, cut at one moment",
     "latest": "each user's latest events",
+    "last": "each user's last event or basket",
     "random": "a random part of each user's items",
     "users": "whole users",
     None: "a separate test file",
@@ -93,17 +95,27 @@ def against_baseline(
     test: DataLike,
     k: int = 20,
     *,
-    repeats: bool = False,
+    task: Task | None = None,
+    repeats: Repeats | None = None,
+    seen: Types | None = None,
     in_sample: bool = False,
     **resources: Unpack[Resources],
 ) -> BaselineComparison:
     """Return `evaluate` of a fitted model and of the best sellers in its own training data, with a verdict."""
     test = read_like(test, model.schema)
-    result = evaluate(model, test, k, repeats=repeats, in_sample=in_sample, **resources)
+    result = evaluate(model, test, k, task=task, repeats=repeats, seen=seen, in_sample=in_sample, **resources)
+    state = model.state
     train = model.histories()
+    brief = Brief(task or model.task, state.repeat_rule(repeats, seen).admits)
     with open_context("Choosing a baseline", **resources) as context:
-        popular = best_sellers(train, test.split_by, k, context)
-    baseline = evaluate(popular.fit(train), test, k, repeats=repeats, in_sample=in_sample, **resources)
+        popular = best_sellers(train, test.split_by, k, context, brief)
+        best = popular.fitted_to(train, context.local()).state
+    # The baseline answers from the model's own histories, so that both are asked the very same questions.
+    encoder = replace(best.encoder, recency=state.encoder.recency)
+    twin = popular.with_state(
+        replace(state, scorer=best.scorer, is_learned=best.is_learned, encoder=encoder, attributes=None)
+    )
+    baseline = evaluate(twin, test, k, task=task, repeats=repeats, seen=seen, in_sample=in_sample, **resources)
     name = (
         f"recent best sellers (half-life {popular.half_life:g} days)" if popular.half_life else "all-time best sellers"
     )

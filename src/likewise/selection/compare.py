@@ -10,10 +10,11 @@ from likewise.checks import one_of, whole_number
 from likewise.errors import LikewiseError
 from likewise.evaluation.holdout import WAYS, Holdout
 from likewise.evaluation.splitting import split
-from likewise.evaluation.testset import TestSet
+from likewise.evaluation.testset import Question, TestSet
 from likewise.models.base import Model
+from likewise.models.brief import Brief
 from likewise.models.popular import Popular
-from likewise.options import Resources
+from likewise.options import Repeats, Resources, Task
 from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
 from likewise.recommend.store import HistoryStore
@@ -26,11 +27,13 @@ VALIDATION_USERS = 4000
 def compare(
     models: Iterable[Model | type[Model]],
     data: DataLike,
-    test: float | DataLike = 0.2,
+    test: float | DataLike | None = None,
     *,
     k: int = 20,
     by: str | None = None,
     seed: int = 0,
+    task: Task | None = None,
+    repeats: Repeats | None = None,
     **resources: Unpack[Resources],
 ) -> pd.DataFrame:
     """Fit copies of the models and of `Popular` on one split, and return their results, best first.
@@ -42,9 +45,11 @@ def compare(
     data
         A `Relation`, or anything that `read` takes.
     test
-        The share to hold out, or the test part itself.
+        The share to hold out, as in `split`, or the test part itself.
     k, by, seed
         The length of the lists, and how to `split`.
+    task, repeats
+        As in `fit`.
 
     Returns
     -------
@@ -54,14 +59,15 @@ def compare(
     """
     instances = [as_model(model) for model in models]
     train = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
-    if isinstance(test, float | int):
-        train, held = split(train, by, test, seed)
+    brief = Brief.of(train, task=task, repeats=repeats)
+    if isinstance(test, float | int | None):
+        train, held = split(train, by, test, seed, task=task)
     else:
         held = read_like(test, train.schema)
-    fold = Holdout(train, TestSet.checked(held, HistoryStore.of(train)), held.split_by or "")
+    fold = Holdout(train, TestSet.checked(held, HistoryStore.of(train), Question.of(brief, train)), held.split_by or "")
     with open_context("Comparing", **resources) as context:
         k = whole_number("k", k)
-        trials = Trials([fold], k, context, best_sellers(train, held.split_by, k, context))
+        trials = Trials([fold], k, context, brief, best_sellers(train, held.split_by, k, context, brief))
         for model in context.steps([Popular(), *instances]):
             trials.forget_work()  # so that each time is a whole fit's
             trials.attempt(model)
@@ -75,6 +81,8 @@ def validate(
     k: int = 20,
     by: str | None = None,
     seed: int = 0,
+    task: Task | None = None,
+    repeats: Repeats | None = None,
     **resources: Unpack[Resources],
 ) -> pd.DataFrame:
     """Return the columns of `compare` for each model, in the order given, judged as `fit` judges its trials.
@@ -85,9 +93,10 @@ def validate(
     one_of("by", by, (None, *WAYS))
     instances = [as_model(model) for model in models]
     relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
-    folds = validation_folds(relation, by, VALIDATION_USERS, seed)
+    brief = Brief.of(relation, task=task, repeats=repeats)
+    folds = validation_folds(relation, by, VALIDATION_USERS, seed, brief)
     if not folds:
         raise LikewiseError("The data is too small to hold any out, so accuracy cannot be measured.")
     with open_context("Validating", **resources) as context:
-        trials = Trials(folds, whole_number("k", k), context)
+        trials = Trials(folds, whole_number("k", k), context, brief)
         return pd.DataFrame([trials.line(trials.attempt(model)) for model in context.steps(instances)])

@@ -9,21 +9,24 @@ from likewise.data.attributes import AttributeTable
 from likewise.data.relation import Relation
 from likewise.ensemble.blend import Blend
 from likewise.ensemble.examples import require_lightgbm
+from likewise.ensemble.sequential import Sequential
 from likewise.evaluation.holdout import WAYS
 from likewise.models.als import ALS
 from likewise.models.base import Model
+from likewise.models.brief import Brief, divided
 from likewise.models.ease import EASE
 from likewise.models.item_knn import ItemKNN
 from likewise.models.planning import Budget
 from likewise.models.popular import Popular
 from likewise.models.spectral import Spectral
+from likewise.models.transitions import Transitions
 from likewise.models.user_knn import UserKNN
-from likewise.options import Resources
+from likewise.options import FitOptions
 from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.runtime.memory import default_budget
+from likewise.selection.attributes import with_best_weights
 from likewise.selection.trials import Trials, half_lives, validation_folds, with_report
-lazy from likewise.reading.items import read_items
 
 FAMILIES: tuple[type[Model], ...] = (ItemKNN, UserKNN, Spectral, EASE, ALS)  # the cheapest finds the weighting
 FIT_MEMORY = 4 * 10**9
@@ -36,13 +39,17 @@ class _Effort(NamedTuple):
 
 
 EFFORTS = {"quick": _Effort(4000, 2, 1), "thorough": _Effort(6000, 4, 2)}
+SEQUENTIAL: dict[str, dict[str, int]] = {
+    "quick": {},
+    "thorough": {"candidates": 200, "lessons": 200_000, "folds": 12, "rank": 256, "networks": 4, "epochs": 6},
+}
 
 
 class _Search:
     """The `likewise.models.planning.Search` that the families are given."""
 
     def __init__(self, trials: Trials, data: Relation, effort: str, seed: int) -> None:
-        self._trials = trials
+        self.trials = trials
         self._rounds = EFFORTS[effort].rounds
         self._weighting: dict[str, object] | None = None
         memory = trials.context.stated_memory or default_budget(FIT_MEMORY)
@@ -55,7 +62,7 @@ class _Search:
             self.weighting_grids["half_life"] = grid
 
     def improve(self, model: Any, /, **grids: Sequence[object]) -> Any:
-        return self._trials.coordinate_search(model, **grids)
+        return self.trials.coordinate_search(model, **grids)
 
     def refine[M](self, model: M, /, **grids: Sequence[object]) -> M:
         for _ in range(self._rounds):
@@ -77,7 +84,7 @@ def fit(
     k: int = 20,
     by: str | None = None,
     seed: int = 0,
-    **resources: Unpack[Resources],
+    **options: Unpack[FitOptions],
 ) -> Model:
     """Return the model that does best on held-out parts of the data, fitted to all of it.
 
@@ -95,6 +102,11 @@ def fit(
         How to hold data out, as in `split`.
     seed
         Seeds the folds and the models.
+    **options
+        `task` is "discover" (the default) for items that are new to a user, "next" for the very next event, or "again"
+        for the next basket. For the last two, `repeats` is true by default if items recur in the data. `seen` names the
+        types of event that count as having an item, and `users` is a table of users' attributes. The others are the
+        resources.
 
     Returns
     -------
@@ -110,34 +122,62 @@ def fit(
     one_of("by", by, (None, *WAYS))
     k = whole_number("k", k)
     seed = whole_number("seed", seed, least=0)
-    if effort == "thorough":
-        require_lightgbm()
+    learning, resources = divided(options)
     relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
-    table = None if items is None else read_items(items)
+    brief = Brief.of(relation, items, **learning)
+    is_ordered = brief.task != "discover"
+    if effort == "thorough" and not is_ordered:
+        require_lightgbm()
     with open_context("Choosing a model", **resources) as context:
-        folds = validation_folds(relation, by, EFFORTS[effort].users, seed, EFFORTS[effort].folds)
-        if folds:
-            trials = Trials(folds, k, context)
-            model = trials.attached_to(_choose(relation, trials, effort, seed, context))
-        else:
-            default = ItemKNN(measure="rp3beta").fitted_to(relation, context)
-            model = with_report(default, validation="none: the data is too small, so this is a sound default")
-    return model if table is None else model.with_items(table)
+        folds = validation_folds(relation, by, EFFORTS[effort].users, seed, brief, EFFORTS[effort].folds)
+        if not folds:
+            default = Transitions() if is_ordered else ItemKNN(measure="rp3beta")
+            model = default.fitted_to(relation, context, brief=brief)
+            return with_report(model, validation="none: the data is too small, so this is a sound default")
+        trials = Trials(folds, k, context, brief)
+        search = _Search(trials, relation, effort, seed)
+        return trials.attached_to((_for_order if is_ordered else _for_discovery)(relation, brief, search, context))
 
 
-def _choose(data: Relation, trials: Trials, effort: str, seed: int, context: ExecutionContext) -> Model:
-    may_blend = effort == "thorough"
+def _for_order(data: Relation, brief: Brief, search: _Search, context: ExecutionContext) -> Model:
+    """Return a network over the best transitions. Only if those find no order in the data do other families compete."""
+    trials = search.trials
+    with context.portion(0, 0.25):
+        lead = Transitions.plan(search)
+        trials.forget_work()
+        if trials.score(ItemKNN(measure="rp3beta")) > trials.score(lead):
+            _best_of_each_family(trials, search)
+        winner = trials.ranked()[0].model
+        brief = with_best_weights(trials, winner, brief)
+    with context.portion(0.25, 1):
+        sizes = SEQUENTIAL["thorough" if search.budget.is_thorough else "quick"]
+        model = (
+            Sequential()
+            .clone(**lead.parameters, **sizes, seed=search.budget.seed)
+            .fitted_to(data, context, brief=brief)
+        )
+        gain = model.state.report.get("held_out_gain")
+        if isinstance(gain, float) and gain > 0 and trials.score(lead) * (1 + gain) > trials.score(winner):
+            return model
+        return winner.fitted_to(data, context, brief=brief)
+
+
+def _for_discovery(data: Relation, brief: Brief, search: _Search, context: ExecutionContext) -> Model:
+    trials = search.trials
+    may_blend = search.budget.is_thorough
     searching = 0.35 if may_blend else 0.85
     with context.portion(0, searching):
-        best = _best_of_each_family(trials, _Search(trials, data, effort, seed))
-    winner = trials.ranked()[0].model
+        best = _best_of_each_family(trials, search)
+        winner = trials.ranked()[0].model
+        brief = with_best_weights(trials, winner, brief)
     with context.portion(searching, 1):
         if may_blend and not isinstance(winner, Popular):
-            blend = _blend_of(best, winner, data, trials.folds[0].by, seed).fitted_to(data, context)
+            blend = _blend_of(best, winner, data, trials.folds[0].by, search.budget.seed)
+            blend = blend.fitted_to(data, context, brief=brief)
             gain = blend.state.report.get("held_out_gain")
             if isinstance(gain, float) and gain > 0:
                 return blend
-        return winner.fitted_to(data, context)
+        return winner.fitted_to(data, context, brief=brief)
 
 
 def _best_of_each_family(trials: Trials, search: _Search) -> list[Model]:

@@ -16,6 +16,7 @@ from likewise.evaluation.holdout import WAYS, Holdout, holdouts
 from likewise.evaluation.metrics import Lift, accuracy, interval
 from likewise.evaluation.splitting import sample_users
 from likewise.models.base import Model
+from likewise.models.brief import Brief
 from likewise.models.popular import Popular
 from likewise.models.training import FitCache
 from likewise.runtime.context import ExecutionContext
@@ -39,25 +40,29 @@ def half_lives(data: Relation) -> list[float | None]:
     return [None, *(float(f"{days / parts:.2g}") for parts in (2, 6, 18, 54, 162) if days > 0)]
 
 
-def best_sellers(train: Relation, by: str | None, k: int, context: ExecutionContext) -> Popular:
+def best_sellers(train: Relation, by: str | None, k: int, context: ExecutionContext, brief: Brief) -> Popular:
     """Return the best list that is the same for everyone, not yet fitted. It is tuned within the training data."""
-    folds = [] if train.times is None else list(itertools.islice(holdouts(train, by if by in WAYS else None, 0), 1))
+    folds = (
+        [] if train.times is None else list(itertools.islice(holdouts(train, by if by in WAYS else None, 0, brief), 1))
+    )
     if not folds:
         return Popular()
     fold = folds[0]._replace(test=folds[0].test.sample(BASELINE_USERS, np.random.default_rng(0)))
-    return Popular(half_life=Trials([fold], k, context.quiet()).baseline.model.half_life)
+    return Popular(half_life=Trials([fold], k, context.quiet(), brief).baseline.model.half_life)
 
 
-def validation_folds(data: Relation, by: str | None, most_users: int, seed: int, most_folds: int = 1) -> list[Holdout]:
+def validation_folds(
+    data: Relation, by: str | None, most_users: int, seed: int, brief: Brief, most_folds: int = 1
+) -> list[Holdout]:
     """Return enough folds to ask about `most_users` users, and no more users than that. Too little data has none."""
     share = SAMPLE_ENTRIES / max(data.entries.nnz, 1)
     if share < 1:
         data = sample_users(data, share, seed)
     folds: list[Holdout] = []
-    for fold in itertools.islice(holdouts(data, by, seed), most_folds):
+    for fold in itertools.islice(holdouts(data, by, seed, brief), most_folds):
         test = fold.test.sample(most_users, np.random.default_rng(seed))
         folds.append(fold._replace(test=test))
-        if fold.by != "random" or 2 * len(test.users) * (len(folds) + 1) > most_users:
+        if fold.by not in ("random", "last") or 2 * len(test.users) * (len(folds) + 1) > most_users:
             break
     if folds and folds[0].remark:
         notice(folds[0].remark)
@@ -81,10 +86,11 @@ class Trials:
     """
 
     def __init__(
-        self, folds: Sequence[Holdout], k: int, context: ExecutionContext, baseline: Popular | None = None
+        self, folds: Sequence[Holdout], k: int, context: ExecutionContext, brief: Brief, baseline: Popular | None = None
     ) -> None:
         self.folds = folds
         self.k = k
+        self.brief = brief.without_tables()
         self.context = context.local()
         self._caches = [FitCache() for _ in folds]
         self._tried: dict[str, Trial] = {}
@@ -104,7 +110,7 @@ class Trials:
         fit_seconds = recommend_seconds = 0.0
         for fold, cache in zip(self.folds, self._caches, strict=True):
             began = time.perf_counter()
-            fitted = model.fitted_to(fold.train, self.context.quiet(), cache)
+            fitted = model.fitted_to(fold.train, self.context.quiet(), cache, self.brief)
             learned = time.perf_counter()
             lists = fold.test.answered_by(fitted, self.k, self.context.with_memory(LIST_MEMORY))
             fit_seconds += learned - began

@@ -10,13 +10,15 @@ from typing import Unpack, cast
 import numpy as np
 lazy import optuna
 
-from likewise.aliases import DataLike
+from likewise.aliases import DataLike, TableLike
 from likewise.checks import one_of, whole_number
+from likewise.data.attributes import AttributeTable
 from likewise.errors import LikewiseError, listing
 from likewise.evaluation.holdout import WAYS
 from likewise.models.base import Model
+from likewise.models.brief import Brief, divided
 from likewise.models.parameters import SearchSpace
-from likewise.options import Resources
+from likewise.options import FitOptions
 from likewise.reading.relations import as_relation
 from likewise.runtime.context import open_context
 from likewise.selection.trials import Trials, as_model, validation_folds
@@ -29,11 +31,12 @@ def tune[M: Model](
     data: DataLike,
     trials: int = 30,
     *,
+    items: TableLike | AttributeTable | None = None,
     space: Mapping[str, SearchSpace] | None = None,
     k: int = 20,
     by: str | None = None,
     seed: int = 0,
-    **resources: Unpack[Resources],
+    **options: Unpack[FitOptions],
 ) -> M:
     """Search a model's parameters on held-out parts of the data, and return the best, fitted to all of it.
 
@@ -47,7 +50,7 @@ def tune[M: Model](
         How many settings to sample. A few short steps from the best end the search.
     space
         Other ranges, as (low, high), or choices, as a list, by parameter.
-    k, by, seed
+    items, k, by, seed, **options
         As in `fit`.
 
     Returns
@@ -57,16 +60,18 @@ def tune[M: Model](
     """
     one_of("by", by, (None, *WAYS))
     start = cast("M", as_model(model))
+    learning, resources = divided(options)
     relation = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
+    brief = Brief.of(relation, items, start.default_task, **learning)
     rounds = range(whole_number("trials", trials))
     spaces, nested_grid = _spaces(start, space or {}, min(relation.shape))
-    folds = validation_folds(relation, by, VALIDATION_USERS, seed, most_folds=3)
+    folds = validation_folds(relation, by, VALIDATION_USERS, seed, brief, most_folds=3)
     if not folds:
         raise LikewiseError(
             "The data is too small to tune on: too few users have likings to hold out. Use the model's defaults."
         )
     with _quiet_study(seed) as study, open_context(f"Tuning {type(start).__name__}", **resources) as context:
-        record = Trials(folds, whole_number("k", k), context)
+        record = Trials(folds, whole_number("k", k), context, brief)
         best = start.clone()
         record.attempt(best)
         for _ in context.steps(rounds):
@@ -78,7 +83,7 @@ def tune[M: Model](
             best = max(best, candidate, key=record.score)
         best = _polished(record, best, spaces)
         record.forget_work()
-        return record.attached_to(best.fitted_to(relation, context.quiet()))
+        return record.attached_to(best.fitted_to(relation, context.quiet(), brief=brief))
 
 
 @contextmanager

@@ -14,14 +14,28 @@ MOST_LINES = 100_000
 
 Id = str | int | float
 K = Annotated[int, Field(ge=1, le=MOST_K, description="How many to list.")]
-History = (
-    Annotated[list[Id], Field(max_length=MOST_HISTORY)]
-    | Annotated[dict[str, float | None], Field(max_length=MOST_HISTORY)]
-)
 
 
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Happening(Question):
+    item: Id
+    type: str | None = Field(default=None, description="One of the model's types of event.")
+    value: float | None = Field(default=None, description="A quantity or a rating.")
+    time: str | float | None = Field(default=None, description="A date and time, or seconds since 1970.")
+    basket: Id | None = None
+
+
+History = (
+    Annotated[list[Id], Field(max_length=MOST_HISTORY)]
+    | Annotated[list[Happening], Field(max_length=MOST_HISTORY)]
+    | Annotated[dict[str, float | None], Field(max_length=MOST_HISTORY)]
+)
+Attributes = Annotated[
+    dict[str, Id | bool | list[Id] | None] | None, Field(max_length=32, description=HELP["attributes"])
+]
 
 
 class Range(Question):
@@ -57,7 +71,9 @@ class Rules(Filters):
         default=None, max_length=8, description=HELP["max_per"]
     )
     diversity: float = Field(default=0.0, ge=0, le=1, description=HELP["diversity"])
-    repeats: bool = Field(default=False, description=HELP["repeats"])
+    repeats: bool | Literal["only"] | None = Field(default=None, description=HELP["repeats"])
+    seen: list[str] | None = Field(default=None, max_length=32, description=HELP["seen"])
+    attributes: Attributes = None
     fill: bool = Field(default=True, description=HELP["fill"])
     min_score: float | None = Field(default=None, ge=-1e30, le=1e30, description=HELP["min_score"])
     new_items: int = Field(default=0, ge=0, le=MOST_K, description=HELP["new_items"])
@@ -67,12 +83,13 @@ class Rules(Filters):
 class Someone(Question):
     user: Id | None = Field(default=None, description="A user's id.")
     history: History | None = Field(
-        default=None, description="Items, or values by item. It is added to the user's own."
+        default=None, description="Items, oldest first; events; or values by item. It is added to the user's own."
     )
+    attributes: Attributes = None
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
-        if self.user is None and self.history is None:
+        if self.user is None and self.history is None and self.attributes is None:
             raise ValueError("pass user, history or both")
         return self
 
@@ -113,7 +130,9 @@ class Item(BaseModel):
 
 
 class Reason(BaseModel):
-    because: Id = Field(description='An item, a neighbor, "popularity", "re-ranking" or "everything else".')
+    because: Id = Field(
+        description='An item, a neighbor, "popularity", "similar people", "re-ranking" or "everything else".'
+    )
     name: str = Field(description="The same in words.")
     contribution: float
 
@@ -148,6 +167,7 @@ class Health(BaseModel):
 
 class About(BaseModel):
     model: str
+    task: Literal["discover", "next", "again"]
     users: int
     items: int
     loaded: str = Field(description="When this model was loaded, in UTC.")

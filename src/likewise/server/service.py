@@ -48,6 +48,7 @@ class ModelService:
         self._titles = None if model.catalog.attributes is None else model.catalog.titles_of(model.items)
         self.about = {
             "model": repr(model),
+            "task": model.task,
             "users": len(model.users),
             "items": len(model.items),
             "loaded": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -119,8 +120,13 @@ class ModelService:
         """Return each user's list, without any rules."""
         return self._ranked(self.model.recommend(self._users(users), k, threads=self._threads, progress=False))
 
+    def _history(self, given: object) -> Any:
+        if isinstance(given, list) and given and isinstance(given[0], schemas.Happening):
+            return [dict(event) | {"item": self._items(event.item)} for event in given]
+        return self._items(given)
+
     def _for_one(self, user: object, history: object, rules: schemas.Rules) -> Json:
-        ranking = self.model.recommend(self._users(user), history=self._items(history), **self._arguments(rules))
+        ranking = self.model.recommend(self._users(user), history=self._history(history), **self._arguments(rules))
         return self._ranked(ranking, rules, rules.explain)[0]
 
     def recommend(self, question: schemas.Recommend) -> Json:
@@ -144,7 +150,8 @@ class ModelService:
         return self._ranked(ranking, question)[0]
 
     def explain(self, question: schemas.Explain) -> Json:
-        whom = {"user": self._users(question.user), "history": self._items(question.history)}
+        whom = {"user": self._users(question.user), "history": self._history(question.history)}
+        whom["attributes"] = question.attributes
         reasons = self._reasons(self._known_item(question.item), top=question.top, **whom)
         return {"reasons": [reason for _, reason in reasons]}
 

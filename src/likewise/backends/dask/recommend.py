@@ -32,7 +32,7 @@ from likewise.writing.tables import write_tables
 
 def _encoded(entries: CsrMatrix, encoder: HistoryEncoder, times: Array | None) -> CsrMatrix:
     count = entries.shape[0]
-    return encoder.encode(Histories(Labels.counting(count), entries, times, np.full(count, -1))).matrix
+    return encoder.likings(Histories(Labels.counting(count), entries, times, np.full(count, -1)))
 
 
 @training_matrix.register
@@ -56,6 +56,7 @@ class _Portable:
 
     scorer: Scorer
     content: Scorer | None
+    is_waiting: Array
     popular: Scorer
     encoder: HistoryEncoder
     schema: Schema
@@ -72,7 +73,9 @@ class _Block:
 
 
 def _listed(shared: Request, block: _Block) -> Recommendations:
-    rules = replace(block.rules, allowed=frozen(shared.rules.allowed), mmr=shared.rules.mmr)
+    rules = replace(
+        block.rules, allowed=frozen(shared.rules.allowed), mmr=shared.rules.mmr, likeness=shared.rules.likeness
+    )
     return Pipeline(shared.model, rules, ExecutionContext(*block.resources)).run(block.histories)
 
 
@@ -92,7 +95,8 @@ class _Tasks:
         self.blocks = even_spans(cluster, sizes) if len(sizes) else [slice(0, 0)]
         model = request.model
         catalog = Catalog(model.catalog.items, model.catalog.attributes if request.titles else None)
-        portable = _Portable(model.scorer, model.content, model.popular, model.encoder, model.schema, catalog)
+        fallbacks = (model.content, model.is_waiting, model.popular)
+        portable = _Portable(model.scorer, *fallbacks, model.encoder, model.schema, catalog)
         nobody = slice(0, 0)
         common = replace(
             request, model=portable, histories=request.histories.take(nobody), rules=request.rules.take(nobody)
@@ -100,7 +104,7 @@ class _Tasks:
         self._shared = cluster.hold(common)
 
     def submit(self, function: Callable[..., object], rows: slice, **constants: object) -> Future:
-        own_rules = replace(self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None)
+        own_rules = replace(self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None, likeness=None)
         block = _Block(self.request.histories.take(rows), own_rules, (self.cluster.threads, self.cluster.memory))
         return self.cluster.submit(function, self._shared, block=block, **constants)
 

@@ -1,6 +1,6 @@
 """The commands that judge a model: `evaluate` and `report`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 lazy import pyarrow as pa
@@ -16,6 +16,7 @@ from likewise.cli.flags import (
     Items,
     Output,
     Reading,
+    Repeating,
     Resources,
     Source,
     flag,
@@ -28,10 +29,9 @@ lazy from likewise.report import page
 @dataclass
 class Testing(Group):
     test: Annotated[str | None, flag("The share to hold out (0.2), or a test file.", metavar="SHARE|FILE")] = None
-    by: Annotated[str | None, flag("auto (default), time, latest, random or users.")] = None
+    by: Annotated[str | None, flag("auto (default), time, latest, last, random or users.")] = None
     split_seed: Annotated[int | None, flag("Seeds a random split.")] = None
     k: Annotated[int | None, flag("The length of the lists; 20 by default.", "-k")] = None
-    repeats: Annotated[bool | None, flag("Judge buying again too, not only discovery.", "--repeats")] = None
     in_sample: Annotated[bool | None, flag("Judge on events that the model has trained on.", "--in-sample")] = None
 
     @property
@@ -43,14 +43,15 @@ class Testing(Group):
         """Return the keywords for `likewise.evaluate`."""
         if self.k is not None:
             whole_number("k", self.k)
-        return {name: value for name, value in self.given().items() if name in ("k", "repeats", "in_sample")}
+        return {name: value for name, value in self.given().items() if name in ("k", "in_sample")}
 
-    def parts(self, data: lw.Relation, reading: Reading) -> tuple[lw.Relation, lw.Relation]:
+    def parts(self, data: lw.Relation, reading: Reading, choice: Choice) -> tuple[lw.Relation, lw.Relation]:
         """Return the training part and the test part."""
         if self.file:
             return data, inputs.read_like(self.file, data.schema, reading)
-        share = {} if self.test is None else {"test": float(self.test)}
-        return lw.split(data, self.by or "auto", **share, seed=self.split_seed or 0)
+        share = None if self.test is None else float(self.test)
+        task: Any = choice.task or getattr(choice.estimator, "default_task", None)
+        return lw.split(data, self.by or "auto", share, self.split_seed or 0, task=task)
 
 
 def evaluate(
@@ -62,13 +63,14 @@ def evaluate(
     output: Output = None,
     testing: Testing,
     choice: Choice,
+    repeating: Repeating,
     reading: Reading,
     resources: Resources,
 ) -> None:
     """Measure a model on held-out data, beside best sellers."""
-    check_table_output(output, source, testing.file, lists)
-    arguments = testing.arguments()
-    saved = inputs.saved_model(source, choice)
+    check_table_output(output, source, testing.file, lists, choice.users)
+    arguments: dict[str, Any] = testing.arguments() | repeating.arguments() | {"task": choice.task}
+    saved = inputs.saved_model(source, replace(choice, task=None))
     if (saved or lists) and not testing.file:
         raise LikewiseError("A saved model or finished lists have seen their data. Name a test file with --test.")
     subject: str | lw.Model | lw.RatingPredictor
@@ -76,8 +78,8 @@ def evaluate(
         subject = lists or saved
         test = inputs.read_like(testing.file, saved.schema, reading)
     else:
-        train, test = testing.parts(inputs.read(source, reading), reading)
-        subject = lists or inputs.fitted(train, None, choice, resources)
+        train, test = testing.parts(inputs.read(source, reading), reading, choice)
+        subject = lists or inputs.fitted(train, None, choice, repeating, resources)
         arguments |= {"train": train} if lists else {}
     if isinstance(subject, lw.Model):
         comparison = lw.against_baseline(subject, test, **arguments, **resources.given())
@@ -97,19 +99,20 @@ def report(
     items: Items,
     testing: Testing,
     choice: Choice,
+    repeating: Repeating,
     reading: Reading,
     resources: Resources,
 ) -> None:
     """Write one HTML page: the data, the verdict, pictures and sample lists."""
     for module in ("matplotlib", "jinja2"):
         optional_import(module, 'pip install ".[plot]"')
-    check_file_output(output, source, items.items, testing.file)
+    check_file_output(output, source, items.items, choice.users, testing.file)
     arguments = testing.arguments()
     if lw.is_model_file(source):
         raise LikewiseError("A report splits data and fits on part of it. Pass the data file, not a model.")
     data = inputs.read(source, reading)
-    train, test = testing.parts(data, reading)
-    model = inputs.recommender(inputs.fitted(train, inputs.items_table(items), choice, resources))
+    train, test = testing.parts(data, reading, choice)
+    model = inputs.recommender(inputs.fitted(train, inputs.items_table(items), choice, repeating, resources))
     comparison = lw.against_baseline(model, test, **arguments, **resources.given())
     with writing.replacing(output) as file:
         file.write(page(data, train, model, comparison).encode())

@@ -12,6 +12,7 @@ from likewise.cli.flags import (
     Items,
     Output,
     Reading,
+    Repeating,
     Resources,
     Source,
     flag,
@@ -25,13 +26,14 @@ def fit(
     output: Annotated[str, flag("The model file to write.", "-o", "--output", metavar="FILE")],
     items: Items,
     choice: Choice,
+    repeating: Repeating,
     reading: Reading,
     resources: Resources,
 ) -> None:
     """Fit a model and save it."""
-    check_file_output(output, source, items.items)
+    check_file_output(output, source, items.items, choice.users)
     data = inputs.read(source, reading, resources)
-    inputs.fitted(data, inputs.items_table(items), choice, resources).save(output)
+    inputs.fitted(data, inputs.items_table(items), choice, repeating, resources).save(output)
     say(f"Saved {output}.")
 
 

@@ -14,6 +14,7 @@ from likewise.cli.flags import (
     Mixing,
     Output,
     Reading,
+    Repeating,
     Resources,
     Source,
     Users,
@@ -34,18 +35,19 @@ def recommend(
     output: Output = None,
     items: Items,
     choice: Choice,
+    repeating: Repeating,
     filters: Filters,
     mixing: Mixing,
     reading: Reading,
     resources: Resources,
 ) -> None:
     """Recommend items: for a user, for someone who likes some items, or for everyone."""
-    arguments = mixing.arguments() | resources.given()
+    arguments = mixing.arguments() | repeating.arguments() | resources.given()
     if k is not None:
         arguments["k"] = whole_number("k", k)
     path = file_named(output)
     folder = path if path and resources.client and writing.names_parts(path) else None
-    sources = (source, items.items, history, filters.allow_file, filters.deny_file)
+    sources = (source, items.items, choice.users, history, filters.allow_file, filters.deny_file)
     check_table_output(output, *sources, other_formats=("",) if folder else ())
     if folder and explain:
         raise LikewiseError("On a cluster, --explain needs one file as its output, such as a .csv.")
@@ -56,22 +58,19 @@ def recommend(
     saved = inputs.saved_model(source, choice) if history else inputs.saved_model(source, choice, reading)
     subject = inputs.read(source, reading, resources) if saved is None else inputs.recommender(saved, table)
     # Names are looked up before any fit, so that a slip costs no wait.
-    if isinstance(subject, lw.Model):
-        users, catalog = subject.users, subject.catalog
-    else:
-        users, catalog = subject.rows, lw.Catalog(subject.columns, table).completed()
+    catalog = subject.catalog if isinstance(subject, lw.Model) else lw.Catalog(subject.columns, table).completed()
     arguments |= inputs.filter_arguments(filters, catalog, subject.schema)
     arguments["titles"] = catalog.attributes is not None
-    if user:
-        arguments["users"] = _user_ids(user, users)
     if like or history:
         arguments["history"] = inputs.read_like(history, subject.schema, reading) if history else catalog.find(like)
 
     model = (
         subject
         if isinstance(subject, lw.Model)
-        else inputs.recommender(inputs.fitted(subject, table, choice, resources))
+        else inputs.recommender(inputs.fitted(subject, table, choice, repeating, resources))
     )
+    if user:
+        arguments["users"] = _user_ids(user, model.users)
     if folder:
         model.recommend(out=folder, **arguments)
         return

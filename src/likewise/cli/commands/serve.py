@@ -12,6 +12,7 @@ from likewise.cli.flags import (
     Choice,
     Items,
     Reading,
+    Repeating,
     Resources,
     Source,
     flag,
@@ -29,6 +30,7 @@ def serve(
     workers: Annotated[int, flag("How many processes; 1 by default.")] = 1,
     items: Items,
     choice: Choice,
+    repeating: Repeating,
     reading: Reading,
     resources: Resources,
 ) -> None:
@@ -40,7 +42,8 @@ def serve(
     table = inputs.items_table(items)
 
     def fit() -> lw.Model:
-        return inputs.recommender(inputs.fitted(inputs.read(source, reading), None, choice, resources))
+        return inputs.recommender(inputs.fitted(inputs.read(source, reading), table, choice, repeating, resources))
 
-    saved = inputs.saved_model(source, choice, reading)
-    hosting.serve(fit if saved is None else Path(source), table, address, workers, resources.threads)
+    saved = inputs.saved_model(source, choice, repeating, reading)
+    origin, later_table = (fit, None) if saved is None else (Path(source), table)
+    hosting.serve(origin, later_table, address, workers, resources.threads)

@@ -71,6 +71,42 @@ def counting_sort(buckets: Array, edges: Array, order: Array) -> None:
         edges[buckets[at] + 1] += 1
 
 
+@kernel
+def gather_sorted(keys: Array, values: Array, indptr: Array, indices: Array, data: Array) -> None:
+    """Write sparse rows from sorted rows of keys, each an id << 32 | its position among the values, if there are any.
+
+    A negative id is none, and of a repeated one the first is kept.
+    """
+    end = indptr[0] = 0
+    for row in range(len(keys)):
+        last = -1
+        for key in keys[row]:
+            if key >> 32 > last:
+                last = indices[end] = key >> 32
+                if len(values):
+                    data[end] = values[row, key & 0xFFFFFFFF]
+                end += 1
+        indptr[row + 1] = end
+
+
+@kernel
+def add_rows(a: Csr, b: Csr, indptr: Array, indices: Array, data: Array) -> None:
+    """Write a + b, with an entry wherever either has one."""
+    end = indptr[0] = 0
+    for row in range(len(indptr) - 1):
+        left = a.indptr[row]
+        right = b.indptr[row]
+        while left < a.indptr[row + 1] or right < b.indptr[row + 1]:
+            first = np.int64(a.indices[left]) if left < a.indptr[row + 1] else a.width
+            second = np.int64(b.indices[right]) if right < b.indptr[row + 1] else a.width
+            indices[end] = min(first, second)
+            data[end] = (a.data[left] if first <= second else 0) + (b.data[right] if second <= first else 0)
+            left += first <= second
+            right += second <= first
+            end += 1
+        indptr[row + 1] = end
+
+
 @inline
 def find_entry(rows: Csr, row: int, column: int) -> int:
     """Return where an entry is stored, or -1, by binary search."""

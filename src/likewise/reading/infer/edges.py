@@ -15,6 +15,7 @@ from likewise.reading.infer.names import (
     is_plain_id,
     may_be_duration,
     named_for,
+    names_baskets,
     plain,
     says_id,
     words,
@@ -75,6 +76,13 @@ def choose_columns(table: Table, stated: StatedRoles) -> Roles:
         if event is not None:
             roles["event"] = event
     return roles
+
+
+def unstated_baskets(table: Table, roles: Roles, stated: StatedRoles) -> int | None:
+    """Return the column that is named for orders in a log without times, where nothing else tells them apart."""
+    if stated.get("basket") is not None or "time" in roles:
+        return None
+    return next((at for at in _spare_columns(table, roles) if names_baskets(table.names[at])), None)
 
 
 def unused_columns(table: Table, roles: Roles) -> list[object]:

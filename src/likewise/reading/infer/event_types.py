@@ -38,6 +38,7 @@ def _forms(words: str) -> set[str]:
 
 
 _LEVELS = [(worth, _forms(words)) for worth, words in _WORTHS]
+_DISLIKES = _LEVELS[1][1]
 _UNDOING_FORMS = _forms(_UNDOING)
 _MEANINGFUL = set().union(*(forms for _, forms in _LEVELS))
 _KNOWN = _MEANINGFUL | _UNDOING_FORMS | _forms(_NEUTRAL) | {"un"}
@@ -54,6 +55,17 @@ def usual_worth(name: str) -> float | None:
     if worth is None:
         return None if "un" in words else -3.0
     return -worth if worth > 0 else None
+
+
+def with_zero_dislikes_as_rejections(options: ReadOptions) -> ReadOptions:
+    """Return the options with the usual worth for a type such as "hide" that is stated to be worth 0.
+
+    To leave it out would be to recommend what was hidden.
+    """
+    worths = options.event_weights or {}
+    dislikes = [name for name, worth in worths.items() if not worth and not _DISLIKES.isdisjoint(_words(name) or ())]
+    usual = {name: worth for name in dislikes if (worth := usual_worth(name))}
+    return replace(options, event_weights={**worths, **usual}) if usual else options
 
 
 def _words(name: str) -> list[str] | None:

@@ -60,6 +60,7 @@ _PREFERENCE = {role: _ranks(stems, _ID_ENDINGS if role in _ENDS else ("",)) for 
 _USUAL = frozenset({"id", "name", "price", "year", "age"}).union(*(_PREFERENCE[role] for role in ROLES))
 _STEMS = {"user": frozenset(_PEOPLE.split()), "item": frozenset(_THINGS.split())}
 _SURE = {"user": _ranks(_PEOPLE, _ID_ENDINGS), "item": _ranks(_THINGS, _ID_ENDINGS)}
+_BASKETS = _ranks("basket order invoice transaction receipt cart", ("", "id", "no", "number"))
 _END_NAMES = {role: _ranks(stems, _ID_ENDINGS) for role, stems in _ENDS.items()}
 
 
@@ -125,6 +126,11 @@ def is_id_like(name: object) -> bool:
     if says_id(name) or is_plain_id(name):
         return True
     return len(str(name).strip()) > 1 and (plain(name) in _PREFERENCE["user"] or plain(name) in _PREFERENCE["item"])
+
+
+def names_baskets(name: object) -> bool:
+    """Return whether a column of this name says which lines were bought together."""
+    return plain(name) in _BASKETS
 
 
 def is_plain_id(name: object) -> bool:

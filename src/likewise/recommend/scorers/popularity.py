@@ -25,6 +25,10 @@ class GlobalScorer(Scorer):
     def n_items(self) -> int:
         return len(self.scores)
 
+    @property
+    def is_personal(self) -> bool:
+        return False
+
     @cached_property
     def _order(self) -> Array:
         """The items with a positive score, best first."""
@@ -37,7 +41,7 @@ class GlobalScorer(Scorer):
         return np.where(ids >= 0, self.scores[ids], np.float32(np.nan)), ids
 
     def contributions(self, queries: Queries, rows: Array, items: Array, context: ExecutionContext) -> Contributions:
-        return Contributions(np.arange(len(rows)), np.full(len(rows), POPULARITY), self.scores[items])
+        return Contributions.of_cause(POPULARITY, self.scores[items])
 
     def signals(self, queries: Queries, rows: Array, items: Array, context: ExecutionContext) -> Signals:
         return {"score": self.scores[items]}

@@ -1,6 +1,6 @@
 // Labels only ever reach the page through append(), which keeps them text.
 const byId = (id) => document.getElementById(id);
-const state = { key: "", favourites: new Map(), user: null, likings: [], similarTo: null, found: [] };
+const state = { key: "", task: "discover", favourites: new Map(), user: null, likings: [], similarTo: null, found: [] };
 const nameOf = (item) => item.title ?? String(item.item);
 const brief = (name) => name.split(" (")[0] || name;  // without a year or another title
 
@@ -83,6 +83,7 @@ function reasonFor(item) {
     .filter((reason, at, all) => at < 2 && reason.contribution > all[0].contribution / 4)
     .map((reason) => brief(reason.name));
   if (item.source === "popular" || names[0] === "popularity") return "Popular with everyone";
+  if (state.task !== "discover") return names.join("; ").replace(/^./, (first) => first.toUpperCase()) || null;
   return names.length ? `${item.source === "content" ? "New, and like" : "Because of"} ${names.join(" and ")}` : null;
 }
 
@@ -138,7 +139,8 @@ const lookUp = latest(
 
 const start = latest(
   () => ask("model"),
-  ({ model, users, items }) => {
+  ({ model, task, users, items }) => {
+    state.task = task;
     byId("about").textContent = `${model.split("(")[0]} · ${users.toLocaleString()} users · ${items.toLocaleString()} items`;
     byId("search").focus();
     search();
