@@ -75,14 +75,14 @@ def test_titles_that_match_many_or_none(command, movies, like, parts):
 
 def test_rules_as_flags(command, movies, file):
     def items(*flags):
-        return table(command("recommend", *movies, "--user", 1, *flags)).item.tolist()[:4]
+        return table(command("recommend", *movies, "--user", 1, *flags)).item.tolist()
 
-    assert items() == [5, 7, 2, 3]
-    assert items("--where", "genres=drama", "--where", "year=1995..") == [3]
-    assert items("--max-per", "genres=1", "--deny", "id:5") == [7, 2]
+    assert items() == [5, 7, 2, 3, 4]  # the last has no ratings, but a genre
+    assert items("--where", "genres=drama", "--where", "year=1995..") == [3, 4]
+    assert items("--max-per", "genres=1", "--deny", "id:5")[:2] == [7, 2]
     assert items("--allow-file", file("3\n5\n", "stock.txt")) == [5, 3]
     for content in ("5 7", "5,7", "amelie\nUnseen (2020)\n", "movieId,note\n5,a\n7,b\n", "user,item\n1,5\n1,7\n2,3\n"):
-        assert items("--deny-file", file(content, "recalled.txt")) == [2, 3]
+        assert items("--deny-file", file(content, "recalled.txt"))[:2] == [2, 3]
 
 
 def test_a_terminal_gets_a_table_of_plain_text(command, movies, file, monkeypatch):

@@ -50,6 +50,8 @@ MODELS = {
     "ALS": lambda: lw.ALS(8, weighting="log"),
     "Blend": lambda: lw.Blend(),
     "documented": documented_model,
+    "Transitions": lambda: lw.Transitions(),
+    "Sequential": lambda: lw.Sequential(candidates=30, rank=16),
 }
 ANN = LOG[LOG.user == "u1"].set_index("item").plays
 
@@ -71,6 +73,10 @@ def listed(model, *users, **options):
 def same_scores(a, b):
     assert a.item.tolist() == b.item.tolist()
     np.testing.assert_allclose(a.score, b.score, rtol=1e-4, atol=1e-5)
+
+
+def test_the_rerankers_have_learned_something():
+    assert fitted("Sequential").summary["held_out_gain"] > 0
 
 
 def test_lists_are_full_ordered_and_unseen(model):
@@ -102,7 +108,8 @@ def test_a_history_is_treated_as_a_training_row(model):
         same_scores(stranger, listed(model, "u1"))
     same_scores(listed(model, history=ANN.to_dict()), stranger)
     same_scores(listed(model, history=lw.read(LOG[LOG.user.isin(["u1", "u2"])]))[:10], stranger)
-    same_scores(listed(model, history=["i05", "i05"]), listed(model, history={"i05": 2 * LOG.plays.median()}))
+    if model.task == "discover":
+        same_scores(listed(model, history=["i05", "i05"]), listed(model, history={"i05": 2 * LOG.plays.median()}))
     with pytest.warns(lw.LikewiseWarning, match="'junk'"):
         ranking = model.recommend(history={**ANN, "junk": 1})
     assert ranking.unknown == ["junk"]
@@ -177,6 +184,46 @@ def test_contributions_add_up(model):
     }
 
 
+def test_only_repeats_are_the_users_own_items_in_the_same_order(model):
+    everything = listed(model, "u1", k=90, repeats=True)
+    own = listed(model, "u1", k=90, repeats="only")
+    same_scores(own, everything[everything.item.isin(ANN.index)])
+    assert listed(model, "nobody", repeats="only").empty
+
+
+def test_a_rejection_is_never_listed_and_lowers_the_items_like_it(model):
+    history = {"i01": 3, "i02": 3}
+    before = listed(model, history=history, k=90, repeats=True).set_index("item")
+    ranking = model.recommend(history=history | {"i05": -1}, k=90, repeats=True)
+    after = ranking.to_pandas().set_index("item")
+    like_it = model.similar_items("i05", k=5).to_pandas().neighbor
+    like_it = like_it[~like_it.isin(history)]
+    assert "i05" not in after.index
+    assert after["rank"][like_it].mean() > before["rank"][like_it].mean()
+    assert (after.score <= before.score[after.index] + 1e-5).all()
+    same_scores(listed(model, history=history | {"i05": -1}, k=7, repeats=True), ranking.to_pandas()[:7])
+    totals = model.explain(ranking).groupby("item", sort=False).contribution.sum()
+    np.testing.assert_allclose(totals, ranking.scores, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_attributes_keep_the_contract(name, tmp_path):
+    people = pd.DataFrame({"user": [f"u{u}" for u in range(244)], "club": [f"c{u % 4}" for u in range(244)]})
+    MODELS[name]().fit(LOG, ITEMS, users=people).save(tmp_path / "model.likewise")
+    model = lw.load(tmp_path / "model.likewise")
+    ranking = model.recommend(["u1", "u242", "nobody"], k=92)
+    everything = ranking.to_pandas()
+    assert not everything.duplicated(["user", "item"]).any()
+    assert (everything.groupby(["user", "source"]).score.diff().dropna() <= 0).all()
+    totals = model.explain(ranking).groupby(["user", "item"], sort=False).contribution.sum()
+    np.testing.assert_allclose(totals, ranking.scores, rtol=1e-3, atol=1e-4)
+    own, odd = everything[everything.user == "u1"], ITEMS.item[1::2]
+    same_scores(listed(model, "u1", k=5, allow=odd), own[own.item.isin(odd)][:5])
+    if name != "Popular":
+        assert {int(item[1:]) % 4 for item in listed(model, "u242", k=5).item} == {2}
+        assert {int(item[1:]) % 4 for item in listed(model, history=["i91"], k=5).item} == {3}
+
+
 def test_similar_items_and_users_share_a_taste(model):
     items, users = model.similar_items(k=3).to_pandas(), model.similar_users(k=3).to_pandas()
     for found in (items, users):
@@ -201,7 +248,8 @@ def test_saving_and_pickling(model, tmp_path):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_same_data_gives_the_same_model(name):
-    assert naive.same(MODELS[name]().fit(LOG[::-1], threads=1).recommend(), fitted(name).recommend())
+    lines = LOG[::-1] if fitted(name).task == "discover" else LOG
+    assert naive.same(MODELS[name]().fit(lines, threads=1).recommend(), fitted(name).recommend())
 
 
 @pytest.mark.parametrize("kind", [lw.UserKNN, lw.ItemKNN, lw.SVD, lw.Spectral, lw.EASE, lw.ALS, lw.Blend])

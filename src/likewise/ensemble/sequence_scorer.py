@@ -170,12 +170,13 @@ class SequenceScorer(Rescoring):
         return Shortlist(pairs.with_data(scores), np.where(bounds > 0, bounds, np.inf), factors, bounds_likings=True)
 
     def contributions(self, queries: Queries, rows: Array, items: Array, context: ExecutionContext) -> Contributions:
-        """Return each score in parts: what popularity alone would give the item, and the rest as the lead has it."""
+        """Return each score in parts: what popularity alone would give a new item, and the rest as the lead has it."""
         assert queries.sequences is not None
         scores = self.scores_at(self.shortlist(queries, context.quiet()), queries, rows, items, context)
         parts = self.inner.contributions(queries, rows, items, context)
         periods = self.candidates.periods_of(queries.sequences)[rows]
-        shares = self.candidates.trends.values_at(items, periods) / self.n_items
+        is_new = queries.matrix.find(rows, items) < 0
+        shares = self.candidates.trends.values_at(items, periods) / self.n_items * is_new
         popularity = np.where(parts.totals(len(rows)) > 0, np.minimum(shares, scores / 2), scores)
         return Contributions.joined(
             parts.adding_up_to(scores - popularity), Contributions.of_cause(POPULARITY, popularity)

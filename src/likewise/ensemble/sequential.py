@@ -150,7 +150,7 @@ class Sequential(Transitions, kind="sequential"):
             self.candidates,
             repeats=items_recur(data),
             is_dated=data.times is not None,
-            follows_history=not (_is_of_now(training) or _end_together(training)),
+            follows_history=data.times is not None and not _is_of_now(training),
         )
 
     def _network(
@@ -175,12 +175,13 @@ class Sequential(Transitions, kind="sequential"):
         context = training.context.quiet()
         encoder = replace(training.encoded.encoder, recency=self.recency)
         width = training.data.shape[1]
+        is_at_the_end = fold.moment is not None or _is_of_now(training) or _end_together(training)
         costs = lessons.starts - lessons.sequences.indptr[lessons.rows] + 1000
         for span in row_spans(indptr_of(costs), 2**20):
             block = lessons.take(span)
             queries = block.queries(encoder, width)
             answers = block.answers(width)
-            if fold.moment is not None or not candidates.follows_history:
+            if is_at_the_end:
                 periods = np.full(block.size, len(candidates.period_ends))
             else:
                 now = block.sequences.times[block.starts - 1]

@@ -17,6 +17,7 @@ lazy from likewise.data.catalog import Catalog
 lazy from likewise.features.attributes import content_of, in_order_of
 lazy from likewise.features.segments import Segments
 
+LEAST_ITEM_WEIGHT = 0.1  # it still lets a new item reach the lists of those who like its look-alikes
 SHRINK = 5.0  # an item that shares one user with another is not yet like it
 
 
@@ -79,5 +80,7 @@ def informed(state: ModelState, brief: Brief, context: ExecutionContext) -> Mode
         by_users = Audiences.of(segments, members, likings, context)
     if by_users is None and not (by_items and by_items.weights.nnz):
         return state
-    scorer = InformedScorer(state.scorer, by_items, by_users, state.n_items, brief.item_weight, brief.user_weight)
+    # A network has weighed the attributes already, and only needs help with the items that it has hardly met.
+    item_weight = min(brief.item_weight, LEAST_ITEM_WEIGHT) if state.scorer.needs_order else brief.item_weight
+    scorer = InformedScorer(state.scorer, by_items, by_users, state.n_items, item_weight, brief.user_weight)
     return replace(state, scorer=scorer, is_learned=~state.is_new)

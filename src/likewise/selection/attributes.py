@@ -10,8 +10,7 @@ from likewise.models.brief import Brief
 from likewise.recommend.scorers.informed import InformedScorer
 from likewise.selection.trials import Trials
 
-# The least still lets a new item reach the lists of those who like its look-alikes.
-GRIDS = {"item_weight": (0.25, 0.1, 1.0), "user_weight": (0.3, 3.0)}
+GRIDS = {"item_weight": (0.25, fitting.LEAST_ITEM_WEIGHT, 1.0), "user_weight": (0.3, 3.0)}
 
 
 def with_best_weights(trials: Trials, model: Model, brief: Brief) -> Brief:

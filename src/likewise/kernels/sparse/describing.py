@@ -89,7 +89,7 @@ def _gather_traits(
         pause = span if age == 1 else pause
         if not own[COUNT]:
             own[AGE], own[DAYS], own[LAST_VALUE] = age, span, sequences.values[last - back]
-            own[PERIOD] = _period_at(period_ends, sequences.times[last - back])
+            own[PERIOD] = _period_at(period_ends, sequences.times[last - back] if days_per_unit else math.inf)
         own[FIRST_AGE], own[FIRST_DAYS] = age, span
         own[COUNT] += 1
         own[LAST] += age == 0
