@@ -168,7 +168,7 @@ def test_transitions_against_a_slow_count(seed):
     users, items, baskets = np.array(lines).T
     steps = Steps.of(Sequences.of(Events(users, items, baskets=baskets), 15, by_moment=False), 12)
     after, before = random.random(4), random.random(2)
-    weights = {lag: weight for lag, weight in zip((0, 1, 2, 3, -1, -2), (*after, *before), strict=True)}
+    weights = dict(zip((0, 1, 2, 3, -1, -2), (*after, *before), strict=True))
     expected = np.zeros((12, 12))
     for own in histories:
         for at, step in enumerate(own):

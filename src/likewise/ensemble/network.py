@@ -30,7 +30,8 @@ DECAY = 0.3
 class Lists(NamedTuple):
     """Lists of candidates, each with at least one hit."""
 
-    table: Array  # a line of features for each candidate
+    table: Array  # a line of features for each candidate, as `squashed` gives it
+    units: Array
     indptr: Array
     is_hit: Array
     counts: Array  # how many candidates a line stands for, where they were sampled
@@ -52,28 +53,19 @@ class Network(Stored):
 
     @classmethod
     def fit(cls, lists: Lists, members: int, epochs: int, seed: int, context: ExecutionContext) -> Network:
-        """Return the mean of several networks, which is one wider network. The lists' table is overwritten."""
-        table = lists.table
-        stride = len(table) // 20_000 + 1
-        sizes = np.abs(table[::stride]).T
-        units = frozen(
-            [1 / max(np.quantile(each[each > 0], 0.3), 1e-20) if each.any() else 0 for each in sizes], np.float32
-        )
-        network.squash(table, units)
-        means = table[::stride].mean(axis=0)
-        spreads = table[::stride].std(axis=0)
+        """Return the mean of several networks, which is one wider network."""
+        some = lists.table[:: len(lists.table) // 20_000 + 1] * np.float32(network.GRAIN)
+        means, spreads = some.mean(axis=0), some.std(axis=0)
         # A feature that has never varied can teach nothing, and must do no harm when it does.
         scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 0.1), 0).astype(np.float32)
-        table -= means
-        table *= scales
         trained: dict[int, list[Array]] = {}
         with serial_blas():
-            context.each(range(members), lambda at: trained.update({at: _trained(lists, epochs, [seed, at])}))
+            context.each(
+                range(members), lambda at: trained.update({at: _trained(lists, means, scales, epochs, [seed, at])})
+            )
         weights, biases, outputs = map(np.hstack, zip(*(trained[at] for at in range(members)), strict=True))
-        weights *= scales[:, None]
-        return cls(
-            units, *(frozen(each, np.float32) for each in (weights, biases - means @ weights, outputs / members))
-        )
+        layers = (*_on_squashed(weights, biases, means, scales), outputs / members)
+        return cls(lists.units, *(frozen(layer, np.float32) for layer in layers))
 
     @property
     def n_features(self) -> int:
@@ -95,6 +87,25 @@ class Network(Stored):
         return out
 
 
+def units_of(table: Array) -> Array:
+    """Return a unit for each feature, in which its smaller values are about 1."""
+    sizes = np.abs(table[:: len(table) // 20_000 + 1]).T
+    smaller = [np.quantile(each[each > 0], 0.3) if each.any() else 1 for each in sizes]
+    return frozen(1 / np.maximum(smaller, 1e-20), np.float32)
+
+
+def squashed(table: Array, lines: Array, units: Array, out: Array) -> Array:
+    """Return some lines of features as a network learns from them, in an array of int16."""
+    network.squash_lines(table, frozen(lines), units, np.empty(len(units), np.float32), out)
+    return out
+
+
+def _on_squashed(weights: Array, biases: Array, centers: Array, scales: Array) -> tuple[Array, Array]:
+    """Return the weights and biases that do to squashed features what these do to standardized ones."""
+    weights = weights * scales[:, None]
+    return weights, biases - centers @ weights
+
+
 def chances(indptr: Array, scores: Array, counts: Array = NO_VALUES) -> Array:
     """Return the softmax of each list's scores, in their own memory."""
     network.softmax(frozen(indptr), frozen(counts), scores)
@@ -104,8 +115,8 @@ def chances(indptr: Array, scores: Array, counts: Array = NO_VALUES) -> Array:
 def _gradients(lists: Lists, rows: Array, weights: Array, biases: Array, outputs: Array) -> list[Array]:
     """Return the gradients of some lists' cross-entropy. A list counts by the root of its number of hits."""
     indptr, lines = row_positions(lists.indptr, rows)
-    table = lists.table[lines]
-    hidden = table @ weights
+    table = lists.table[lines].astype(np.float32)
+    hidden = table @ (weights * network.GRAIN)
     hidden += biases
     np.maximum(hidden, 0, out=hidden)
     is_hit = lists.is_hit[lines]
@@ -115,11 +126,11 @@ def _gradients(lists: Lists, rows: Array, weights: Array, biases: Array, outputs
     by_outputs = errors @ hidden
     np.sign(hidden, out=hidden)
     hidden *= errors[:, None]
-    return [table.T @ hidden * outputs, hidden.sum(axis=0) * outputs, by_outputs]
+    return [table.T @ hidden * (outputs * network.GRAIN), hidden.sum(axis=0) * outputs, by_outputs]
 
 
-def _trained(lists: Lists, epochs: int, seed: list[int]) -> list[Array]:
-    """Return one network's weights, biases and outputs."""
+def _trained(lists: Lists, centers: Array, scales: Array, epochs: int, seed: list[int]) -> list[Array]:
+    """Return one network's weights, biases and outputs, for features that these centers and scales standardize."""
     random = np.random.default_rng(seed)
     n_lists = len(lists.indptr) - 1
     width = lists.table.shape[1]
@@ -134,7 +145,9 @@ def _trained(lists: Lists, epochs: int, seed: list[int]) -> list[Array]:
     order = np.concatenate([random.permutation(n_lists) for _ in range(steps * BATCH // n_lists + 1)])
     for step, batch in enumerate(slices(steps * BATCH, BATCH), 1):
         rate = RATE * min(step / 30, 1) * (1 - step / steps)
-        gradients = _gradients(lists, order[batch], *layers)
+        weights, biases, outputs = layers
+        gradients = _gradients(lists, order[batch], *_on_squashed(weights, biases, centers, scales), outputs)
+        gradients[0] = (gradients[0] - np.outer(centers, gradients[1])) * scales[:, None]
         for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)

@@ -7,7 +7,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.ragged import indptr_of
 from likewise.ensemble.examples import Examples
-from likewise.ensemble.network import Lists, Network
+from likewise.ensemble.network import Lists, Network, squashed, units_of
 from likewise.models.training import Training
 
 FEWEST_LISTS = 300
@@ -21,7 +21,8 @@ class Sample:
         self._memory = memory
         self._folds_left = n_folds
         self._random = random
-        self._table = np.empty((0, 0), np.float32)
+        self._table = np.empty((0, 0), np.int16)
+        self._units = np.empty(0, np.float32)
         self._filled = 0
         self._parts: list[tuple[Array, Array, Array]] = []  # each list's length; whether a line is a hit; its count
         self._judges: list[Examples] = []
@@ -32,7 +33,8 @@ class Sample:
         for examples, is_judge in blocks:
             if not len(self._table):  # the system gives a page only when it is first written
                 width = examples.table.shape[1]
-                self._table = np.empty((self._memory // (4 * width) + 1, width), np.float32)
+                self._table = np.empty((self._memory // (2 * width) + 1, width), np.int16)
+                self._units = units_of(examples.table)
             room = room or self._filled + (len(self._table) - self._filled) // self._folds_left
             if sum(judge.pairs.nnz for judge in self._judges) < MOST_JUDGING_LINES:
                 self._judges.append(examples.take(np.flatnonzero(is_judge)))
@@ -50,7 +52,7 @@ class Sample:
         ends = np.cumsum(is_kept)[examples.pairs.indptr[1:] - 1]
         fitting = ends[ends <= room - self._filled]
         lines = np.flatnonzero(is_kept)[: fitting.max(initial=0)]
-        np.take(examples.table, lines, 0, self._table[self._filled : self._filled + len(lines)], "clip")
+        squashed(examples.table, lines, self._units, self._table[self._filled :])
         self._filled += len(lines)
         lengths = np.diff(fitting, prepend=0)
         self._parts.append((lengths[lengths > 0], is_hit[lines], 1 / chances[lines]))
@@ -62,7 +64,7 @@ class Sample:
             return None
         context = training.context.quiet()
         lengths, is_hit, counts = map(np.concatenate, zip(*self._parts, strict=True))
-        lists = Lists(self._table[: self._filled], indptr_of(lengths), is_hit, counts)
+        lists = Lists(self._table[: self._filled], self._units, indptr_of(lengths), is_hit, counts)
         network = Network.fit(lists, members, epochs, seed, context)
         judges = Examples.joined(self._judges)
         gain = judges.gain(network.predict(judges.table, context))

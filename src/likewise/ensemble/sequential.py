@@ -14,6 +14,7 @@ from likewise.data.sequences import Sequences
 from likewise.ensemble import sequence_features as features
 from likewise.ensemble.examples import Examples
 from likewise.ensemble.item_features import unit_vectors
+from likewise.ensemble.item_vectors import learned_vectors
 from likewise.ensemble.lessons import Fold, Lessons
 from likewise.ensemble.network import Network
 from likewise.ensemble.sample import FEWEST_LISTS, Sample
@@ -21,11 +22,13 @@ from likewise.ensemble.sequence_scorer import SequenceCandidates, SequenceScorer
 from likewise.kernels.jit import frozen
 from likewise.models.brief import items_recur
 from likewise.models.parameters import parameter
-from likewise.models.steps import at_unit_peak
+from likewise.models.steps import Steps, at_unit_peak
 from likewise.models.training import Training
 from likewise.models.transitions import Transitions
 from likewise.recommend.look_alikes import nearest_by_content
 from likewise.recommend.scorers.base import Scorer
+from likewise.runtime.blas import serial_blas
+from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned_copy, default_budget
 lazy from likewise.features.attributes import content_of
 
@@ -70,6 +73,7 @@ class Sequential(Transitions, kind="sequential"):
     lessons: int = parameter(50_000, int, "How many of the latest steps the network learns to foresee.", least=1)
     folds: int = parameter(4, int, "Into how many parts the lessons are cut, to be held back in turn.", least=2)
     rank: int = parameter(128, int, "How many singular vectors describe an item.", least=2)
+    embeddings: int = parameter(0, int, "How many more vectors each item learns, by gradient descent.", least=0)
     networks: int = parameter(2, int, "How many networks are averaged.", least=1)
     epochs: int = parameter(3, int, "How often a network goes through the lessons.", least=1)
     seed: int = parameter(0, int, "Seeds the folds and the networks.", least=0)
@@ -129,6 +133,7 @@ class Sequential(Transitions, kind="sequential"):
         neighbors = self.neighbors_in(steps, context)
         graphs = features.graphs_of(steps, context)
         spaces = list(features.spaces_of(steps, graphs["around"], self.rank, self.seed, context))
+        spaces += self._learned_spaces(steps, context)
         columns = np.column_stack(list(features.columns_of(steps, graphs)))
         if content is not None:
             neighbors = neighbors.plus(at_unit_peak(content.graph, 0.15))
@@ -152,6 +157,13 @@ class Sequential(Transitions, kind="sequential"):
             is_dated=data.times is not None,
             follows_history=data.times is not None and not _is_of_now(training),
         )
+
+    def _learned_spaces(self, steps: Steps, context: ExecutionContext) -> list[Array]:
+        """Return the learned vectors as one space, in which a cosine is the mean of theirs; or no space."""
+        found: dict[int, Array] = {}
+        with serial_blas():
+            context.each(range(self.embeddings), lambda at: found.update({at: learned_vectors(steps, [self.seed, at])}))
+        return [unit_vectors(np.hstack([found[at] for at in sorted(found)]))] if found else []
 
     def _network(
         self, folds: list[Fold], content: _Content | None, training: Training, random: np.random.Generator

@@ -1,14 +1,15 @@
-"""A small neural network that scores lines of features, and the softmax over each list of them."""
+"""A small neural network that scores lines of features, the softmax over each list, and a step on item vectors."""
 
 import math
 
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.kernels.intrinsics import float_bits
-from likewise.kernels.jit import helper, kernel
+from likewise.kernels.intrinsics import float_bits, indices_of, values_of
+from likewise.kernels.jit import Csr, helper, kernel
 from likewise.kernels.sparse.least_squares import add_weighted_rows, dot
 
+GRAIN = 2**-10
 _ONE = np.int32(0x3F800000)  # the bits of 1.0
 _OCTAVE = np.float32(2**-23)
 
@@ -23,10 +24,12 @@ def _squash(line: Array, units: Array, out: Array) -> None:
 
 
 @kernel
-def squash(table: Array, units: Array) -> None:
-    """Put each line of features on the network's scale, in place."""
-    for row in range(len(table)):
-        _squash(table[row], units, table[row])
+def squash_lines(table: Array, lines: Array, units: Array, scratch: Array, out: Array) -> None:
+    """Write some lines of features on the network's scale, as whole multiples of `GRAIN`."""
+    for row, line in enumerate(lines):
+        _squash(table[line], units, scratch)
+        for at in range(len(units)):
+            out[row, at] = np.floor(min(max(scratch[at] * np.float32(1 / GRAIN), -32_000), 32_000) + np.float32(0.5))
 
 
 @kernel
@@ -44,6 +47,25 @@ def score_lines(
         for at in range(len(biases)):
             hidden[at] = max(hidden[at], np.float32(0))
         out[row] = dot(hidden, outputs)
+
+
+@kernel
+def descend_on_sphere(rows: Csr, gradients: Array, rate: float, squares: Array, vectors: Array) -> None:
+    """Move each unit vector that a row names against that row's gradient times its weight, by a step of AdaGrad."""
+    for row in range(len(gradients)):
+        gradient = gradients[row]
+        size = dot(gradient, gradient)
+        weights = values_of(rows, row)
+        for entry, item in enumerate(indices_of(rows, row)):
+            vector = vectors[item]
+            squares[item] += size * weights[entry] ** 2
+            step = np.float32(rate * weights[entry] / math.sqrt(squares[item] + 1e-6))
+            kept = np.float32(1) + step * dot(vector, gradient)
+            for at in range(len(vector)):
+                vector[at] = kept * vector[at] - step * gradient[at]
+            scale = np.float32(1 / math.sqrt(dot(vector, vector)))
+            for at in range(len(vector)):
+                vector[at] *= scale
 
 
 @kernel

@@ -41,7 +41,15 @@ class _Effort(NamedTuple):
 EFFORTS = {"quick": _Effort(4000, 2, 1), "thorough": _Effort(6000, 4, 2)}
 SEQUENTIAL: dict[str, dict[str, int]] = {
     "quick": {},
-    "thorough": {"candidates": 200, "lessons": 200_000, "folds": 12, "rank": 256, "networks": 4, "epochs": 6},
+    "thorough": {
+        "candidates": 200,
+        "lessons": 200_000,
+        "folds": 12,
+        "rank": 256,
+        "embeddings": 2,
+        "networks": 4,
+        "epochs": 6,
+    },
 }
 
 

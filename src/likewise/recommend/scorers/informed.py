@@ -62,7 +62,7 @@ class InformedScorer(Adjusting):
         votes = self._best(likings.normalized(), self.by_items.operator, likings.with_data(NO_VALUES), context)
         # Where the history itself is of little-known items, what behavior makes of it is mostly chance.
         doubts = likings.normalized(power=1).scaled(by_column=self.by_items.doubts).sum(axis=1)
-        return votes.with_data(2 * votes.data / (1 + votes.data)).scaled(self.item_weight + 4 * doubts**4)
+        return votes.with_data(2 * votes.data / (1 + votes.data)).scaled(self.item_weight + 8 * doubts**4)
 
     def _for_users(self, queries: Queries, context: ExecutionContext) -> CsrMatrix:
         """Return the shares that the favorites of each one's groups gain. They fade as the history grows."""
