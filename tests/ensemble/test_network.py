@@ -69,7 +69,7 @@ def test_gradients_are_those_of_the_loss():
 
 def test_learned_vectors_bring_a_tastes_items_together(shop):
     steps = Steps.of(Sequences.of(lw.read(shop).events, 500, by_moment=False), 200)
-    vectors = learned_vectors(steps, [0])
+    vectors = learned_vectors(steps, 10**6, [0])
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
     assert (lw.neighbors(vectors, k=1).ids % 8 == np.arange(200) % 8).mean() > 0.9
 

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likewise.aliases import Array
 from likewise.data.relation import Relation
 from likewise.ensemble.candidates import CandidateGenerator
 from likewise.ensemble.examples import Examples, grow_trees, require_lightgbm
+from likewise.ensemble.network import Network
+from likewise.ensemble.sample import Sample
 from likewise.ensemble.scorer import ROW_SIZE, RerankScorer
 from likewise.ensemble.trees import Trees
 from likewise.errors import LikewiseError
-from likewise.evaluation.holdout import WAYS, holdouts
+from likewise.evaluation.holdout import WAYS, Holdout, holdouts
 from likewise.evaluation.testset import TestSet
 from likewise.models.als import ALS
 from likewise.models.base import Model
+from likewise.models.brief import Brief
 from likewise.models.item_knn import ItemKNN
 from likewise.models.parameters import parameter
 from likewise.models.spectral import Spectral
@@ -27,6 +31,10 @@ from likewise.runtime.memory import default_budget
 
 MOST_LISTS = 100_000  # held out, over all folds
 MOST_LINES = 2_500_000  # past this many candidates, the trees see every hit and a sample of the misses
+NETWORK_LISTS = 16_000
+NETWORKS = 2
+EPOCHS = 4
+SURELY_KEPT = 25  # of each model's candidates; later misses are sampled ever more thinly
 FEWEST_LISTS = 100
 VALIDATION_SHARE = 0.15  # of the users
 
@@ -52,7 +60,12 @@ class Blend(Model, kind="blend"):
     folds: int = parameter(
         3, int, "How many times likings are held out, and the models refitted, to learn from.", least=1
     )
-    trees: int = parameter(400, int, "The most trees; fewer are kept if more do not help.", least=1)
+    trees: int = parameter(
+        400,
+        int,
+        "The most trees; fewer are kept if more do not help. With 0, a small neural network learns, far sooner.",
+        least=0,
+    )
     by: str | None = parameter(None, str, "How to hold likings out; none chooses by the data.", choices=WAYS)
     seed: int = parameter(0, int, "Seeds the folds and the trees.", least=0)
 
@@ -66,10 +79,11 @@ class Blend(Model, kind="blend"):
         return True
 
     def learn(self, training: Training) -> Scorer:
-        require_lightgbm()
+        if self.trees:
+            require_lightgbm()
         context = training.context
         with context.portion(0, 0.9):
-            learned = self._trees(training)
+            learned = self._trees(training) if self.trees else self._network(training)
         with context.portion(0.9, 1):
             members = self._members(training.data, context)
         if learned is None:
@@ -88,11 +102,36 @@ class Blend(Model, kind="blend"):
         scorers = [member.scorer for member in members]
         return CandidateGenerator.of(scorers, members[0].histories, members[0].encoder, self.candidates, context)
 
+    def _network(self, training: Training) -> tuple[list[str], Network] | None:
+        """Return the features' names and the network, or None if it does no better than the first model."""
+        context = training.context
+        random = np.random.default_rng(self.seed)
+        is_judge = random.random(len(training.data.rows)) < VALIDATION_SHARE
+        sample = Sample(context, self.folds, random)
+        names: list[str] = []
+
+        def blocks(fold: Holdout) -> Iterator[tuple[Examples, Array]]:
+            test = fold.test.sample(NETWORK_LISTS // self.folds, random)
+            users = training.data.rows.find(test.users)
+            for rows, own_names, examples in self._examples(fold.train, test, context):
+                names[:] = own_names
+                answered = np.flatnonzero(examples.has_hit)
+                yield examples.take(answered), is_judge[users[rows][answered]]
+
+        for _, fold in zip(context.steps(range(self.folds)), self._holdouts(training), strict=False):
+            sample.add_fold(blocks(fold))
+        network = sample.network(NETWORKS, EPOCHS, self.seed, training)
+        return None if network is None else (names, network)
+
+    def _holdouts(self, training: Training) -> Iterator[Holdout]:
+        """Yield folds that ask for new items, since no other is a candidate."""
+        return holdouts(training.data, self.by, self.seed, Brief(training.brief.task))
+
     def _trees(self, training: Training) -> tuple[list[str], Trees] | None:
         """Return the features' names and the trees, or None if there is too little to learn from."""
         context = training.context
         with context.portion(0, 0.8):
-            dataset = self._dataset(training.data, context)
+            dataset = self._dataset(training, context)
         if dataset is None:
             return None
         names, train, validation, miss_share = dataset
@@ -103,7 +142,8 @@ class Blend(Model, kind="blend"):
         training.report["held_out_gain"] = validation.gain(trees.predict(validation.table, context.quiet()))
         return names, trees
 
-    def _dataset(self, data: Relation, context: ExecutionContext) -> _Dataset | None:
+    def _dataset(self, training: Training, context: ExecutionContext) -> _Dataset | None:
+        data = training.data
         random = np.random.default_rng(self.seed)
         is_for_validation = random.random(len(data.rows)) < VALIDATION_SHARE
         room = (context.stated_memory or default_budget(10**12)) / (500 * self.candidates)  # in lists
@@ -111,7 +151,7 @@ class Blend(Model, kind="blend"):
         train = []
         validation = []
         miss_share = 0.0
-        for _, fold in zip(context.steps(range(self.folds)), holdouts(data, self.by, self.seed), strict=False):
+        for _, fold in zip(context.steps(range(self.folds)), self._holdouts(training), strict=False):
             test = fold.test.sample(int(min(MOST_LISTS, room) / self.folds) + 1, random)
             expected_lines = 1.5 * self.candidates * len(test.users) * self.folds
             miss_share = miss_share or min(min(MOST_LINES, 25 * room) / expected_lines, 1)
@@ -135,8 +175,6 @@ class Blend(Model, kind="blend"):
         with context.portion(0.4, 1):
             for rows in context.steps(slices(len(test.users), context.rows_within(ROW_SIZE / context.threads))):
                 found = generator.candidates(likings.take_rows(rows), context.quiet())
-                yield (
-                    rows,
-                    found.names,
-                    Examples(found.table, found.pairs, test.relevant.take_rows(rows), np.ones(found.pairs.nnz)),
-                )
+                ranks = found.table[:, [name.endswith(".rank") for name in found.names]].min(axis=1)
+                chances = SURELY_KEPT / (ranks + 1)
+                yield rows, found.names, Examples(found.table, found.pairs, test.relevant.take_rows(rows), chances)

@@ -23,7 +23,6 @@ RIVALS_WEIGHT = 8.0  # each stands for several
 DROPOUT = 0.3
 RATE = 1.0
 MOST_EPOCHS = 12
-MOST_EXAMPLES = 5_000_000
 _OFFSETS = np.array([*range(-8, 0), *range(1, 9)])
 _WEIGHTS = np.abs(_OFFSETS) ** -0.7 * np.where(_OFFSETS < 0, 1, 0.7)
 
@@ -39,7 +38,7 @@ def _contexts(items: Array, owners: Array, events: Array, width: int, random: np
     return CsrMatrix.from_arrays(indptr, items[around[is_kept]], weights[is_kept].astype(np.float32), width)
 
 
-def learned_vectors(steps: Steps, seed: list[int]) -> Array:
+def learned_vectors(steps: Steps, most_examples: int, seed: list[int]) -> Array:
     """Return a vector for each item, which is zero for one that never comes. Call it with BLAS on one thread."""
     random = np.random.default_rng(seed)
     order = np.argsort(steps.of_entries + random.random(steps.contents.nnz))  # a basket's items come in any order
@@ -47,8 +46,8 @@ def learned_vectors(steps: Steps, seed: list[int]) -> Array:
     owners = steps.owners[steps.of_entries]
     vectors = unit_vectors(random.standard_normal((steps.n_items, WIDTH), np.float32)).copy()
     squares = np.zeros(steps.n_items, np.float32)
-    epochs = min(MOST_EPOCHS, MOST_EXAMPLES // len(items) + 1)
-    examples = np.concatenate([random.permutation(len(items)) for _ in range(epochs)])[:MOST_EXAMPLES]
+    epochs = min(MOST_EPOCHS, most_examples // len(items) + 1)
+    examples = np.concatenate([random.permutation(len(items)) for _ in range(epochs)])[:most_examples]
     for batch in slices(len(examples), BATCH):
         contexts = _contexts(items, owners, examples[batch], steps.n_items, random)
         own = items[examples[batch]]

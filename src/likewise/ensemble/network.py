@@ -20,7 +20,8 @@ from likewise.persist.validation import Stored, require, require_array
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext, slices
 
-HIDDEN = 32
+LISTS_EACH = 40_000  # for every so many lists, a network has 32 more hidden units
+MOST_HIDDEN = 96
 BATCH = 64  # lists
 FEWEST_STEPS = 400
 RATE = 4e-3
@@ -66,6 +67,10 @@ class Network(Stored):
         weights, biases, outputs = map(np.hstack, zip(*(trained[at] for at in range(members)), strict=True))
         layers = (*_on_squashed(weights, biases, means, scales), outputs / members)
         return cls(lists.units, *(frozen(layer, np.float32) for layer in layers))
+
+    def merits(self, table: Array, indptr: Array, context: ExecutionContext) -> Array:
+        """Return a number from 0 to 1 for each line of some lists. A root keeps the small ones apart."""
+        return chances(indptr, self.predict(table, context)) ** 0.25
 
     @property
     def n_features(self) -> int:
@@ -134,10 +139,11 @@ def _trained(lists: Lists, centers: Array, scales: Array, epochs: int, seed: lis
     random = np.random.default_rng(seed)
     n_lists = len(lists.indptr) - 1
     width = lists.table.shape[1]
+    hidden = min(LANES * (n_lists // LISTS_EACH + 1), MOST_HIDDEN)
     layers = [
-        random.standard_normal((width, HIDDEN), np.float32) * np.float32(0.5 / width**0.5),
-        np.zeros(HIDDEN, np.float32),
-        random.standard_normal(HIDDEN, np.float32) * np.float32(HIDDEN**-0.5),
+        random.standard_normal((width, hidden), np.float32) * np.float32(0.5 / width**0.5),
+        np.zeros(hidden, np.float32),
+        random.standard_normal(hidden, np.float32) * np.float32(hidden**-0.5),
     ]
     means = [np.zeros_like(layer) for layer in layers]
     squares = [np.zeros_like(layer) for layer in layers]

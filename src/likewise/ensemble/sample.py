@@ -9,6 +9,8 @@ from likewise.arrays.ragged import indptr_of
 from likewise.ensemble.examples import Examples
 from likewise.ensemble.network import Lists, Network, squashed, units_of
 from likewise.models.training import Training
+from likewise.runtime.context import ExecutionContext
+from likewise.runtime.memory import FIT_MEMORY, default_budget
 
 FEWEST_LISTS = 300
 MOST_JUDGING_LINES = 400_000
@@ -17,8 +19,8 @@ MOST_JUDGING_LINES = 400_000
 class Sample:
     """Every hit and a sample of the misses, to learn from; and other users' whole lists, to judge by."""
 
-    def __init__(self, memory: int, n_folds: int, random: np.random.Generator) -> None:
-        self._memory = memory
+    def __init__(self, context: ExecutionContext, n_folds: int, random: np.random.Generator) -> None:
+        self._memory = (context.stated_memory or default_budget(FIT_MEMORY)) // 3
         self._folds_left = n_folds
         self._random = random
         self._table = np.empty((0, 0), np.int16)
@@ -31,6 +33,8 @@ class Sample:
         """Take examples until the fold has its share of the memory. A mask marks the lists that are to judge by."""
         room = None
         for examples, is_judge in blocks:
+            if not examples.n_lists:
+                continue
             if not len(self._table):  # the system gives a page only when it is first written
                 width = examples.table.shape[1]
                 self._table = np.empty((self._memory // (2 * width) + 1, width), np.int16)

@@ -1,4 +1,4 @@
-"""What a blend learns: trees that reorder the candidates of several other scorers."""
+"""What a blend learns: trees, or a network, that reorder the candidates of several other scorers."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.ragged import row_numbers
 from likewise.ensemble.candidates import CandidateGenerator
+from likewise.ensemble.network import Network
 from likewise.ensemble.trees import Trees
 from likewise.persist.validation import require
 from likewise.recommend.scorers.base import RERANKING, Contributions, Queries, Scorer, Shortlist
@@ -22,10 +23,10 @@ class RerankScorer(Rescoring):
 
     generator: CandidateGenerator
     feature_names: list[str]
-    trees: Trees
+    trees: Trees | Network
 
     def __post_init__(self) -> None:
-        require(self.trees.features.max(initial=0) < len(self.feature_names), "trees that ask for unknown features")
+        require(self.trees.n_features <= len(self.feature_names), "trees that ask for unknown features")
 
     @property
     def inner(self) -> Scorer:
@@ -38,9 +39,8 @@ class RerankScorer(Rescoring):
     def shortlist(self, queries: Queries, context: ExecutionContext) -> Shortlist:
         found = self.generator.candidates(queries.matrix, context.quiet(), self.feature_names)
         rows = row_numbers(found.pairs.indptr)
-        log_odds = np.clip(self.trees.predict(found.table, context.quiet()), -10, 10)
         spans = np.where(found.best != 0, np.abs(found.best), 1)
-        scores = found.last[rows] + spans[rows] / (1 + np.exp(-log_odds))
+        scores = found.last[rows] + spans[rows] * self.trees.merits(found.table, found.pairs.indptr, context.quiet())
         return Shortlist(found.pairs.with_data(scores.astype(np.float32)), found.last)
 
     def contributions(self, queries: Queries, rows: Array, items: Array, context: ExecutionContext) -> Contributions:

@@ -16,19 +16,22 @@ NEIGHBORS = 100
 FAN_OUT = 40
 TOLERANCE = 0.1  # of the SVD's residuals
 SWEEPS = 40
+LATE = 0.1  # of the steps, after which one counts half
 
 
 def graphs_of(steps: Steps, context: ExecutionContext) -> dict[str, CsrMatrix]:
     """Return items by items, in several senses of coming near each other."""
     short = 0.5 ** np.arange(6)
     long = 0.85 ** np.arange(16)
+    both = np.append(short + long[:6], long[6:])
+    around_lags = (np.append(4, both), both)
     lags = {
         "next": ([0, 1], NO_LAGS),
         "soon after": ([0, *short], NO_LAGS),
         "just before": ([0], short),
         "after": ([0, *long], NO_LAGS),
         "before": ([0], long),
-        "around": ([4, *(short + long[:6]), *long[6:]], [*(short + long[:6]), *long[6:]]),
+        "around": around_lags,
         "together": (np.ones(65), np.ones(64)),
     }
     if steps.mean_size > 1:
@@ -37,6 +40,7 @@ def graphs_of(steps: Steps, context: ExecutionContext) -> dict[str, CsrMatrix]:
         name: steps.near(np.array(after), np.array(before), 0.5, NEIGHBORS, context)
         for name, (after, before) in lags.items()
     }
+    graphs["around of late"] = steps.faded(LATE).near(*around_lags, 0.5, NEIGHBORS, context)
     around = strongest(graphs["around"], FAN_OUT)
     onward = strongest(graphs["soon after"], FAN_OUT)
     graphs["two around"] = walked(around, around, NEIGHBORS, context)
@@ -100,6 +104,9 @@ def columns_of(steps: Steps, graphs: dict[str, CsrMatrix]) -> Iterator[Array]:
     yield steps.repeat_shares
     yield mean(returns[could] > 0, firsts.indices[could])
     yield mean(returns[could] / chances[could], firsts.indices[could])
+    for lag in (1, 2):
+        goes_on = np.flatnonzero(after >= lag)
+        yield mean(steps.contents.find(steps.of_entries[goes_on] + lag, items[goes_on]) >= 0, items[goes_on])
     yield mean(after == 0)
     yield mean(before == 0)
     yield mean((before + 0.5) / (before + after + 1))

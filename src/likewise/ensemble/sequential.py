@@ -29,23 +29,31 @@ from likewise.recommend.look_alikes import nearest_by_content
 from likewise.recommend.scorers.base import Scorer
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext
-from likewise.runtime.memory import aligned_copy, default_budget
+from likewise.runtime.memory import aligned_copy
 lazy from likewise.features.attributes import content_of
 
 STEPS_EACH = (10, 50)  # how many of a history's last steps may be lessons: more where histories are few
 LAST_BASKETS = 10_000  # where histories end together, earlier baskets are lessons only to make up so many
 EARLY = 0.25  # the share of a log that comes before the first cut in time
 SPARE = 0.25
+EMBEDDING_EXAMPLES = 25_000_000  # over all folds
 PERIODS = 64
 STALENESS = 6  # in periods; a model is in use for a while, so its lessons see what was popular a while before them
 MOST_VALIDATION = 2000  # lists
 SURELY_KEPT = 12  # of each kind of candidate; later misses are sampled ever more thinly
-FIT_MEMORY = 4 * 10**9
 
 
 class _Content(NamedTuple):
     graph: CsrMatrix
     vectors: Array
+
+
+class _Setting(NamedTuple):
+    """What is the same for every fold, and for the whole."""
+
+    training: Training
+    content: _Content | None
+    most_examples: int  # for each embedding
 
 
 def _is_of_now(training: Training) -> bool:
@@ -84,14 +92,14 @@ class Sequential(Transitions, kind="sequential"):
         folds = self._folds(training, random)
         learned = None
         if folds:
-            content = self._content(training)
+            setting = _Setting(training, self._content(training), EMBEDDING_EXAMPLES // max(len(folds) + 1, 5))
             with context.portion(0, 0.85):
-                learned = self._network(folds, content, training, random)
+                learned = self._network(folds, setting, random)
         if learned is None:
             training.report["network"] = "none: it has too little to learn, so the transitions stand alone"
             return super().learn(training)
         with context.portion(0.85, 1):
-            return SequenceScorer(self._candidates(training.sequences, content, training), learned)
+            return SequenceScorer(self._candidates(training.sequences, setting), learned)
 
     def _folds(self, training: Training, random: np.random.Generator) -> list[Fold]:
         """Return the lessons in folds, or none if they are too few.
@@ -125,15 +133,16 @@ class Sequential(Transitions, kind="sequential"):
         graph = nearest_by_content(vectors, np.arange(vectors.shape[0]), training.likings.sum(axis=0), context)
         return _Content(graph, unit_vectors(features.directions(vectors.T, self.rank, self.seed, context)))
 
-    def _candidates(self, sequences: Sequences, content: _Content | None, training: Training) -> SequenceCandidates:
+    def _candidates(self, sequences: Sequences, setting: _Setting) -> SequenceCandidates:
         """Return what some of the training data says of the items."""
+        training, content, most_examples = setting
         context = training.context.quiet()
         data = training.data
         steps = self.steps_of(sequences, training)
         neighbors = self.neighbors_in(steps, context)
         graphs = features.graphs_of(steps, context)
         spaces = list(features.spaces_of(steps, graphs["around"], self.rank, self.seed, context))
-        spaces += self._learned_spaces(steps, context)
+        spaces += self._learned_spaces(steps, most_examples, context)
         columns = np.column_stack(list(features.columns_of(steps, graphs)))
         if content is not None:
             neighbors = neighbors.plus(at_unit_peak(content.graph, 0.15))
@@ -158,24 +167,26 @@ class Sequential(Transitions, kind="sequential"):
             follows_history=data.times is not None and not _is_of_now(training),
         )
 
-    def _learned_spaces(self, steps: Steps, context: ExecutionContext) -> list[Array]:
+    def _learned_spaces(self, steps: Steps, most_examples: int, context: ExecutionContext) -> list[Array]:
         """Return the learned vectors as one space, in which a cosine is the mean of theirs; or no space."""
         found: dict[int, Array] = {}
         with serial_blas():
-            context.each(range(self.embeddings), lambda at: found.update({at: learned_vectors(steps, [self.seed, at])}))
+            context.each(
+                range(self.embeddings),
+                lambda at: found.update({at: learned_vectors(steps, most_examples, [self.seed, at])}),
+            )
         return [unit_vectors(np.hstack([found[at] for at in sorted(found)]))] if found else []
 
-    def _network(
-        self, folds: list[Fold], content: _Content | None, training: Training, random: np.random.Generator
-    ) -> Network | None:
+    def _network(self, folds: list[Fold], setting: _Setting, random: np.random.Generator) -> Network | None:
         """Return the network, or None unless it beats the transitions on users that it has not learned from."""
+        training = setting.training
         context = training.context
         judging_share = min(0.15, 2 * MOST_VALIDATION / sum(fold.lessons.size for fold in folds))
         is_judge = random.random(training.sequences.size) < judging_share
-        sample = Sample((context.stated_memory or default_budget(FIT_MEMORY)) // 3, len(folds), random)
+        sample = Sample(context, len(folds), random)
         with context.portion(0, 0.8):
             for fold in context.steps(folds):
-                blocks = self._examples(fold, self._candidates(fold.rest, content, training), training, random)
+                blocks = self._examples(fold, self._candidates(fold.rest, setting), training, random)
                 sample.add_fold((examples, is_judge[rows]) for rows, examples in blocks)
         return sample.network(self.networks, self.epochs, self.seed, training)
 

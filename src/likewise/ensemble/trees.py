@@ -71,6 +71,15 @@ class Trees(Stored):
             values=frozen(values, np.float32),
         )
 
+    @property
+    def n_features(self) -> int:
+        """How many features a line must have."""
+        return int(self.features.max(initial=0)) + 1
+
+    def merits(self, table: Array, indptr: Array, context: ExecutionContext) -> Array:
+        """Return a number from 0 to 1 for each line of some lists: its chance of being a hit."""
+        return 1 / (1 + np.exp(-np.clip(self.predict(table, context), -10, 10)))
+
     def predict(self, table: Array, context: ExecutionContext) -> Array:
         """Return the sum of the trees' leaves for each line of features."""
         require(self.features.max(initial=0) < table.shape[1], "trees that ask for unknown features")

@@ -24,6 +24,7 @@ from likewise.runtime.memory import default_budget, show_size
 lazy from likewise.linalg.inverse import working_size
 
 FIT_MEMORY = 2 * 10**9
+QUICK_SIDE = 5000  # the widest inverse that a quick fit tries
 LEAST_RESIDUAL = 1e-6  # some ten roundings of float32
 
 
@@ -105,7 +106,7 @@ class EASE(Model, kind="ease"):
     def plan(cls, search: Search) -> Model | None:
         budget = search.budget
         side = budget.shorter_side
-        if side > (8000 if budget.is_thorough else 5000) or 6 * side**2 > budget.memory:
+        if side > (8000 if budget.is_thorough else QUICK_SIDE) or 6 * side**2 > budget.memory:
             return None
         grids = {
             "l2": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0],

@@ -15,6 +15,7 @@ class Budget(NamedTuple):
     memory: int  # in bytes
     is_thorough: bool
     seed: int
+    leaves_rank: bool = False  # whether a blend will choose among the ranks, so that only small ones need trials
 
     @property
     def shorter_side(self) -> int:

@@ -8,7 +8,7 @@ from likewise.errors import LikewiseError
 from likewise.models.base import Model
 from likewise.models.normalization import automatic_rank, degree_normalized, degree_powers, leading_factors, projection
 from likewise.models.parameters import parameter
-from likewise.models.planning import TENTHS, Search
+from likewise.models.planning import TENTHS, Budget, Search
 from likewise.models.svd import SVD
 from likewise.models.training import Training
 from likewise.recommend.operators.base import Operator
@@ -21,6 +21,13 @@ from likewise.recommend.scorers.linear import ItemWeightScorer
 RANKS = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
 WEIGHTS = [0.02, 0.05, 0.12, 0.3, 0.8, 2.0, 5.0]
 MOST_GRAPH_WORK = 2e12  # users times entries, past which the filter could not list for everyone in minutes
+
+
+def affordable_ranks(budget: Budget) -> list[int]:
+    """Return the ranks that are worth trying within a budget, in rising order."""
+    within_memory = budget.memory / (32 * (budget.n_users + budget.n_items))
+    most_rank = min(1024 if budget.is_thorough else 512, budget.shorter_side / 8, within_memory)
+    return [rank for rank in RANKS if rank <= most_rank]
 
 
 class Spectral(Model, kind="spectral"):
@@ -83,9 +90,7 @@ class Spectral(Model, kind="spectral"):
     @classmethod
     def plan(cls, search: Search) -> Model | None:
         budget = search.budget
-        within_memory = budget.memory / (32 * (budget.n_users + budget.n_items))
-        most_rank = min(1024 if budget.is_thorough else 512, budget.shorter_side / 8, within_memory)
-        ranks = [rank for rank in RANKS if rank <= most_rank]
+        ranks = affordable_ranks(budget)
         if not ranks:
             return None
         if budget.n_users * budget.nnz > MOST_GRAPH_WORK:
@@ -95,6 +100,8 @@ class Spectral(Model, kind="spectral"):
         small_rank = min(ranks[-1], 256 if budget.is_thorough else 128)
         model = search.weighted(cls(rank=small_rank, graph_beta=0.2, user_power=0.4, seed=budget.seed))
         model = search.improve(model, weight=WEIGHTS, item_power=[0.2, 0.35, 0.5, 0.6])
+        if budget.leaves_rank:
+            return model
         if budget.is_thorough:
             model = search.improve(model, user_power=[0.2, 0.3, 0.4, 0.5])
         model = search.improve(model.clone(rank=ranks[-1]), weight=WEIGHTS, graph_beta=TENTHS, beta=TENTHS, rank=ranks)

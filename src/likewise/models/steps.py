@@ -1,7 +1,7 @@
 """A log as a matrix of steps by items, and what follows what in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -75,6 +75,11 @@ class Steps:
         """For each item, the share of its steps in which a user came back to it, drawn towards that of all items."""
         overall = 1 - self.firsts.nnz / max(self.contents.nnz, 1)
         return (self.counts - self.degrees + 4 * overall) / (self.counts + 4)
+
+    def faded(self, share: float) -> Steps:
+        """Return the steps, each weighing half for every such share of all steps that comes after it."""
+        later = 1 - np.sort(self.times).searchsorted(self.times, "right") / len(self.times)
+        return replace(self, contents=self.contents.scaled(0.5 ** (later / share / 2)))
 
     @cached_property
     def _occurrences(self) -> CsrMatrix:

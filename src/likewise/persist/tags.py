@@ -135,7 +135,7 @@ RECORDS = frozendict(
         ),
         "rerank scorer": Record(
             "likewise.ensemble.scorer:RerankScorer",
-            {"generator": _tags("candidates"), "feature_names": Many(str), "trees": _tags("trees")},
+            {"generator": _tags("candidates"), "feature_names": Many(str), "trees": _tags("trees", "network")},
         ),
         "network": Record(
             "likewise.ensemble.network:Network", dict.fromkeys(("units", "weights", "biases", "outputs"), ARRAY)

@@ -13,6 +13,7 @@ from likewise.aliases import Array
 from likewise.errors import LikewiseError, Option, Text
 from likewise.runtime import container
 
+FIT_MEMORY = 4 * 10**9  # of `fit`, and of a network's examples
 SEARCH_MEMORY = 512 * 10**6
 CACHE_LINE = 64
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}

@@ -14,22 +14,23 @@ from likewise.evaluation.holdout import WAYS
 from likewise.models.als import ALS
 from likewise.models.base import Model
 from likewise.models.brief import Brief, divided
-from likewise.models.ease import EASE
+from likewise.models.ease import EASE, QUICK_SIDE
 from likewise.models.item_knn import ItemKNN
 from likewise.models.planning import Budget
 from likewise.models.popular import Popular
-from likewise.models.spectral import Spectral
+from likewise.models.spectral import Spectral, affordable_ranks
+from likewise.models.svd import SVD
 from likewise.models.transitions import Transitions
 from likewise.models.user_knn import UserKNN
 from likewise.options import FitOptions
 from likewise.reading.relations import as_relation
 from likewise.runtime.context import ExecutionContext, open_context
-from likewise.runtime.memory import default_budget
+from likewise.runtime.memory import FIT_MEMORY, default_budget
 from likewise.selection.attributes import with_best_weights
 from likewise.selection.trials import Trials, half_lives, validation_folds, with_report
 
 FAMILIES: tuple[type[Model], ...] = (ItemKNN, UserKNN, Spectral, EASE, ALS)  # the cheapest finds the weighting
-FIT_MEMORY = 4 * 10**9
+QUICK_BLEND_ENTRIES = 2_000_000
 
 
 class _Effort(NamedTuple):
@@ -39,18 +40,7 @@ class _Effort(NamedTuple):
 
 
 EFFORTS = {"quick": _Effort(4000, 2, 1), "thorough": _Effort(6000, 4, 2)}
-SEQUENTIAL: dict[str, dict[str, int]] = {
-    "quick": {},
-    "thorough": {
-        "candidates": 200,
-        "lessons": 200_000,
-        "folds": 12,
-        "rank": 256,
-        "embeddings": 2,
-        "networks": 4,
-        "epochs": 6,
-    },
-}
+THOROUGH_SEQUENTIAL = Sequential(candidates=200, lessons=200_000, folds=12, rank=256, networks=4, epochs=6)
 
 
 class _Search:
@@ -101,7 +91,7 @@ def fit(
     data
         A `Relation`, or anything that `read` takes.
     effort
-        "quick" chooses among the single models. "thorough" searches wider, and blends the best where that helps.
+        "quick" takes up to about a minute. "thorough" searches wider and blends more, for up to about ten.
     items
         A table with a line for each item, as in `Model.fit`.
     k
@@ -158,21 +148,22 @@ def _for_order(data: Relation, brief: Brief, search: _Search, context: Execution
         winner = trials.ranked()[0].model
         brief = with_best_weights(trials, winner, brief)
     with context.portion(0.25, 1):
-        sizes = SEQUENTIAL["thorough" if search.budget.is_thorough else "quick"]
-        model = (
-            Sequential()
-            .clone(**lead.parameters, **sizes, seed=search.budget.seed)
-            .fitted_to(data, context, brief=brief)
-        )
-        gain = model.state.report.get("held_out_gain")
-        if isinstance(gain, float) and gain > 0 and trials.score(lead) * (1 + gain) > trials.score(winner):
+        model = Sequential()
+        if search.budget.is_thorough:
+            model = THOROUGH_SEQUENTIAL.clone(embeddings=2 if brief.task == "next" else 0)
+        model = model.clone(**lead.parameters, seed=search.budget.seed).fitted_to(data, context, brief=brief)
+        if _gain(model) > 0 and trials.score(lead) * (1 + _gain(model)) > trials.score(winner):
             return model
         return winner.fitted_to(data, context, brief=brief)
 
 
 def _for_discovery(data: Relation, brief: Brief, search: _Search, context: ExecutionContext) -> Model:
     trials = search.trials
-    may_blend = search.budget.is_thorough
+    budget = search.budget
+    # Under "quick" a blend is for data past the reach of exact EASE, and small enough to be done in a minute.
+    blends_quickly = not budget.is_thorough and budget.shorter_side > QUICK_SIDE and budget.nnz <= QUICK_BLEND_ENTRIES
+    may_blend = (budget.is_thorough or blends_quickly) and not brief.repeats
+    search.budget = budget._replace(leaves_rank=may_blend and blends_quickly)
     searching = 0.35 if may_blend else 0.85
     with context.portion(0, searching):
         best = _best_of_each_family(trials, search)
@@ -180,12 +171,19 @@ def _for_discovery(data: Relation, brief: Brief, search: _Search, context: Execu
         brief = with_best_weights(trials, winner, brief)
     with context.portion(searching, 1):
         if may_blend and not isinstance(winner, Popular):
-            blend = _blend_of(best, winner, data, trials.folds[0].by, search.budget.seed)
-            blend = blend.fitted_to(data, context, brief=brief)
-            gain = blend.state.report.get("held_out_gain")
-            if isinstance(gain, float) and gain > 0:
+            blend = _blend_of(best, winner, budget, trials.folds[0].by).fitted_to(data, context, brief=brief)
+            if _gain(blend) > 0:
                 return blend
-        return winner.fitted_to(data, context, brief=brief)
+        if search.budget.leaves_rank:
+            search.budget = budget
+            Spectral.plan(search)
+        return trials.ranked()[0].model.fitted_to(data, context, brief=brief)
+
+
+def _gain(model: Model) -> float:
+    """Return the share by which a fitted model's re-ranking beat its lead on held-out users, or 0."""
+    gain = model.state.report.get("held_out_gain")
+    return gain if isinstance(gain, float) else 0.0
 
 
 def _best_of_each_family(trials: Trials, search: _Search) -> list[Model]:
@@ -200,9 +198,15 @@ def _best_of_each_family(trials: Trials, search: _Search) -> list[Model]:
     return best
 
 
-def _blend_of(best: list[Model], winner: Model, data: Relation, by: str, seed: int) -> Blend:
+def _blend_of(best: list[Model], winner: Model, budget: Budget, by: str) -> Blend:
     members = [model.clone(weighting="binary", half_life=None) for model in best]
     # Plain cosines never lead, but they tell the trees what a walk's weights blur.
     members += [ItemKNN(neighbors=model.neighbors) for model in best if isinstance(model, ItemKNN)]
-    folds = 3 if data.shape[0] > 10_000 or by != "random" else 8
-    return Blend(members, folds=folds, by=by, seed=seed, weighting=winner.weighting, half_life=winner.half_life)
+    blend = Blend(members, by=by, seed=budget.seed, weighting=winner.weighting, half_life=winner.half_life)
+    if budget.is_thorough:
+        return blend.clone(folds=3 if budget.n_users > 10_000 or by != "random" else 8)
+    # The neighbors stand in for a filter's graph, which is the costly half of it.
+    for at, model in enumerate(members):
+        if isinstance(model, Spectral):
+            members[at] = SVD(affordable_ranks(budget)[-1], model.user_power, model.beta, seed=model.seed)
+    return blend.clone(models=members, candidates=60, folds=1, trees=0)

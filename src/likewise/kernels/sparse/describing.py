@@ -29,7 +29,7 @@ PER_SPACE = 9
 PER_COLUMN = 3
 PER_TREND = len(TREND_FADES) + 1
 PER_HABIT = 17
-OF_HISTORY = 8
+OF_HISTORY = 10
 OTHERS = VIEWS + PER_TREND + PER_HABIT + OF_HISTORY
 
 
@@ -74,7 +74,7 @@ def _popularity(trends: Csr, item: int, period: int) -> float:
 def _gather_traits(
     likings: Csr, sequences: Ordered, row: int, days_per_unit: float, period_ends: Array, scratch: Scratch, out: Array
 ) -> None:
-    """Write the `TRAITS` of a history's likings, and to `out` eight features of the whole."""
+    """Write the `TRAITS` of a history's likings, and to `out` the features of the whole."""
     traits = scratch.traits[: likings.indptr[row + 1] - likings.indptr[row]]
     traits[:] = 0
     steps = locate_events(likings, sequences, row, scratch.entries, scratch.ages)
@@ -101,9 +101,12 @@ def _gather_traits(
         own[VALUE] += sequences.values[last - back]
         events += 1
         value += sequences.values[last - back]
-    in_last = 0.0
+    in_last = had_before = had_lately = 0.0
     for own in traits:
         in_last += own[LAST]
+        had_before += own[LAST] * (own[COUNT] - 1)
+        had_lately += own[LAST] * (own[RECENT] - 1)
+    out[8], out[9] = had_before / max(in_last, 1), had_lately / max(in_last, 1)
     out[0], out[1], out[2], out[3] = steps, len(traits), 1 - len(traits) / max(events, 1), in_last
     out[4], out[5], out[6], out[7] = span / max(steps, 1), pause * 1440, events / max(steps, 1), value / max(events, 1)
 
