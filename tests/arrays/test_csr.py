@@ -6,6 +6,8 @@ from hypothesis import given, strategies as st
 from scipy import sparse
 
 from likewise.arrays.csr import CsrMatrix, hstack, vstack
+from likewise.engine.driver import TopKSpec, best_entries
+from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 
 
@@ -113,3 +115,20 @@ def test_looking_up(seed):
     np.testing.assert_array_equal(ours.values_at(rows, columns), dense[rows, columns])
     np.testing.assert_array_equal(ours.find(rows, columns) >= 0, dense[rows, columns] != 0)
     assert_is(CsrMatrix.one_hot(columns, ours.width), np.eye(ours.width)[columns])
+
+
+@seeds
+def test_padded_rankings_and_sums(seed):
+    random = np.random.default_rng(seed)
+    ids = random.integers(-1, 9, (2, 5, 6), np.int32)
+    scores = 1 + random.random((2, 5, 6), np.float32)
+    expected = np.zeros((2, 5, 10), np.float32)
+    for place in reversed(list(np.ndindex(ids.shape))):
+        expected[*place[:2], ids[place]] = scores[place]
+    a, b = (CsrMatrix.from_padded(ids[at], 9, scores[at]) for at in range(2))
+    np.testing.assert_array_equal(a.toarray(), expected[0, :, :9])
+    np.testing.assert_allclose(a.plus(b).toarray(), expected.sum(axis=0)[:, :9])
+    best, places = best_entries(a, TopKSpec(2, b, allowed=frozen(np.arange(9) > 0)))
+    eligible = np.where((expected[1] == 0) & (np.arange(10) > 0), expected[0], 0)[:, :9]
+    np.testing.assert_array_equal(np.nan_to_num(best), -np.sort(-eligible)[:, :2])
+    assert (np.take_along_axis(eligible, places, 1) == best)[places >= 0].all()

@@ -150,3 +150,20 @@ def test_bad_input_exits_2(command, arguments, message):
     captured = command(*arguments, status=2)
     assert message in captured.err
     assert not captured.out
+
+
+def test_tasks_as_flags(command, file, shop, tmp_path):
+    log = file("user,item,event\n" + "".join(f"{user},{item},view\n" for user in "ab" for item in "xyzx") + "a,y,buy\n")
+    people = file("id,town\na,Oslo\nb,Oslo\n", "people.csv")
+    command("fit", log, "--task", "next", "--users", people, "-o", path := tmp_path / "model")
+
+    def items(*flags):
+        return table(command("recommend", path, *flags)).item.tolist()
+
+    assert items("--like", "z", "--like", "y", "--no-repeats") == ["x"]
+    assert items("--user", "a", "--repeats", "only", "--seen", "buy") == ["y"]
+    assert len(items("--attributes", "town=oslo")) == 3
+    shop.to_csv(sales := tmp_path / "sales.csv", index=False)
+    assert "last event or basket" in command("evaluate", sales, "--model", "transitions").err
+    command("report", sales, "--task", "again", "-o", page := tmp_path / "report.html")
+    assert "for the next basket" in page.read_text()

@@ -71,6 +71,24 @@ def test_lists_equal_the_librarys(model, client, question):
     assert answer.get("unknown", []) == list(expected.unknown)
 
 
+def test_order_types_and_attributes():
+    log = pd.DataFrame({"user": list("aaabbbcc"), "item": list("xyzxyzwx"), "event": ["view", "purchase"] * 4})
+    model = lw.fit(log, task="next", users={"user": list("abc"), "town": ["Oslo", "Oslo", "Rome"]})
+    events = [{"item": "y", "time": "2024-01-02", "type": "view"}, {"item": "w", "time": "2024-01-01", "type": "view"}]
+    with client_for(model) as client:
+        assert client.get("/model").json()["task"] == "next"
+        for question in (
+            {"history": ["y", "w"]},
+            {"history": ["w", "y"]},
+            {"history": events, "seen": ["purchase"]},
+            {"user": "a", "repeats": "only"},
+            {"attributes": {"town": "Oslo"}},
+        ):
+            assert client.post("/recommend", json=question).json()["items"] == lines(model.recommend(**question))
+        reasons = client.post("/explain", json={"item": "z", "history": ["y"]}).json()["reasons"]
+        assert reasons[0]["name"] == "after y"
+
+
 def test_the_other_questions(model, client):
     def post(path, **question):
         return client.post(path, json=question).json()
