@@ -13,14 +13,15 @@ from likewise import authoring, kinds, options, writing
 from likewise.cli.app import build
 
 FUNCTIONS = (
-    "read read_like read_items read_users read_item_list split similarity similarity_batches neighbors "
+    "read read_all read_like read_items read_users read_item_list split similarity similarity_batches neighbors "
     "neighbor_batches overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file "
-    "usable_cores"
+    "usable_cores create_app"
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "
-    "find_items search_items titled names_of liked_items histories update with_items clone save load users items "
-    "catalog schema task popularity parameters summary leaderboard",
+    "find_items search_items titled names_of liked_items histories update update_items forget refit with_items clone save load users items "
+    "catalog schema task version popularity parameters summary leaderboard",
+    "Live": "current add update_items forget checked store has_forgotten close",
     "RatingPredictor": "predict",
     "Index": "neighbors similarity",
     "Relation": "summary matrix T normalize likings by_basket to_events to_wide to_edges write",
@@ -28,7 +29,7 @@ MEMBERS = {
     "LowRank": "error rho approximate truncate curve",
     "Evaluation": "slices per_user to_pandas",
 }
-CLASSES = "Schema Labels Catalog AttributeTable BaselineComparison"
+CLASSES = "Batch Schema Labels Catalog AttributeTable BaselineComparison"
 RESOURCES = ("threads", "memory", "progress", "device", "client")
 START = """# Reference
 
@@ -44,7 +45,8 @@ Where a call ends in a list of resources, or in `**resources` or `**options`, it
 | `device` | `"cuda"` for a [GPU](scale.md#a-gpu) |
 | `client` | A [Dask](scale.md#a-cluster) client, or a scheduler's address |
 
-Bad input raises `lw.LikewiseError`, a `ValueError`. Notices are `lw.LikewiseWarning`, and one about ids that a model
+Bad input raises `lw.LikewiseError`, a `ValueError`. A database that fails raises `lw.DatabaseError`, a kind of it.
+Notices are `lw.LikewiseWarning`, and one about ids that a model
 does not know is `lw.UnknownItemsWarning`. Pictures are in [`lw.plots`](evaluation.md#pictures)."""
 
 

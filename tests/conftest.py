@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import postgres
 import pytest
 from hypothesis import settings
 
@@ -78,3 +79,19 @@ def shop():
     groups = np.where(random.random(7000) < 0.85, users % 8, random.integers(8, size=7000))
     items = 8 * (25 * random.random(7000) ** 1.5).astype(int) + groups
     return pd.DataFrame({"user": users, "item": items, "time": 1_600_000_000 + 1000 * np.arange(7000)})
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not postgres.programs():
+        pytest.skip("PostgreSQL is not installed")
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """The URL of an empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/events.db"
+    return request.getfixturevalue("postgres_server").new_database()

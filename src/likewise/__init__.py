@@ -13,10 +13,11 @@ lazy from likewise.data.relation import Relation
 lazy from likewise.data.schema import Schema
 lazy from likewise.ensemble.blend import Blend
 lazy from likewise.ensemble.sequential import Sequential
-lazy from likewise.errors import LikewiseError, LikewiseWarning, UnknownItemsWarning
+lazy from likewise.errors import DatabaseError, LikewiseError, LikewiseWarning, UnknownItemsWarning
 lazy from likewise.evaluation.evaluate import evaluate
 lazy from likewise.evaluation.result import Evaluation
 lazy from likewise.evaluation.splitting import split
+lazy from likewise.live.live import Live
 lazy from likewise.models.als import ALS
 lazy from likewise.models.base import Model
 lazy from likewise.models.ease import EASE
@@ -29,10 +30,12 @@ lazy from likewise.models.svd import SVD
 lazy from likewise.models.transitions import Transitions
 lazy from likewise.models.user_knn import UserKNN
 lazy from likewise.persist.container import is_model_file
+lazy from likewise.reading.histories import Batch
 lazy from likewise.reading.items import read_items, read_users
 lazy from likewise.reading.later import read_like
 lazy from likewise.reading.lists import read_item_list
 lazy from likewise.reading.read import read
+lazy from likewise.reading.several import read_all
 lazy from likewise.runtime.container import usable_cores
 lazy from likewise.search.index import Index
 lazy from likewise.search.lowrank import LowRank, svd
@@ -42,25 +45,29 @@ lazy from likewise.selection.baseline import BaselineComparison, against_baselin
 lazy from likewise.selection.compare import compare, validate
 lazy from likewise.selection.fit import fit
 lazy from likewise.selection.tune import tune
+lazy from likewise.server.embedding import create_app as create_app
 lazy from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
 __version__ = "0.1.0"
 
-# `plots` and `NeighborsTransformer` need extras, so `import *` leaves them out.
+# `plots`, `create_app` and `NeighborsTransformer` need extras, so `import *` leaves them out.
 __all__ = [
     "ALS",
     "EASE",
     "SVD",
     "AttributeTable",
     "BaselineComparison",
+    "Batch",
     "Blend",
     "Catalog",
+    "DatabaseError",
     "Evaluation",
     "Index",
     "ItemKNN",
     "Labels",
     "LikewiseError",
     "LikewiseWarning",
+    "Live",
     "LowRank",
     "Model",
     "Popular",
@@ -84,6 +91,7 @@ __all__ = [
     "overlap",
     "pvalues",
     "read",
+    "read_all",
     "read_item_list",
     "read_items",
     "read_like",

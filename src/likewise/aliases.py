@@ -10,6 +10,7 @@ lazy from scipy import sparse
 
 if TYPE_CHECKING:
     from likewise.data.relation import Relation
+    from likewise.reading.histories import Batch
 
 type Array = np.ndarray[Any, Any]
 type SparseArray = sparse.csr_array
@@ -55,5 +56,5 @@ type MatrixLike = Relation | ArrayLike | TableLike | pd.Series
 """Rows to compare or to factorize."""
 type DataLike = MatrixLike | Sequence[Iterable[Id]]
 """A `Relation`, or anything that `read` takes."""
-type HistoryLike = Ids | Mapping[Any, float | None] | pd.Series | Relation | pd.DataFrame | ArrowTableLike
+type HistoryLike = Ids | Batch | Mapping[Any, float | None] | pd.Series | Relation | pd.DataFrame | ArrowTableLike
 """Items, values by item, or a table of many users' events."""

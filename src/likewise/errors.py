@@ -5,6 +5,7 @@ argument in its own way, and none has to search the text.
 """
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from string.templatelib import Template, convert
@@ -52,11 +53,17 @@ def _flatten(text: Text) -> Iterator[str | Option]:
             yield format(convert(part.value, part.conversion), part.format_spec)
 
 
+def without_passwords(text: str) -> str:
+    """Return a text with stars for the password of any URL in it."""
+    text = re.sub(r"(://[^/:@\s]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&;]\w*(?:password|pwd)=)[^&;\s]+", r"\1***", text)
+
+
 class Message(Exception):
     """Words and options. `str` spells the options as Python's keywords."""
 
     def __init__(self, text: Text = "") -> None:
-        self.parts = tuple(_flatten(text))
+        self.parts = tuple(without_passwords(part) if isinstance(part, str) else part for part in _flatten(text))
         super().__init__(self.spelled(str))
 
     @property
@@ -71,6 +78,10 @@ class Message(Exception):
 
 class LikewiseError(Message, ValueError):
     """Bad input. The message names the cause and the remedy."""
+
+
+class DatabaseError(LikewiseError):
+    """A database cannot be reached, or could not do what was asked. Nothing was changed, unless it says otherwise."""
 
 
 class LikewiseWarning(Message, UserWarning):

@@ -9,7 +9,9 @@ type ItemList = Ids | Mapping[Any, Ids] | TableLike
 """Item ids or a table of items; or, for each user, {user: ids} or a table of users and items."""
 type Where = Mapping[str, object] | Callable[[Frame], object]
 """By column of the items table: a value, a list of choices, a (low, high) range, a function, or a
-dict of the operators "not", "<", "<=", ">", ">=", "min", "max" and "="."""
+dict of the operators "not", "<", "<=", ">", ">=", "min", "max" and "=". Under "not" itself, conditions to negate."""
+type Boosts = Mapping[Any, float | Mapping[Any, float]]
+type Pins = Ids | Mapping[Any, int]
 type Task = Literal["discover", "next", "again"]
 type Repeats = bool | Literal["only"]
 type Types = str | Iterable[str]
@@ -54,19 +56,31 @@ class FitOptions(Learning, Resources, total=False):
     """What to learn, and the resources."""
 
 
-class Rules(Filters, Repeating, total=False):
-    """What shapes a list of recommendations."""
+class ItemRules(Filters, total=False):
+    """What shapes any list of items."""
 
     max_per: Annotated[Mapping[str, int] | None, "The most items that may share a value of a column."]
     diversity: Annotated[float, "From 0 to 1: how much score to give up for variety."]
     fill: Annotated[bool, "Complete short lists with popular items."]
     min_score: Annotated[float | None, "Drop what the model scored lower."]
     new_items: Annotated[int, "Places to keep for items that nobody has touched."]
+    boost: Annotated[Boosts | None, "Factors on scores: by item, or by column and then by value."]
+    pin: Annotated[Pins | None, "Items to put first, or by item the rank to put it at, where the other rules admit it."]
+    offset: Annotated[int, "How many places to pass over, for a later page."]
+
+
+class Rules(ItemRules, Repeating, total=False):
+    """What shapes a list of recommendations."""
+
     attributes: Annotated[Mapping[str, object] | None, "What is known of the person, by column of the users table."]
 
 
 class FilterOptions(Filters, Resources, total=False):
     """The filters and the resources."""
+
+
+class SimilarOptions(ItemRules, Resources, total=False):
+    """The rules of similar items, and the resources."""
 
 
 class RecommendOptions(Rules, Resources, total=False):

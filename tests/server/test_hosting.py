@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 
 import likewise as lw
 from likewise.server import folder, hosting
-from likewise.server.app import create_app
+from likewise.server.app import application
 from likewise.server.service import ModelService
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="it sends signals, and removes mapped files")
@@ -137,7 +137,7 @@ def test_a_slow_worker_is_given_time(path, monkeypatch):
 
 def test_half_an_emoji_is_refused_wherever_it_stands(club):
     service = ModelService(lw.Popular().fit(club))
-    client = TestClient(create_app(lambda: service), "http://localhost")
+    client = TestClient(application(lambda: service), "http://localhost")
 
     def post(path, body):
         return client.post(path, content=body, headers={"Content-Type": "application/json"})

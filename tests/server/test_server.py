@@ -20,7 +20,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 import likewise as lw
-from likewise.server.app import create_app
+from likewise.server.app import application
 from likewise.server.service import ModelService
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -30,7 +30,7 @@ USERS = {"A": "a/b c?", "B": "Лена", "C": 2**60}
 
 def client_for(model, host="localhost", **options):
     answers = ModelService(model)
-    return TestClient(create_app(lambda: answers, **options), f"http://{host}")
+    return TestClient(application(lambda: answers, **options), f"http://{host}")
 
 
 @pytest.fixture(scope="module")

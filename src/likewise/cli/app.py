@@ -22,6 +22,7 @@ COMMANDS = (
     similar.similar,
     files.fit,
     evaluate.evaluate,
+    evaluate.compare,
     evaluate.report,
     files.inspect,
     files.convert,

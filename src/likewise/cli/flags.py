@@ -23,7 +23,13 @@ def flag(help: str, *names: str, panel: str | None = None, metavar: str | None =
 Source = Annotated[str, typer.Argument(help="A data file or a saved model.", metavar="FILE", show_default=False)]
 Data = Annotated[str, typer.Argument(help="A data file.", metavar="FILE", show_default=False)]
 Output = Annotated[
-    str | None, flag("Write a .csv, .tsv, .parquet, .jsonl or .xlsx file.", "-o", "--output", metavar="FILE")
+    str | None,
+    flag(
+        "Write a .csv, .tsv, .parquet, .jsonl or .xlsx file, or a database's URL#table.",
+        "-o",
+        "--output",
+        metavar="FILE",
+    ),
 ]
 Users = Annotated[list[str] | None, flag("For this user; repeatable.", metavar="ID")]
 Likes = Annotated[
@@ -86,6 +92,8 @@ class Reading(Group):
     decimal: Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")] = None
     time_format: Annotated[str | None, _reading("Such as %d/%m/%Y; for numbers, days, s, ms, us or ns.")] = None
     sheet: Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")] = None
+    table: Annotated[str | None, _reading("A database's table. Any URL may also end in #table.")] = None
+    query: Annotated[str | None, _reading("A SELECT to read from a database.")] = None
 
     def arguments(self) -> dict[str, Any]:
         """Return the keywords for `likewise.read`."""
@@ -173,16 +181,18 @@ class Mixing(Group):
     fill: Annotated[bool | None, _rule(HELP["fill"], "--fill/--no-fill")] = None
     min_score: Annotated[float | None, _rule(HELP["min_score"])] = None
     new_items: Annotated[int | None, _rule(HELP["new_items"])] = None
-    attributes: Annotated[list[str] | None, _rule(f"{HELP['attributes']} Repeatable.", metavar="COLUMN=VALUE")] = None
+    boost: Annotated[
+        list[str] | None, _rule("A factor on scores: ITEM=2, or brand=Acme=1.5; repeatable.", metavar="ITEM=FACTOR")
+    ] = None
+    pin: Annotated[list[str] | None, _rule("An item to put first; repeatable.", metavar="ITEM")] = None
+    offset: Annotated[int | None, _rule(HELP["offset"])] = None
 
     def arguments(self) -> dict[str, Any]:
-        """Return the keywords for `recommend`."""
-        arguments = self.given()
+        """Return the keywords for `recommend`, but for those that name items."""
+        arguments = {name: value for name, value in self.given().items() if name not in ("boost", "pin")}
         if self.max_per is not None:
             caps = assignments(self.max_per, "--max-per")
             arguments["max_per"] = {name: int(cap) if cap.isdecimal() else cap for name, cap in caps}
-        if self.attributes is not None:
-            arguments["attributes"] = dict(assignments(self.attributes, "--attributes"))
         return arguments
 
 

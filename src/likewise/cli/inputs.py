@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import likewise as lw
-from likewise.cli.flags import Choice, Filters, Group, Items, Reading, Repeating, Resources
+from likewise.cli.flags import Choice, Filters, Group, Items, Mixing, Reading, Repeating, Resources
 from likewise.cli.output import say
 from likewise.errors import LikewiseError, Option, joined
 
@@ -35,24 +35,30 @@ def saved_model(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | 
     return lw.load(source)
 
 
+def learning(choice: Choice, repeating: Repeating) -> dict[str, Any]:
+    """Return the keywords that say what a fit is for, so far as they were given."""
+    arguments = repeating.arguments()
+    if choice.task:
+        arguments["task"] = choice.task
+    if choice.users:
+        arguments["users"] = lw.read_users(choice.users, choice.user_id_col)
+    return arguments
+
+
 def fitted(
     data: lw.Relation, table: lw.AttributeTable | None, choice: Choice, repeating: Repeating, resources: Resources
 ) -> lw.Model | lw.RatingPredictor:
     """Return the model that --model names, or else the one that `likewise.fit` chooses, fitted to the data."""
     if choice.estimator is not None and choice.effort:
         raise LikewiseError("--effort is for the automatic choice of a model. Leave out --model.")
-    learning = repeating.arguments()
-    if choice.task:
-        learning["task"] = choice.task
-    if choice.users:
-        learning["users"] = lw.read_users(choice.users, choice.user_id_col)
+    arguments = learning(choice, repeating)
     if isinstance(choice.estimator, lw.Model):
-        return choice.estimator.fit(data, table, **learning, **resources.given())
+        return choice.estimator.fit(data, table, **arguments, **resources.given())
     if choice.estimator is not None and isinstance(choice.estimator, lw.RatingPredictor):
-        if learning:
-            raise LikewiseError(t"A RatingPredictor makes no lists, so {Option(next(iter(learning)))} cannot apply.")
+        if arguments:
+            raise LikewiseError(t"A RatingPredictor makes no lists, so {Option(next(iter(arguments)))} cannot apply.")
         return choice.estimator.fit(data, **resources.given())
-    arguments = learning | resources.given()
+    arguments |= resources.given()
     if choice.effort:
         arguments["effort"] = choice.effort
     model = lw.fit(data, items=table, **arguments)
@@ -79,6 +85,24 @@ def filter_arguments(filters: Filters, catalog: lw.Catalog, schema: lw.Schema | 
         arguments[name] = [*catalog.find(names), *listed] if names else listed
     if filters.where:
         arguments["where"] = _conditions(filters.where)
+    return arguments
+
+
+def merchandising(mixing: Mixing, catalog: lw.Catalog) -> dict[str, Any]:
+    """Return boost and pin as the library takes them, so far as they were given."""
+    arguments: dict[str, Any] = {"pin": catalog.find(mixing.pin)} if mixing.pin else {}
+    for text in mixing.boost or ():
+        target, _, number = text.rpartition("=")
+        try:
+            factor = float(number)
+        except ValueError:
+            raise LikewiseError(f"--boost takes ITEM=FACTOR or COLUMN=VALUE=FACTOR, not {text!r}.") from None
+        boost = arguments.setdefault("boost", {})
+        column, is_by_value, value = target.partition("=")
+        if is_by_value and target not in catalog.items:
+            boost.setdefault(column, {})[value] = factor
+        else:
+            boost[catalog.find([target])[0]] = factor
     return arguments
 
 

@@ -12,7 +12,7 @@ lazy from rich.table import Table
 lazy from rich.text import Text
 
 from likewise import writing
-from likewise.errors import LikewiseError
+from likewise.errors import LikewiseError, without_passwords
 
 TERMINAL_LINES = 200
 TERMINAL_COLUMNS = 12
@@ -24,7 +24,7 @@ def printable(value: object) -> str:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(without_passwords(message)), file=sys.stderr)
 
 
 def file_named(output: str | None) -> str | None:
@@ -34,14 +34,14 @@ def file_named(output: str | None) -> str | None:
 
 def check_table_output(output: str | None, *inputs: str | None, other_formats: tuple[str, ...] = ()) -> None:
     """Raise, before the heavy work, unless a table can be written there."""
-    if path := file_named(output):
+    if (path := file_named(output)) and not writing.is_database(path):
         writing.format_of(path, (*writing.FORMATS, *other_formats))
         _check_place(path, inputs)
 
 
 def check_file_output(output: str, *inputs: str | None) -> None:
     """Raise, before the heavy work, unless a model or a page can be written there."""
-    if output == "-" or output.lower().endswith(writing.FORMATS):
+    if output == "-" or output.lower().endswith(writing.FORMATS) or writing.is_database(output):
         raise LikewiseError(f"This writes no table, so {output} is the wrong place for it. Name another file.")
     _check_place(output, inputs)
 

@@ -1,17 +1,32 @@
 """Items as people name them and choose among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy import pandas as pd
 
 from likewise.aliases import Array, Id, Ids
-from likewise.data.attributes import AttributeTable
+from likewise.data.attributes import AttributeTable, tags_of, title_column
 from likewise.data.conditions import matching
 from likewise.data.labels import Labels, as_ids
-from likewise.errors import LikewiseError, Option, listing
+from likewise.errors import LikewiseError, Option, UnknownItemsWarning, listing, notice
+from likewise.kernels.jit import frozen
 from likewise.options import Where
 lazy from likewise.data.titles import TitleIndex
+
+MASK_BYTES = 32 * 10**6  # of the masks that are kept for later requests
+OF_TITLES = ("lines", "titles", "_everything", "_index", "_has_title")  # what holds while ids and titles do
+
+
+def _is_plain(value: object) -> bool:
+    """Return whether a condition is told from every other by its `repr`."""
+    if type(value) is dict:
+        return all(map(_is_plain, value.items()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (str, int, float, bool)
 
 
 @dataclass(eq=False, repr=False)
@@ -70,7 +85,47 @@ class Catalog:
 
     def mask(self, where: Where) -> Array:
         """Return a mask of the items that meet the conditions. One that the table lacks is blank in every column."""
-        return matching(self.table("where"), where)[self.lines]
+        key = repr(where) if _is_plain(where) else None
+        if (found := self._masks.get(key)) is None:
+            remarks: list[str] = []
+            found = frozen(matching(self.table("where"), where, remarks)[self.lines]), remarks
+            if len(self._masks) * len(self.items) > MASK_BYTES or len(self._masks) > 1000:
+                self._masks.clear()
+            if key is not None and len(key) < 10_000:
+                self._masks[key] = found
+        for remark in found[1]:
+            notice(remark, UnknownItemsWarning)
+        return found[0]
+
+    @cached_property
+    def _masks(self) -> dict[str | None, tuple[Array, list[str]]]:
+        return {}
+
+    @cached_property
+    def titles(self) -> Array:
+        """Each of its items' title, or ""."""
+        return np.append(self.attributes.titles, "")[self.lines] if self.attributes else self.titles_of(self.items)
+
+    @cached_property
+    def choices(self) -> dict[str, list[str] | None]:
+        """For each attribute to filter by, its commonest 100 values; or None if it holds numbers or times."""
+        if self.attributes is None:
+            return {}
+        frame = self.attributes.frame
+        found: dict[str, list[str] | None] = {}
+        for name, column in frame.items():
+            if column.dtype.kind in "fM":
+                found[name] = None
+            elif (counts := tags_of(column).astype(str).value_counts()).max() > 1 and name != title_column(frame):
+                found[name] = counts.index[:100].tolist()
+        return found
+
+    def attributes_of(self, items: Ids, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Return a line for each item, with some columns of the table or all. One that it lacks is blank."""
+        table = self.table("attributes")
+        frame = table.frame if columns is None else pd.DataFrame({name: table.column(name) for name in columns})
+        items = as_ids(items)
+        return frame.reindex(table.ids.find(items)).set_axis(items.tolist())
 
     def matching(self, where: Where) -> Labels:
         """Return the items that meet the conditions, which are those of `recommend`."""
@@ -130,14 +185,16 @@ class Catalog:
         raise LikewiseError(t"No item has the id {text!r}.{remedy}")
 
     def search(self, text: str, k: int, popularity: Array) -> Labels:
-        """Return up to k items: those that `find` would take the text for, then those whose name holds its words.
+        """Return up to k items: those that the text names, those with words that start so, and those that hold it.
 
-        Within each group the more popular come first.
+        Within each group the more popular come first. The id of an item that has a title comes last.
         """
         groups = [np.arange(len(self.items))]
         if text.strip():
-            exact = [*self.candidates([text])[0], *next(self._index.named([text]))]
-            groups = [np.array(exact, np.int64), self._index.containing(text)]
+            meant = np.array(self.candidates([text])[0], np.int64)
+            is_hidden = self._has_title[meant] & (meant == self._everything.find([text.strip()]))
+            named = np.array([*meant[~is_hidden], *next(self._index.named([text]))], np.int64)
+            groups = [named, self._index.starting(text), self._index.containing(text), meant]
         places: list[int] = []
         for group in groups:
             group = group[group < len(self.items)]

@@ -15,7 +15,7 @@ lazy import pandas as pd
 from likewise.aliases import Array
 from likewise.data.attributes import AttributeTable, tags_of
 from likewise.data.labels import Labels, as_ids
-from likewise.errors import LikewiseError, UnknownItemsWarning, listing, notice
+from likewise.errors import LikewiseError, listing
 from likewise.options import Where
 
 OPERATORS = ("=", "not", "!=", "<", "<=", ">", ">=", "min", "max")
@@ -30,16 +30,19 @@ class _Span(NamedTuple):
     last: float | np.datetime64
 
 
-def matching(table: AttributeTable, where: Where) -> Array:
-    """Return a mask of the lines that meet every condition."""
+def matching(table: AttributeTable, where: Where, remarks: list[str]) -> Array:
+    """Return a mask of the lines that meet every condition. `remarks` gains what the caller should be told."""
     if callable(where):
         return _passing(where, table.frame, table.ids)
     if not isinstance(where, Mapping):
         raise LikewiseError(f'where must look like {{"genre": "Comedy"}}, not {where!r}.')
     mask = np.ones(len(table.ids) + 1, bool)
     for name, wanted in where.items():
+        if name == "not" and "not" not in table.frame and isinstance(wanted, Mapping):
+            mask &= ~matching(table, wanted, remarks)
+            continue
         column = table.column(name)
-        mask &= _passing(wanted, column, table.ids) if callable(wanted) else _meeting(column, wanted)
+        mask &= _passing(wanted, column, table.ids) if callable(wanted) else _meeting(column, wanted, remarks)
     return mask
 
 
@@ -55,14 +58,14 @@ def _passing(test: Callable[..., object], subject: pd.DataFrame | pd.Series, ids
     return np.append(pd.Series(answers, dtype=object).eq(True), False)
 
 
-def _meeting(column: pd.Series, wanted: object, is_negated: bool = False) -> Array:
+def _meeting(column: pd.Series, wanted: object, remarks: list[str], is_negated: bool = False) -> Array:
     """Return a mask for a value, a list of choices, a (low, high) range or a dict of operators."""
     if _is_range(column, wanted):
         assert isinstance(wanted, tuple)
         wanted = {"min": wanted[0], "max": wanted[1]}
     if not isinstance(wanted, Mapping):
         choices = list(as_ids(wanted))
-        return _among(column, choices, is_negated) if _is_ordered(column) else _tagged(column, choices)
+        return _among(column, choices, is_negated) if _is_ordered(column) else _tagged(column, choices, remarks)
     if unknown := [operator for operator in wanted if operator not in OPERATORS]:
         raise LikewiseError(f"where has no operator {listing(unknown)}. It has {listing(OPERATORS, 20)}.")
     if not wanted:
@@ -72,9 +75,9 @@ def _meeting(column: pd.Series, wanted: object, is_negated: bool = False) -> Arr
     mask = np.ones(len(column) + 1, bool)
     for operator, operand in wanted.items():
         if operator == "=":
-            mask &= _meeting(column, operand, is_negated)
+            mask &= _meeting(column, operand, remarks, is_negated)
         elif operator in ("not", "!="):
-            mask &= ~_meeting(column, operand, not is_negated)
+            mask &= ~_meeting(column, operand, remarks, not is_negated)
         else:
             mask &= np.append(_compared(column, operator, operand), False)
     return mask
@@ -155,7 +158,7 @@ def _among(column: pd.Series, choices: list[object], is_negated: bool) -> Array:
     return np.append(mask, False)
 
 
-def _tagged(column: pd.Series, choices: list[object]) -> Array:
+def _tagged(column: pd.Series, choices: list[object], remarks: list[str]) -> Array:
     tags = tags_of(column).astype(str)
     folded = tags.str.casefold()
     wanted = {str(choice).strip().casefold(): choice for choice in choices}
@@ -164,7 +167,7 @@ def _tagged(column: pd.Series, choices: list[object]) -> Array:
     if missing and not (missing <= _TRUTHS.keys() and folded.isin(_TRUTHS).all()):
         problem = f"No item's {column.name!r} is {listing(wanted[text] for text in sorted(missing))}."
         if len(found):
-            notice(problem, UnknownItemsWarning)
+            remarks.append(problem)
         else:
             raise LikewiseError(f"{problem} {_hint(min(missing), tags)}")
     mask = np.zeros(len(column) + 1, bool)

@@ -44,7 +44,7 @@ def as_sets(events: Events, own: Schema, schema: Schema) -> Events:
     """Return events that were read by their own schema, with each one's type as a set under another's."""
     if events.types is None or not schema.event_weights:
         return events._replace(types=None)
-    bits = np.array([_bit(name, schema) for name in own.event_weights or ()], np.uint32)
+    bits = np.array([*(_bit(name, schema) for name in own.event_weights or ()), EVERY_TYPE], np.uint32)
     return events._replace(types=bits[events.types])
 
 

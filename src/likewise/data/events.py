@@ -11,6 +11,13 @@ from likewise.arrays.ragged import row_numbers
 DAY = 86_400.0
 
 
+class Position(NamedTuple):
+    """A place in a live service's journal."""
+
+    journal: str  # its identity
+    seq: int  # of the last write that is included
+
+
 class Events(NamedTuple):
     """Columns of one length, in the order in which the lines were written. A column that the log lacks is None."""
 
@@ -19,7 +26,7 @@ class Events(NamedTuple):
     values: Array | None = None  # without them, each event counts 1
     times: Array | None = None  # seconds since 1970
     baskets: Array | None = None  # positions among its baskets' labels, or -1
-    types: Array | None = None  # positions among the schema's event weights
+    types: Array | None = None  # positions among the schema's event weights, or -1
     rejections: Array | None = None  # a mask of the events whose type is worth less than nothing
 
     @classmethod

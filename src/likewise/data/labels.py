@@ -209,6 +209,15 @@ class Labels:
                 found[at] = get(_twin(wanted.item(at)), -1)
         return found
 
+    @cached_property
+    def _by_text(self) -> dict[object, Id]:
+        is_plain = self.is_text or self.values.dtype != object
+        return {} if is_plain else {str(label): label for label in self if type(label) not in (str, int)}
+
+    def typed(self, ids: Iterable[Id]) -> list[Any]:
+        """Return ids that have traveled as text, with each that spells one of these labels, such as a date, as that."""
+        return [self._by_text.get(each, each) for each in ids] if self._by_text else list(ids)
+
     def index(self, label: Id) -> int:
         """Return the position of one label, or raise a `LikewiseError`."""
         position = int(self.find([label])[0])

@@ -43,6 +43,8 @@ class Ranking:
         Row i lists `targets[ids[indptr[i]:indptr[i + 1]]]`, with those scores.
     unknown : sequence
         The items of a history that the model has never met.
+    offset : int
+        How many places come before each list's first.
     """
 
     rows: Labels
@@ -54,6 +56,7 @@ class Ranking:
     origin: object = None  # the model and the histories behind recommendations, for `explain`
     titles: Coded | None = None
     row_titles: Coded | None = None
+    offset: int = 0
 
     @property
     def indptr(self) -> Array:
@@ -96,7 +99,7 @@ class Ranking:
             self.names[1]: Coded(self.targets, self.ids),
             "title": self.titles,
             "score": self.scores,
-            "rank": np.arange(1, len(rows) + 1) - indptr[rows],
+            "rank": np.arange(1, len(rows) + 1) - indptr[rows] + self.offset,
             **self.extras,
         }
         return {
@@ -122,9 +125,13 @@ class Ranking:
         arrays = (self.scores, self.ids, self.indptr)
         return sparse.csr_array(arrays, shape=(len(self.rows), len(self.targets)), copy=True).sorted_indices()
 
-    def write(self, path: FilePath) -> None:
-        """Write the table, in the format that the suffix names."""
-        write_tables([self.to_arrow()], path)
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Return the table as DuckDB and others take one."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def write(self, path: FilePath, table: str | None = None) -> None:
+        """Write the table: in the format that the suffix names, or as a `table` of a database's URL or of DuckDB."""
+        write_tables([self.to_arrow()], path, table)
 
     def _head(self) -> pd.DataFrame:
         return pd.DataFrame(self._columns(Labels.pandas_at, SHOWN))

@@ -13,7 +13,7 @@ from likewise.aliases import Array, FilePath, SparseArray
 from likewise.arrays.blocks import RowBlocks
 from likewise.arrays.csr import CsrMatrix
 from likewise.checks import one_of
-from likewise.data.events import Events
+from likewise.data.events import Events, Position
 from likewise.data.labels import Labels, require_distinct
 from likewise.data.merging import Merged, merge
 from likewise.data.scale import Scale, are_likings
@@ -47,6 +47,8 @@ class Relation:
     report: Mapping[str, object] = field(default_factory=dict)  # for the summary alone
     split_by: str | None = None  # how `split` made this part
     revealed: Array | None = None  # of held-out users' entries, those that evaluation gives the model as history
+    position: Position | None = None  # up to where it holds a live service's events
+    forgotten: Mapping[str, float] = field(default_factory=dict)  # whom that service was told to forget, and when
     blocks: RowBlocks | None = field(default=None, init=False)  # a back end's copy of the entries
 
     @classmethod
@@ -144,6 +146,12 @@ class Relation:
     def is_liked(self) -> Array:
         """Return a mask of the entries that are likings. The rest, but for missing values, are only seen."""
         return are_likings(self.entries.data, self.scale)
+
+    @cached_property
+    def typical_liking(self) -> float:
+        """The median value of its likings; 1 if lines carry no values."""
+        liked = self.entries.data[self.is_liked()]
+        return float(np.median(liked)) if self.schema.is_valued and len(liked) else 1.0
 
     def keep_events(self, kept: Array) -> Self:
         """Return the relation of the events that a mask marks, under the same labels."""
@@ -270,7 +278,7 @@ class Relation:
         if events.baskets is not None and self.basket_labels is not None:
             table["basket"] = _decoded(self.basket_labels, events.baskets)
         if events.types is not None:
-            worths = np.array(list((self.schema.event_weights or {}).values()))
+            worths = np.array([*(self.schema.event_weights or {}).values(), 1])  # the last is for no type
             table["value"] = (events.weights() / worths[events.types]).astype(events.weights().dtype)
             table["type"] = _decoded(Labels(list(self.schema.event_weights or ())), events.types)
         return pd.DataFrame(table)
@@ -282,9 +290,9 @@ class Relation:
             return wide_table(self.to_wide().to_numpy(), self.rows.arrow, self.columns)
         return pa.table(self._edges(Labels.arrow_at))
 
-    def write(self, path: FilePath, layout: str = "edges") -> None:
-        """Write an edge list, or with `layout="wide"` a wide table, in the format that the suffix names."""
-        write_tables([self.to_arrow(layout)], path)
+    def write(self, path: FilePath, layout: str = "edges", table: str | None = None) -> None:
+        """Write an edge list, or with `layout="wide"` a wide table, as `Ranking.write` does."""
+        write_tables([self.to_arrow(layout)], path, table)
 
     def __repr__(self) -> str:
         kind = "measurements" if self.schema.are_measurements else "ratings" if self.scale else "entries"

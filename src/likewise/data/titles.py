@@ -36,7 +36,9 @@ def _squashed(folded: pa.Array) -> pa.Array:
 
 def _keys(names: Sequence[str]) -> pa.Array:
     """Return the names without case, accents, punctuation, or an article at either end."""
-    return _squashed(pc.replace_substring_regex(_folded(names), f"^(?:{_ARTICLES})[ ']|, (?:{_ARTICLES})'?$", ""))
+    return _squashed(
+        pc.replace_substring_regex(_folded(names), f"^(?:{_ARTICLES})[ '\u2019]|, (?:{_ARTICLES})['\u2019]?$", "")
+    )
 
 
 def _name_and_year(title: str) -> tuple[str, str]:
@@ -89,6 +91,17 @@ class TitleIndex:
         parts = [_name_and_year(text) for text in texts]
         for key, (_, year) in zip(_keys([name for name, _ in parts]).to_pylist(), parts, strict=True):
             yield self._with_key(key + year)
+
+    @cached_property
+    def _words(self) -> pa.Array:
+        return pc.replace_substring_regex(_folded(self.titles.tolist()), r"^|[^\p{L}\p{N}]+", " ")
+
+    def starting(self, text: str) -> Array:
+        """Return the titles in which every word of a text starts a word."""
+        found = np.arange(len(self.titles))
+        for word in re.findall(r"\w+", _folded([text])[0].as_py()) or ["\0"]:
+            found = found[pc.match_substring(self._words.take(found), " " + word).to_numpy(zero_copy_only=False)]
+        return found
 
     def containing(self, text: str) -> Array:
         """Return the titles that hold every word of a text."""

@@ -1,6 +1,6 @@
 """What a blend learns: trees, or a network, that reorder the candidates of several other scorers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class RerankScorer(Rescoring):
     @property
     def row_size(self) -> int:
         return ROW_SIZE
+
+    def with_users(self, kept: Array) -> Scorer:
+        scorers = [scorer.with_users(kept) for scorer in self.generator.scorers]
+        return replace(self, generator=replace(self.generator, scorers=scorers))
 
     def shortlist(self, queries: Queries, context: ExecutionContext) -> Shortlist:
         found = self.generator.candidates(queries.matrix, context.quiet(), self.feature_names)

@@ -126,7 +126,7 @@ class Sequential(Transitions, kind="sequential"):
         return lessons.by_users(max(round(self.folds * lessons.share), self.folds // 3, 2), random)
 
     def _content(self, training: Training) -> _Content | None:
-        if training.brief.items is None:
+        if training.brief.items is None or not training.brief.item_weight:
             return None
         context = training.context.quiet()
         vectors = content_of(Catalog(training.data.columns, training.brief.items))

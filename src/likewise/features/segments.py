@@ -1,16 +1,18 @@
 """People in groups, by each of their attributes: a group for each value, or for each range of a number."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 lazy import pandas as pd
 
 from likewise.aliases import Array, Frame
 from likewise.arrays.csr import CsrMatrix
-from likewise.data.attributes import tags_of
+from likewise.data.attributes import AttributeTable, tags_of
 from likewise.data.columns import locate
+from likewise.data.labels import Labels
 from likewise.errors import LikewiseError, Option, listing, notice
 from likewise.kernels.jit import frozen
 from likewise.persist.validation import Stored, require, require_array
@@ -76,6 +78,23 @@ class Segments(Stored):
         if unknown := [f"{name}={value}" for at, (name, value) in stated if at not in met and value is not None]:
             notice(t"Too few users have {listing(unknown)} to learn from, so {Option('attributes')} goes without.")
         return row, columns
+
+
+class Memberships(NamedTuple):
+    """All that a model keeps of a table of users."""
+
+    ids: Labels
+    segments: Segments
+    members: CsrMatrix
+
+    @classmethod
+    def of(cls, table: AttributeTable) -> Memberships:
+        segments = Segments.fit(table.frame)
+        return cls(table.ids, segments, segments.members(table.frame))
+
+    def without(self, users: Iterable[str]) -> Memberships:
+        kept = np.setdiff1d(np.arange(len(self.ids)), self.ids.find(self.ids.typed(users)))
+        return Memberships(self.ids[kept], self.segments, self.members.take_rows(kept))
 
 
 def _numbers(column: pd.Series) -> pd.Series:

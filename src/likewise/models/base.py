@@ -18,7 +18,7 @@ from likewise.data.ranking import Ranking
 from likewise.data.relation import Relation
 from likewise.data.schema import Schema
 from likewise.data.summary import Summary
-from likewise.errors import LikewiseError, Option, notice
+from likewise.errors import LikewiseError, Option, notice, without_passwords
 from likewise.features.weighting import WEIGHTINGS
 from likewise.models import fitting
 from likewise.models.brief import Brief, divided
@@ -26,12 +26,14 @@ from likewise.models.estimator import Estimator, restore
 from likewise.models.parameters import parameter
 from likewise.models.planning import Search
 from likewise.models.training import FitCache, Training
-from likewise.options import FitOptions, ItemList, RecommendOptions, Repeats, Resources, Rules, Where
+from likewise.options import FitOptions, RecommendOptions, Repeats, Resources, Rules, SimilarOptions
+from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
-from likewise.recommend import explain, fresh, similar
+from likewise.recommend import explain, fresh, related, similar
 from likewise.recommend.explain import Reasons
+from likewise.recommend.forgetting import without_users
 from likewise.recommend.request import Request, write_lists
-from likewise.recommend.rules import item_mask, resolve_rules
+from likewise.recommend.rules import resolve_rules
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.similar_items import ItemSearch
 from likewise.recommend.state import ModelState
@@ -121,6 +123,8 @@ class Model(Estimator[ModelState], ABC):
             notice(f"{type(self).__name__} is fitted on this machine. ItemKNN and SVD are fitted on a cluster.")
             context = here
         brief = brief or Brief()
+        if brief.users is not None and data.forgotten:
+            brief = replace(brief, users=brief.users.without(data.forgotten))
         if self.order_power is not None:
             data.require_log(Option(type(self).__name__, bare=True))
         training = Training.of(data, self.weighting, self.half_life, context, cache or FitCache(), brief)
@@ -137,9 +141,34 @@ class Model(Estimator[ModelState], ABC):
         Parameters
         ----------
         events
-            A `Relation`, or a table, which is read as the training data was.
+            A `Relation`, or a table, which is read as the training data was. From the URL of a live service's database
+            it takes what it does not have yet, and forgets whom the service was told to.
         """
         return self.with_state(fresh.updated(self.state, events))
+
+    def update_items(self, changes: Mapping[Any, Mapping[str, object]]) -> Self:
+        """Return a model in which some items have other attributes, as {item: {column: value}}. Both may be new."""
+        return self.with_state(fitting.with_item_changes(self.state, changes, is_strict=True))
+
+    def forget(self, users: Ids) -> Self:
+        """Return a model without these users' ids, histories and attributes. What it learned from them stays."""
+        return self.with_state(without_users(self.state, as_ids(users)))
+
+    def refit(
+        self, data: DataLike, items: TableLike | AttributeTable | None = None, **options: Unpack[FitOptions]
+    ) -> Self:
+        """Return a model like this one, fitted to other data. The arguments are those of `fit`.
+
+        It has the same parameters, and unless others are given the same task, defaults and tables. Data that is no
+        `Relation` is read by its `schema`.
+        """
+        learning, resources = divided(options)
+        state = self.state
+        own: dict[str, Any] = {"task": state.task, "repeats": state.repeats, "seen": state.schema.seen, **learning}
+        relation = read_like(data, state.schema)
+        brief = fitting.brief_of(state, Brief.of(relation, items, **own))
+        with open_context(f"Fitting {type(self).__name__}", **resources) as context:
+            return self.fitted_to(relation, context, brief=brief)
 
     @property
     def users(self) -> Labels:
@@ -182,6 +211,8 @@ class Model(Estimator[ModelState], ABC):
             summary.update(task=state.task, repeats=state.repeats)
         if state.schema.seen is not None:
             summary["seen"] = ", ".join(state.schema.seen)
+        if state.position is not None:
+            summary["journal"] = f"{state.position.journal[:8]}, up to write {state.position.seq:,}"
         if state.histories.times is not None:
             summary["last_event"] = str(np.datetime64(round(state.encoder.now), "s"))
         summary.update({key: value for key, value in state.report.items() if key != "leaderboard"})
@@ -200,8 +231,10 @@ class Model(Estimator[ModelState], ABC):
     def liked_items(self, user: Id) -> Labels:
         """Return the items that a user is known to like: the latest first, or without times the strongest."""
         store = self.state.histories
-        labels = Labels([user])
-        return self.items[store.at(labels, similar.known_places(store.users, labels, "user")).latest(self.schema.scale)]
+        history = store.of_users(Labels([user]))
+        if history.users.item() < 0 and not history.entries.nnz:
+            raise LikewiseError(f"The model does not know the user {user!r}.")
+        return self.items[history.latest(self.schema.scale)]
 
     def names_of(self, items: Ids) -> Array:
         """Return each item's title, or where it has none its id as text."""
@@ -273,15 +306,15 @@ class Model(Estimator[ModelState], ABC):
         users, user
             One id or several, under either name.
         history
-            Items, oldest first; {item: value}; a Series; one person's events, as a table or as dicts; or a Relation or
-            table of many users. With `users`, it is added to what the model has stored of them.
+            Items, oldest first; {item: value}; a Series; one person's events, as a table or as dicts; or a `Batch`, a Relation or
+            a table of many users. With `users`, it is added to what the model has stored.
         titles
             Add each item's title from the items table.
         out
             A file to stream the lists to. With `client`, the workers write Parquet themselves, as a folder of parts.
         **rules
-            allow, deny, where, max_per, diversity, repeats, seen, fill, min_score, new_items and attributes: see
-            `likewise.options`.
+            allow, deny, where, max_per, diversity, repeats, seen, fill, min_score, new_items, boost, pin, offset and
+            attributes: see `likewise.options`.
 
         Returns
         -------
@@ -301,7 +334,7 @@ class Model(Estimator[ModelState], ABC):
             if out is None:
                 return request.whole(context)
             write_lists(context, request, out)
-            return Path(out)
+            return Path(without_passwords(out) if isinstance(out, str) else out)
 
     def recommend_batches(
         self,
@@ -403,26 +436,27 @@ class Model(Estimator[ModelState], ABC):
         return replace(ranking, extras={**ranking.extras, "because": because})
 
     def similar_items(
-        self,
-        items: Ids | None = None,
-        k: int = 10,
-        *,
-        allow: ItemList | None = None,
-        deny: ItemList | None = None,
-        where: Where | None = None,
-        **resources: Unpack[Resources],
+        self, items: Ids | None = None, k: int = 10, *, together: bool = False, **options: Unpack[SimilarOptions]
     ) -> Ranking:
         """Return the items most like one item, several or all. With baskets, those most often bought with it.
+
+        Parameters
+        ----------
+        together
+            Give one list for all the items, as for a cart, by the sum of the similarities to them.
+        **options
+            The rules of `recommend` that need no user, of which `fill` is here false by default; and the resources.
 
         Examples
         --------
         >>> lw.ItemKNN().fit("examples/film_club.csv").similar_items("JFK", k=1).to_pandas().neighbor.tolist()
         ['Lincoln']
         """
-        allowed = item_mask(self.state, allow, deny, where)
-        k = whole_number("k", k)
+        rules: dict[str, Any] = dict(options)
+        resources = {name: rules.pop(name) for name in Resources.__optional_keys__ & rules.keys()}
         with open_context("Searching", **resources) as context:
-            return similar.similar_items(ItemSearch(self.state, context, self.learns_from_baskets), items, k, allowed)
+            search = ItemSearch(self.state, context, self.learns_from_baskets)
+            return related.similar_items(search, items, whole_number("k", k), boolean("together", together), rules)
 
     def similar_users(
         self,

@@ -12,6 +12,7 @@ from likewise.data.event_types import checked_types
 from likewise.data.relation import Relation
 from likewise.data.scale import are_likings
 from likewise.errors import LikewiseError, Option, listing
+from likewise.features.segments import Memberships
 from likewise.options import TASKS, FitOptions, Learning, Repeats, Resources
 from likewise.recommend.repeats import RepeatRule, checked_repeats
 lazy from likewise.reading.items import read_items, read_users
@@ -25,7 +26,7 @@ class Brief:
     repeats: Repeats = False
     seen: tuple[str, ...] | None = None
     items: AttributeTable | None = None
-    users: AttributeTable | None = None
+    users: Memberships | None = None
     item_weight: float = 0.5  # how much attributes count, as `InformedScorer` has them
     user_weight: float = 1.0
 
@@ -49,7 +50,10 @@ class Brief:
         if repeats is None:
             repeats = name != "discover" and (seen is None or name == "again") and items_recur(data)
         users = options.get("users")
-        tables = (None if items is None else read_items(items), None if users is None else read_users(users))
+        tables = (
+            None if items is None else read_items(items),
+            None if users is None else Memberships.of(read_users(users)),
+        )
         return cls(name, checked_repeats(repeats), seen, *tables)
 
     def repeat_rule(self, data: Relation) -> RepeatRule:

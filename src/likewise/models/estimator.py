@@ -1,6 +1,7 @@
 """What recommenders and the rating predictor share: parameters, a state once fitted, and the file."""
 
 import dataclasses
+import hashlib
 from collections.abc import Buffer
 from typing import ClassVar, Self, dataclass_transform
 
@@ -62,6 +63,14 @@ class Estimator[State]:
         twin = self.clone()
         twin._state = state
         return twin
+
+    @property
+    def version(self) -> str:
+        """A short digest of all that it holds, which is the same wherever its file is opened."""
+        digest = hashlib.sha256()
+        for piece in files.dump(self, self.state):
+            digest.update(piece)
+        return digest.hexdigest()[:12]
 
     def save(self, path: FilePath) -> None:
         """Write one file that `likewise.load` opens. An older file stays whole until the new one replaces it."""

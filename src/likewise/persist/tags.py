@@ -57,6 +57,7 @@ RECORDS = frozendict(
         ),
         "texts": Record("likewise.persist.texts:StoredTexts", {"offsets": ARRAY, "utf8": ARRAY, "is_sorted": bool}),
         "scale": Record("likewise.data.scale:Scale", {"low": float, "high": float, "liked": float}),
+        "position": Record("likewise.data.events:Position", {"journal": str, "seq": int}),
         "schema": Record(
             "likewise.data.schema:Schema",
             {
@@ -195,6 +196,7 @@ RECORDS = frozendict(
                 "repeats": Either(bool, str),
                 "heeds_dislikes": bool,
                 "shrink": Maybe(float),
+                "position": Maybe(_tags("position")),
             },
         ),
         "rating predictor": Record(

@@ -1,7 +1,8 @@
 """One person's history, in the forms that people have it in."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,30 @@ from likewise.errors import LikewiseError, listing
 lazy from likewise.reading.infer.names import recognize
 
 
+@dataclass(frozen=True)
+class Batch:
+    """Several people's histories, for `recommend(history=...)`. It costs far less than a call for each.
+
+    Parameters
+    ----------
+    histories
+        For each person, items, {item: value}, a list of events as dicts, or None. With `users`, each is added to that
+        user's stored history. Without, the lists are numbered from 0.
+
+    Examples
+    --------
+    >>> model = lw.ItemKNN().fit("examples/film_club.csv")
+    >>> model.recommend(history=lw.Batch([["JFK"], {"Ishtar": 2}]), k=1).to_pandas().item.tolist()
+    ['Lincoln', 'King Kong']
+    """
+
+    histories: Sequence[Any]
+
+
 def item_values(history: Any, schema: Schema) -> list[tuple[Id, float | None]]:
     """Return the items of one person's history, each with its value or None."""
+    if type(history) is list:
+        return [(item, None) for item in history]
     if isinstance(history, Mapping) or (hasattr(history, "items") and not _holds_ids(history, schema)):
         pairs = list(history.items())
     else:

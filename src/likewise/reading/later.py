@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-lazy import pandas as pd
 
 from likewise.aliases import Column, DataLike
 from likewise.arrays.csr import CsrMatrix
@@ -15,6 +14,7 @@ from likewise.data.labels import Labels
 from likewise.data.relation import Relation
 from likewise.data.schema import Schema
 from likewise.errors import LikewiseError, Option, listing
+from likewise.reading.journals import journal_at, read_journal
 lazy from likewise.reading.building import NoRatings
 lazy from likewise.reading.infer.event_types import usual_worth
 lazy from likewise.reading.infer.names import recognize
@@ -53,12 +53,15 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
     """
     if isinstance(source, Relation):
         return _on_scale_of(read(source, **options) if options else source, schema)
+    if not options.keys() & {"table", "query"} and (journal := journal_at(source)):
+        return read_journal(journal, schema=schema)
     if _is_blank(source):
         return _empty(schema)
     given = options
     options = {name: value for name, value in schema.stated.items() if name not in ("scale", "liked")}
     options |= given
     opened = open_source(source, Dialect(**{name: options[name] for name in Dialect._fields if name in options}))
+    options = {name: value for name, value in options.items() if name not in ("table", "query")}
     is_ragged = schema.layout in RAGGED_LAYOUTS and delimited_files(opened)
     if options.get("layout") in RAGGED_LAYOUTS or (is_ragged and not _starts_like_a_log(opened)):
         options.setdefault("layout", schema.layout)
@@ -86,9 +89,7 @@ def read_like(source: DataLike, schema: Schema, **options: Any) -> Relation:
 
 
 def read_history(source: Any, schema: Schema) -> Relation:
-    """Return a later table, or a list of events as dicts. Without a column of users it is one person's."""
-    if isinstance(source, list):
-        source = _of_records(source)
+    """Return a later table. Without a column of users it is one person's."""
     try:
         return read_like(source, schema)
     except NoUsers as question:
@@ -99,12 +100,6 @@ def read_history(source: Any, schema: Schema) -> Relation:
         if "unused_columns" in relation.report:  # one of them may hold users after all
             raise
         return relation
-
-
-def _of_records(records: list[Any]) -> pd.DataFrame:
-    if not all(isinstance(record, Mapping) for record in records):
-        raise LikewiseError("A history is a list of items or a list of events, not a mix of the two.")
-    return pd.DataFrame(records, dtype=object).dropna(axis=1, how="all").infer_objects()
 
 
 def _is_blank(source: object) -> bool:

@@ -25,6 +25,8 @@ class Dialect(NamedTuple):
     sheet: str | int | None = None
     skip: int | None = None
     comment: str | None = None
+    table: str | None = None
+    query: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +96,7 @@ class ReadOptions:
     def stated(self) -> dict[str, object]:
         """Return the given arguments that a later table of the same kind needs too, with each ignored role."""
         given: dict[str, object] = {"missing": self.missing, "time_format": self.time_format, "header": self.header}
-        given |= self.dialect._asdict()
+        given |= self.dialect._replace(table=None, query=None)._asdict()
         given |= {"scale": None if self.scale is None else tuple(map(float, self.scale)), "liked": self.liked}
         given |= {f"{role}_col": False for role, column in self.roles.items() if column is False}
         return {name: value for name, value in given.items() if value is not None}

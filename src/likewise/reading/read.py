@@ -1,6 +1,5 @@
 """`read`: any table of who relates to what becomes a `Relation`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import singledispatch
@@ -22,10 +21,11 @@ from likewise.reading.infer.edges import Roles, choose_columns, looks_like_edges
 from likewise.reading.infer.event_types import with_zero_dislikes_as_rejections
 from likewise.reading.infer.header import lists_have_header
 from likewise.reading.infer.layout import guess_ragged_layout, is_ragged, refuse_total
+from likewise.reading.journals import journal_at, read_journal
 from likewise.reading.matrices import is_scipy_sparse
 from likewise.reading.options import Dialect, Layout, ReadOptions, named_columns
 from likewise.reading.report import ReadReport
-from likewise.reading.sources import as_table, delimited_files, open_source
+from likewise.reading.sources import as_table, delimited_files, open_source, source_name
 from likewise.reading.table import Table
 from likewise.reading.threads import limited_to
 from likewise.reading.wide import choose_wide, read_chosen
@@ -66,6 +66,8 @@ def read(
     decimal: Literal[".", ","] | None = None,
     time_format: str | None = None,
     sheet: str | int | None = None,
+    table: str | None = None,
+    query: str | None = None,
     threads: int | None = None,
     client: object = None,
 ) -> Relation:
@@ -74,8 +76,8 @@ def read(
     Parameters
     ----------
     source
-        A path, a glob or "-" for standard input; a pandas, Polars or Arrow table, or a dict of columns; an array or a
-        sparse matrix; or a `Relation`, to apply limits to it.
+        A path, a glob or "-" for standard input; a database's URL; a pandas, Polars, Arrow or DuckDB table, or a dict
+        of columns; an array or a sparse matrix; or a `Relation`, to apply limits to it.
     layout
         "edges" (a line for each event), "wide" (a line for each user and a column for each item), "lists" (a user,
         then items, on each line), "baskets" (items only), or "auto".
@@ -110,6 +112,8 @@ def read(
         How many lines to pass over at the top of a file, and the text that starts any other line to pass over.
     delimiter, encoding, decimal, time_format, sheet
         For files that cannot be read without them.
+    table, query
+        Of a database: a table's name, or a SELECT. Without either, the events of a live service or else its only table.
     threads
         The most cores that parse a long file. By default, all.
     client
@@ -163,10 +167,12 @@ def read(
         limits=limits,
         header=header,
         time_format=time_format,
-        dialect=Dialect(delimiter, encoding, decimal, sheet, skip, comment),
+        dialect=Dialect(delimiter, encoding, decimal, sheet, skip, comment, table, query),
     ).checked()
     options = with_zero_dislikes_as_rejections(options)
-    report = ReadReport(source=os.path.basename(source) if isinstance(source, str | os.PathLike) else None)
+    if table is None and query is None and (journal := journal_at(source)):
+        return _with_seen(limits.applied(read_journal(journal, options.event_weights)), seen)
+    report = ReadReport(source=source_name(source))
     with limited_to(threads):
         relation = read_source(open_context("Reading", threads, client=client), source, options, report)
         return _with_seen(limits.applied(relation), seen)

@@ -26,10 +26,12 @@ from likewise.reading.infer.header import has_header, table_start
 from likewise.reading.infer.preamble import preamble_length
 from likewise.reading.options import Dialect
 from likewise.reading.table import Table
+from likewise.sql.database import Database, is_database
 from likewise.writing.inputs import note_input
 lazy from likewise.reading.documents import rows_as_text, table_of_document
 lazy from likewise.reading.formats.json_records import read_json
 lazy from likewise.reading.formats.workbooks import sheet_as_text
+lazy from likewise.sql.tables import read_table
 
 UNSTATED = Dialect()
 
@@ -56,11 +58,26 @@ def reporting(name: str) -> Iterator[None]:
 
 def open_source(source: object, dialect: Dialect = UNSTATED) -> Any:
     """Return a `Delimited`, `Several` files, a `Table`, or anything else as it came, to be taken as a matrix."""
+    if is_database(source):
+        database = Database(str(source))
+        note_input(database.file)
+        return Table(as_frame(read_table(database, dialect.table, dialect.query)))
+    if dialect.table is not None or dialect.query is not None:
+        raise LikewiseError(
+            t"{Option('table')} and {Option('query')} are for a database's URL, such as sqlite:///a.db."
+        )
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         with reporting(name):
             return _open_path(name, dialect)
     return _open_object(source, dialect)
+
+
+def source_name(source: object) -> str | None:
+    """Return what a report calls a source."""
+    if is_database(source):
+        return Database(str(source)).name
+    return os.path.basename(source) if isinstance(source, str | os.PathLike) else None
 
 
 def as_table(opened: object, header: int | None = None, named: Sequence[object] = ()) -> Any:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.csr import CsrMatrix, side_by_side
+from likewise.arrays.csr import CsrMatrix
 from likewise.checks import real_number, whole_number
 from likewise.errors import LikewiseError
 from likewise.kernels.sparse import picking
@@ -33,11 +33,10 @@ class MMR:
         max_per = max_per or {}
         if not isinstance(max_per, Mapping):
             raise LikewiseError(f'max_per must look like {{"artist": 2}}, not {max_per!r}.')
-        parts = [state.item_groups(name) for name in max_per]
+        groups, widths = state.item_groups(tuple(max_per))
         caps = np.array([whole_number("max_per", cap) for cap in max_per.values()], np.int64)
-        groups = side_by_side(parts, state.n_items)
         vectors = state.diversity_vectors if diversity else groups
-        return cls(groups, caps.repeat([part.width for part in parts]), vectors, diversity)
+        return cls(groups, caps.repeat(widths), vectors, diversity)
 
     def pool_size(self, k: int) -> int:
         """Return how many candidates to choose k from."""

@@ -15,19 +15,19 @@ from likewise.data.ranking import Coded, Ranking
 from likewise.errors import LikewiseError, Option
 from likewise.recommend.fresh import histories_for
 from likewise.recommend.request import Origin
-from likewise.recommend.scorers.base import Contributions, Queries, Scorer
-from likewise.recommend.scorers.lowered import LoweredScorer
+from likewise.recommend.scorers.adjustments import Adjustments
+from likewise.recommend.scorers.base import PINNED, Contributions, Queries, Scorer
 from likewise.recommend.similar import known_places
 from likewise.recommend.similar_items import likeness_to_rejected
-from likewise.recommend.sources import CONTENT, MODEL, POPULAR
+from likewise.recommend.sources import CONTENT, MODEL, PIN, POPULAR
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
 from likewise.recommend.wording import item_phrases
 from likewise.runtime.context import ExecutionContext
 
 ITEM, USER = 0, 1  # kinds of cause, beside the scorers' negative ones
-REST = -4
-_OTHER_CAUSES = np.array(["everything else", "similar people", "re-ranking", "popularity"], object)  # from the end
+REST = -6
+_OTHER_CAUSES = np.array(["everything else", "pinned", "boost", "similar people", "re-ranking", "popularity"], object)
 
 
 class Pairs(NamedTuple):
@@ -37,6 +37,7 @@ class Pairs(NamedTuple):
     rows: Array
     items: Array
     tiers: Array | None  # where they are not known, a pair belongs to the first tier that reaches it
+    adjustments: Adjustments | None = None  # where they are not known, they follow from the histories
 
 
 class Causes(NamedTuple):
@@ -55,7 +56,7 @@ class Reasons(NamedTuple):
     line: Array
     """Which score each part belongs to: a line of the ranking, or a position among the items that were asked for."""
     because: Array
-    """An item, a neighbor, "popularity", "similar people", "re-ranking" or "everything else"."""
+    """An item, a neighbor, "popularity", "similar people", "re-ranking", "boost", "pinned" or "everything else"."""
     name: Array
     """The same in words, with titles where there are any."""
     contribution: Array
@@ -74,7 +75,8 @@ def pairs_for(
         if not (isinstance(subject.origin, Origin) and subject.origin.token == state.token):
             raise LikewiseError("explain takes an item, or a Ranking from this model's recommend.")
         assert isinstance(sources, Coded)
-        return Pairs(subject.origin.histories, row_numbers(subject.indptr), subject.ids, sources.codes)
+        _, histories, adjustments = subject.origin
+        return Pairs(histories, row_numbers(subject.indptr), subject.ids, sources.codes, adjustments)
     if user is None and history is None and attributes is None:
         raise LikewiseError(t"Explain it for whom? Pass {Option('user')} or {Option('history')}.")
     histories = histories_for(state, user, history, attributes)
@@ -85,7 +87,7 @@ def pairs_for(
 def causes_of(state: ModelState, wanted: Pairs, top: int | None, context: ExecutionContext) -> Causes:
     """Return each pair's causes: all of them, or the `top` largest and one for the rest."""
     queries = state.encoder.encode(wanted.histories)
-    likeness = likeness_to_rejected(state, wanted.histories, context)
+    adjustments = wanted.adjustments or Adjustments(likeness_to_rejected(state, wanted.histories, context))
     is_open = np.ones(len(wanted.rows), bool)
     found = []
     for tier in (MODEL, CONTENT, POPULAR):
@@ -95,8 +97,7 @@ def causes_of(state: ModelState, wanted: Pairs, top: int | None, context: Execut
         scorer: Scorer | None = state.scorer if tier == MODEL else state.content if tier == CONTENT else state.popular
         if scorer is None:
             continue
-        if likeness is not None:
-            scorer = LoweredScorer(scorer, likeness)
+        scorer = adjustments.applied_to(scorer)
         chosen = np.flatnonzero(is_its_turn & (wanted.items < scorer.n_items))
         pairs, causes, amounts = _contributions(
             scorer, queries, wanted.rows[chosen], wanted.items[chosen], top, context
@@ -108,6 +109,9 @@ def causes_of(state: ModelState, wanted: Pairs, top: int | None, context: Execut
             because[kinds == kind] = labels.values[places[kinds == kind]]
         found.append(Causes(chosen[pairs], because, amounts, kinds, places))
         is_open[chosen[pairs]] = False
+    if wanted.tiers is not None and len(pins := np.flatnonzero(wanted.tiers == PIN)):
+        kinds = np.full(len(pins), PINNED)
+        found.append(Causes(pins, _OTHER_CAUSES[kinds], np.ones(len(pins)), kinds, kinds))
     joined = Causes(*map(np.concatenate, zip(*found, strict=True)))
     order = np.argsort(joined.pairs, kind="stable")
     return Causes(*(column[order] for column in joined))

@@ -1,27 +1,28 @@
 """Events that come after the fit: joined to the stored histories for one request, or for good."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from likewise.aliases import Array, DataLike, HistoryLike, Ids
+from likewise.aliases import Array, DataLike, HistoryLike, Id, Ids
 from likewise.arrays.csr import vstack
 from likewise.arrays.ragged import indptr_of, row_numbers, row_positions
 from likewise.data.clock import last_time, refuse_leap
-from likewise.data.event_types import EVERY_TYPE, as_sets, sets_of_entries
-from likewise.data.events import Events, concatenate_events
+from likewise.data.event_types import as_sets
+from likewise.data.events import Events
 from likewise.data.labels import Labels, as_ids
-from likewise.data.merging import merge
 from likewise.data.relation import Relation
-from likewise.data.scale import are_likings
-from likewise.data.sequences import Sequences, in_steps
 from likewise.errors import LikewiseError, Option, UnknownItemsWarning, listing, notice
-from likewise.reading.histories import item_values
+from likewise.reading.histories import Batch, item_values
+from likewise.reading.journals import journal_at, read_journal
 from likewise.reading.later import read_history, read_like
+from likewise.reading.records import Checker, valued_events
 from likewise.recommend.encoder import HistoryEncoder
+from likewise.recommend.forgetting import without_users
+from likewise.recommend.joining import as_stored, joined, merged_histories
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
 
@@ -46,19 +47,45 @@ def histories_for(
     store = state.histories
     if history is None:
         return store.everyone() if users is None else store.of_users(as_ids(users))
+    if isinstance(history, Batch):
+        return _of_batch(state, users, history)
     owners, items, events = _fresh_events(state, history)
-    places = store.items.find(items)[events.items]
-    unknown = []
-    if places.min(initial=0) < 0:
-        unknown = items[np.unique(events.items[places < 0])].tolist()
-        notice(f"The model does not know {listing(unknown)}, so the history goes without.", UnknownItemsWarning)
-    events = _as_stored(state, events._replace(items=places).take(places >= 0))
+    events, unknown = _known(state, items, events)
     if users is None:
         labels = NEWCOMER if owners is None else owners
         strangers = _STRANGER.repeat(len(labels))
-        return _merged(state, labels, strangers, state.n_items, events, events)._replace(unknown=unknown)
+        return merged_histories(state, labels, strangers, state.n_items, events, events)._replace(unknown=unknown)
     labels = as_ids(users)
-    return _joined(state, store.of_users(labels), _for_each(labels, owners, events))._replace(unknown=unknown)
+    return joined(state, store.of_users(labels), _for_each(labels, owners, events))._replace(unknown=unknown)
+
+
+def _known(state: ModelState, items: Labels, events: Events) -> tuple[Events, list[Id]]:
+    """Return the events of the items that the model knows, `as_stored`, and the other items."""
+    places = state.histories.items.find(items)[events.items]
+    unknown = []
+    if places.min(initial=0) < 0:
+        unknown = list(dict.fromkeys(items[np.unique(events.items[places < 0])]))
+        notice(f"The model does not know {listing(unknown)}, so the history goes without.", UnknownItemsWarning)
+    return as_stored(state, events._replace(items=places).take(places >= 0)), unknown
+
+
+def _of_batch(state: ModelState, users: Ids | None, batch: Batch) -> Histories:
+    count = len(batch.histories)
+    if users is None:
+        stored = state.histories.at(Labels.counting(count), _STRANGER.repeat(count))
+    else:
+        stored = state.histories.of_users(as_ids(users))
+    if stored.size != count:
+        raise LikewiseError(f"The batch has {count:,} histories for {stored.size:,} users. Give each user one.")
+    plain: list[object] = [[] if history is None or _are_records(history) else history for history in batch.histories]
+    records = [history if _are_records(history) else () for history in batch.histories]
+    unknown = []
+    for items, events in (_of_items(state, plain), *([_of_records(state, records)] if any(records) else [])):
+        if events.size:
+            events, own_unknown = _known(state, items, events)
+            stored = joined(state, stored, events)
+            unknown += own_unknown
+    return stored._replace(unknown=unknown)
 
 
 def _with_attributes(state: ModelState, histories: Histories, attributes: Mapping[str, object]) -> Histories:
@@ -87,62 +114,54 @@ def _for_each(users: Labels, owners: Labels | None, events: Events) -> Events:
     return by_owner.take(where)._replace(users=np.flatnonzero(sources >= 0)[row_numbers(taken)])
 
 
-def _as_stored(state: ModelState, events: Events) -> Events:
-    """Return the events in the stored values' type, dated only if those are, and with types only if those have."""
-    store = state.histories
-    times = types = None
-    baskets = None if store.sequences is None else events.baskets
-    if store.times is not None:
-        times = np.full(events.size, state.encoder.now) if events.times is None else events.times
-    elif events.times is not None:  # they still say which came first
-        order, starts = in_steps(events, state.task == "again")
-        events = events.take(order)
-        baskets = None if store.sequences is None else np.cumsum(starts)
-    if store.sequences is not None and events.times is None and baskets is None:
-        baskets = np.arange(events.size)  # though they share a time, they come one after another
-    if store.types is not None:
-        types = np.full(events.size, EVERY_TYPE, np.uint32) if events.types is None else events.types
-    values = events.weights().astype(store.entries.dtype)
-    return Events(events.users, events.items, values, times, baskets, types, events.rejections)
-
-
-def _merged(state: ModelState, labels: Labels, users: Array, width: int, events: Events, log: Events) -> Histories:
-    """Return the histories that some events add up to. For a model that heeds order, `log` has them one by one."""
-    store = state.histories
-    scale = state.encoder.scale
-    merged = merge(events._replace(baskets=None), (len(labels), width), scale is not None, store.entries.dtype.type)
-    types = None if store.types is None else sets_of_entries(merged.entries, events)
-    sequences = None
-    if store.sequences is not None:
-        sequences = Sequences.of(log.take(are_likings(log.weights(), scale)), len(labels), state.task == "again")
-    return Histories(labels, merged.entries, merged.times, users, types, sequences)
-
-
-def _joined(state: ModelState, stored: Histories, fresh: Events) -> Histories:
-    past = Events.of_matrix(stored.entries, stored.times)._replace(types=stored.types)
-    if fresh.rejections is not None:
-        past = past._replace(rejections=past.weights() < 0)
-    events = log = concatenate_events(past, fresh)
-    if stored.sequences is not None:
-        log = stored.sequences.followed_by(fresh)
-    return _merged(state, stored.labels, stored.users, stored.entries.width, events, log)
+def _are_records(history: object) -> TypeGuard[Sequence[Mapping[str, Any]]]:
+    return isinstance(history, list) and len(history) > 0 and isinstance(history[0], Mapping)
 
 
 def _fresh_events(state: ModelState, history: HistoryLike) -> FreshEvents:
-    is_records = isinstance(history, list) and len(history) > 0 and isinstance(history[0], Mapping)
-    if is_records or hasattr(history, "columns") or isinstance(history, os.PathLike):
+    if _are_records(history):
+        return FreshEvents(None, *_of_records(state, [history]))
+    if hasattr(history, "columns") or isinstance(history, os.PathLike):
         relation = read_history(history, state.schema)
         if not len(relation.rows):
             return _fresh_events(state, [])
         is_one_person = relation.schema.stated.get("user_col") is False
         return FreshEvents(None if is_one_person else relation.rows, relation.columns, _on_scale(state, relation))
-    pairs = item_values(history, state.schema)
+    return FreshEvents(None, *_of_items(state, [history]))
+
+
+def _of_items(state: ModelState, histories: Sequence[object]) -> tuple[Labels, Events]:
+    """Return the events of histories that are items, or values by item."""
+    each = [item_values(history, state.schema) for history in histories]
+    pairs = [pair for own in each for pair in own]
     values = np.array([state.encoder.typical_value if value is None else value for _, value in pairs], np.float64)
     _check(values, state.encoder)
-    events = Events(np.zeros(len(pairs), int), np.arange(len(pairs)), values)
+    events = Events(np.arange(len(each)).repeat([len(own) for own in each]), np.arange(len(pairs)), values)
     if state.encoder.scale is None and values.min(initial=0) < 0:
         events = events._replace(rejections=values < 0)
-    return FreshEvents(None, Labels([item for item, _ in pairs]), events)
+    return Labels([item for item, _ in pairs]), events
+
+
+def _of_records(state: ModelState, histories: Sequence[Sequence[Mapping[str, Any]]]) -> tuple[Labels, Events]:
+    """Return the events of histories that are lists of dicts. One without a time comes after those that have one."""
+    checker = Checker(state.schema)
+    details = []
+    for history in histories:
+        for at, record in enumerate(history):
+            try:
+                details.append(checker.details(record))
+            except LikewiseError as error:
+                raise LikewiseError(f"Event {at} of the history, counting from 0: {error}.") from None
+        if len({record.get("user") for record in history}) > 1:
+            raise LikewiseError("A list of events is one person's history. For several people's, pass a table.")
+    rows = np.arange(len(histories)).repeat([len(history) for history in histories])
+    columns = list(zip(*details, strict=True))
+    events, own = valued_events(rows, np.arange(len(rows)), columns, state.schema, state.encoder.typical_value)
+    assert events.times is not None
+    is_undated = np.isnan(events.times)
+    latest = events.times[~is_undated].max(initial=state.encoder.now)
+    events = events._replace(times=None if is_undated.all() else np.where(is_undated, latest, events.times))
+    return Labels([record["item"] for history in histories for record in history]), as_sets(events, own, state.schema)
 
 
 def _on_scale(state: ModelState, relation: Relation) -> Events:
@@ -175,21 +194,29 @@ def _check(values: Array, encoder: HistoryEncoder) -> None:
 
 def updated(state: ModelState, data: DataLike) -> ModelState:
     """Return the state with new events, users and items. Only the histories that they touch are merged again."""
+    if journal := journal_at(data):
+        typical = state.encoder.typical_value
+        relation = read_journal(journal, None, state.schema, typical, after=state.position)
+        state = without_users(state, Labels(state.histories.users.typed(relation.forgotten)))
+    else:
+        relation = read_like(data, state.schema)
+        if relation.position and state.position and relation.position.journal == state.position.journal:
+            raise LikewiseError("The model has some of these events already. Pass the database's URL, to add the rest.")
+    state = replace(state, position=relation.position) if relation.position else state
     old = state.histories
-    relation = read_like(data, state.schema)
     if not len(relation.rows):
         return state
     events = _on_scale(state, relation)
-    if old.times is not None and events.times is not None:
+    if old.times is not None and events.times is not None and not relation.position:
         refuse_leap(events.times, float(old.times.min(initial=state.encoder.now)), state.encoder.now)
-    users, rows = old.users.extended(relation.rows)
-    items, columns = old.items.extended(relation.columns)
+    users, rows = old.users.extended(Labels(old.users.typed(relation.rows)))
+    items, columns = old.items.extended(Labels(old.items.typed(relation.columns)))
     if state.schema.same_set:
         users = users.extended(items)[0]
         items = items.extended(users)[0]
     store = old.with_items(items)
     before = store.at(relation.rows, np.where(rows < len(old.users), rows, -1))
-    touched = _joined(state, before, _as_stored(state, events._replace(items=columns[events.items])))
+    touched = joined(state, before, as_stored(state, events._replace(items=columns[events.items])))
     store = store.with_histories(users, rows, touched)
     encoder = state.encoder
     if store.times is not None:

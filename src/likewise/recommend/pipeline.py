@@ -17,8 +17,7 @@ from likewise.recommend.diversity import MMR
 from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.rules import ListRules
 from likewise.recommend.scorers.base import Queries, Scorer, scores_among, top_k_among
-from likewise.recommend.scorers.lowered import LoweredScorer
-from likewise.recommend.sources import CONTENT, POPULAR, SOURCES
+from likewise.recommend.sources import CONTENT, PIN, POPULAR, SOURCES
 from likewise.recommend.store import Histories
 from likewise.runtime.context import ExecutionContext, slices
 
@@ -68,6 +67,15 @@ class _Padded(NamedTuple):
             own[rows] = new
 
 
+def _side_by_side(parts: list[_Padded]) -> _Padded:
+    return _Padded(*map(np.hstack, zip(*parts, strict=True)))
+
+
+def _without(spec: TopKSpec, ids: Array) -> TopKSpec:
+    """Return the spec under which each row also leaves out its line of these padded ids."""
+    return spec._replace(excluded=spec.excluded.union(indptr_of((ids >= 0).sum(axis=1)), ids[ids >= 0]))
+
+
 @dataclass
 class Pipeline:
     model: Serving
@@ -80,7 +88,7 @@ class Pipeline:
         if not histories.size:
             return Recommendations(NO_LISTS, np.empty(0, np.int8))
         queries = self.model.encoder.encode(histories)
-        spec = TopKSpec(rules.k, self._exclusions(histories), allowed=rules.allowed)
+        spec = TopKSpec(rules.k + rules.offset, self._exclusions(histories), allowed=rules.allowed)
         lists = self._listed(queries, spec)
         if rules.allowed_each is not None and rules.is_restricted is not None:
             for row in np.flatnonzero(rules.is_restricted):
@@ -88,10 +96,12 @@ class Pipeline:
                 mask = np.zeros(spec.excluded.width, bool)
                 mask[rules.allowed_each.take_rows(one).indices] = True
                 allowed = frozen(mask & rules.allowed if len(rules.allowed) else mask)
-                own_spec = TopKSpec(rules.k, spec.excluded.take_rows(one), allowed=allowed)
+                own_spec = TopKSpec(spec.k, spec.excluded.take_rows(one), allowed=allowed)
                 lists.put(one, self._listed(queries.take(one), own_spec))
         if rules.min_score is not None:
-            lists = lists.without((lists.tiers != POPULAR) & (lists.scores < np.float32(rules.min_score)))
+            lists = lists.without((lists.tiers < POPULAR) & (lists.scores < np.float32(rules.min_score)))
+        if rules.offset:
+            lists = _Padded(*(part[:, rules.offset :].copy() for part in lists))
         tiers = lists.tiers[lists.ids >= 0]
         return Recommendations(unpad(lists.scores, lists.ids), tiers)
 
@@ -106,15 +116,45 @@ class Pipeline:
         return excluded
 
     def _listed(self, queries: Queries, spec: TopKSpec) -> _Padded:
+        """Return the lists, with the pinned items that each may have in their places."""
+        pinned = self.rules.pinned
+        if pinned is None or not len(pinned.items):
+            return self._paged(queries, spec)
+        shape = (queries.size, len(pinned.items))
+        items = np.broadcast_to(pinned.items, shape)
+        rows = np.arange(queries.size).repeat(shape[1])
+        is_eligible = spec.excluded.find(rows, items.ravel()).reshape(shape) < 0
+        if len(spec.allowed):
+            is_eligible &= spec.allowed[items]
+        if self.rules.repeats.admits == "only":
+            is_eligible &= queries.matrix.find(rows, items.ravel()).reshape(shape) >= 0
+        lists = self._paged(queries, _without(spec, items))
+        pins = _Padded(np.ones(shape, np.float32), np.where(is_eligible, items, -1), np.full(shape, PIN, np.int8))
+        keys = np.hstack([pinned.keys(is_eligible), np.where(lists.ids >= 0, np.arange(spec.k), np.inf)])
+        return _side_by_side([pins, lists]).picked(np.argsort(keys, axis=1, kind="stable")[:, : spec.k])
+
+    def _paged(self, queries: Queries, spec: TopKSpec) -> _Padded:
+        """Return the lists without pins. A later page never repeats an earlier one, nor leaves a gap after it."""
         mmr = self.rules.mmr
-        return self._tiered(queries, spec) if mmr is None else self._chosen(queries, spec, mmr, mmr.pool_size(spec.k))
+        if mmr is None:
+            return self._tiered(queries, spec)
+        # Variety and reserved places depend on the length of a list, so under them each page is chosen by itself.
+        length = self.rules.k if mmr.diversity or self.rules.new_items else spec.k
+        pages = [self._chosen(queries, spec._replace(k=length), mmr, mmr.pool_size(length))]
+        rest = spec._replace(k=length)
+        while len(pages) * length < spec.k:
+            rest = _without(rest, pages[-1].ids)
+            pages.append(self._chosen(queries, rest, mmr, mmr.pool_size(length)))
+        if len(pages) == 1:
+            return pages[0]
+        lists = _side_by_side(pages)
+        return _Padded(*(part[:, : spec.k] for part in lists.without(lists.ids < 0)))
 
     def _top_k(
         self, scorer: Scorer, queries: Queries, spec: TopKSpec, context: ExecutionContext
     ) -> tuple[Array, Array]:
         """Return any tier's padded ranking."""
-        if self.rules.likeness is not None:
-            scorer = LoweredScorer(scorer, self.rules.likeness)
+        scorer = self.rules.adjustments.applied_to(scorer)
         if self.rules.repeats.admits != "only":
             return top_k_among(scorer, queries, spec, context)
         own = queries.matrix
@@ -176,7 +216,7 @@ class Pipeline:
         new_spec = TopKSpec(min(self.rules.new_items, spec.k), spec.excluded, allowed=allowed)
         scores, ids = self._top_k(content, queries, new_spec, self.context)
         reserved = _Padded(scores, ids, np.full(ids.shape, CONTENT, np.int8))
-        joined = _Padded(*map(np.hstack, zip(reserved, candidates, strict=True)))
+        joined = _side_by_side([reserved, candidates])
         is_repeat = (candidates.ids[:, :, None] == ids[:, None, :]).any(axis=2)
         is_reserved = np.arange(joined.ids.shape[1]) < (ids >= 0).sum(axis=1, keepdims=True)
         return joined.without(np.hstack([ids < 0, is_repeat])), is_reserved

@@ -13,6 +13,7 @@ from likewise.data.ranking import RECOMMENDATIONS, Coded, Ranking
 from likewise.errors import Option
 from likewise.recommend.pipeline import Pipeline, Recommendations, Serving
 from likewise.recommend.rules import ListRules
+from likewise.recommend.scorers.adjustments import Adjustments
 from likewise.recommend.sources import SOURCES
 from likewise.recommend.store import Histories
 from likewise.runtime.context import ExecutionContext, slices
@@ -28,6 +29,7 @@ class Origin(NamedTuple):
 
     token: bytes  # of the model
     histories: Histories
+    adjustments: Adjustments
 
 
 @dataclass
@@ -52,9 +54,16 @@ class Request:
     def ranking(self, histories: Histories, found: Recommendations) -> Ranking:
         catalog = self.model.catalog
         extras = {"source": Coded(SOURCES, found.tiers)}
-        origin = Origin(self.token, histories)
+        origin = Origin(self.token, histories, self.rules.adjustments)
         ranking = Ranking(
-            histories.labels, catalog.items, found.lists, RECOMMENDATIONS, extras, histories.unknown, origin
+            histories.labels,
+            catalog.items,
+            found.lists,
+            RECOMMENDATIONS,
+            extras,
+            histories.unknown,
+            origin,
+            offset=self.rules.offset,
         )
         return ranking.with_titles(catalog.titles_of) if self.titles else ranking
 
@@ -68,8 +77,9 @@ def list_blocks(context: ExecutionContext, request: Request) -> Iterator[tuple[H
     if histories.size <= 1:
         yield histories, Pipeline(model, rules, context).run(histories)
         return
-    row_size = 40 * (rules.mmr.pool_size(rules.k) if rules.mmr else rules.k) + model.scorer.row_size
-    if rules.likeness is not None:
+    depth = rules.k + rules.offset
+    row_size = 40 * (rules.mmr.pool_size(depth) if rules.mmr else depth) + model.scorer.row_size
+    if rules.adjustments.likeness is not None:
         row_size += 30_000
     # Longer blocks would be no faster, and would hold output back.
     blocks = slices(histories.size, max(1, min(context.memory, SEARCH_MEMORY) // (2 * row_size)))

@@ -17,14 +17,18 @@ from likewise.data.labels import Labels
 from likewise.engine.driver import ALLOW_ALL
 from likewise.errors import LikewiseError, Option, listing
 from likewise.kernels.jit import frozen
-from likewise.options import ItemList, Repeats, Types, Where
+from likewise.options import Boosts, ItemList, Pins, Repeats, Types, Where
 from likewise.recommend.diversity import MMR
+from likewise.recommend.merchandising import Pinned, boost_factors
 from likewise.recommend.repeats import RepeatRule
+from likewise.recommend.scorers.adjustments import Adjustments
 from likewise.recommend.similar_items import likeness_to_rejected
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories
 from likewise.runtime.context import ExecutionContext
 lazy from likewise.reading.lists import read_item_list
+
+NO_ADJUSTMENTS = Adjustments()
 
 
 @dataclass
@@ -35,7 +39,9 @@ class ListRules:
     allowed_each: CsrMatrix | None = None  # users by items
     is_restricted: Array | None = None  # whether a user has a row in `allowed_each`
     denied_each: CsrMatrix | None = None
-    likeness: CsrMatrix | None = None  # from each item that one of the users has rejected to those like it
+    adjustments: Adjustments = NO_ADJUSTMENTS
+    pinned: Pinned | None = None
+    offset: int = 0
     fill: bool = True
     min_score: float | None = None
     new_items: int = 0
@@ -69,17 +75,23 @@ def resolve_rules(
     fill: bool = True,
     min_score: float | None = None,
     new_items: int = 0,
+    boost: Boosts | None = None,
+    pin: Pins | None = None,
+    offset: int = 0,
     **unknown: object,
 ) -> ListRules:
     """Return the rules that `likewise.options.Rules` describes, for these histories. Their defaults are here."""
     if unknown:
         raise LikewiseError(f"recommend has no option {listing(unknown)}. See help(model.recommend).")
     users = histories.labels
+    factors = None if boost is None else boost_factors(state.catalog, boost)
     rules = ListRules(
         min(whole_number("k", k), state.n_items),
         ALLOW_ALL,
         repeats=state.repeat_rule(repeats, seen),
-        likeness=likeness_to_rejected(state, histories, context),
+        adjustments=Adjustments(likeness_to_rejected(state, histories, context), factors),
+        pinned=None if pin is None else Pinned.of(state.catalog, pin),
+        offset=min(whole_number("offset", offset, least=0), state.n_items),
         fill=boolean("fill", fill),
         new_items=new_items,
     )
@@ -112,7 +124,9 @@ def item_mask(
     allowed = _as_lists(state, allow, "allow")
     denied = _as_lists(state, deny, "deny")
     if isinstance(allowed, Mapping) or isinstance(denied, Mapping):
-        raise LikewiseError("For similar items, allow and deny are plain lists of ids, not one for each user.")
+        raise LikewiseError("Here allow and deny are plain lists of ids, not one for each user.")
+    if allowed is None and denied is None and where is not None:
+        return state.catalog.mask(where)
     mask = allowed_mask(state.catalog.items, allowed, denied)
     return frozen(mask if where is None else mask & state.catalog.mask(where))
 

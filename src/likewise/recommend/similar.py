@@ -6,14 +6,13 @@ from likewise.aliases import Array, HistoryLike, Ids
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.topk import NO_LISTS, RaggedTopK, concatenate_lists
 from likewise.data.labels import Labels, as_ids
-from likewise.data.ranking import Coded, Ranking
+from likewise.data.ranking import Ranking
 from likewise.errors import LikewiseError, listing
 from likewise.recommend.fresh import histories_for
 from likewise.recommend.repeats import RepeatRule
+from likewise.recommend.scorers.adjustments import Adjustments
 from likewise.recommend.scorers.base import Queries, Scorer, scores_among
-from likewise.recommend.scorers.lowered import LoweredScorer
-from likewise.recommend.similar_items import ItemSearch, likeness_to_rejected
-from likewise.recommend.sources import CONTENT, MODEL, SOURCES
+from likewise.recommend.similar_items import likeness_to_rejected
 from likewise.recommend.state import ModelState
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.progress import forecast
@@ -25,17 +24,6 @@ def known_places(labels: Labels, wanted: Labels, kind: str) -> Array:
     if np.count_nonzero(places < 0):
         raise LikewiseError(f"The model does not know the {kind} {listing(wanted[places < 0])}.")
     return places
-
-
-def similar_items(search: ItemSearch, items: Ids | None, k: int, allowed: Array) -> Ranking:
-    state = search.state
-    labels = state.histories.items
-    places = np.arange(len(labels)) if items is None else known_places(labels, as_ids(items), "item")
-    lists = search.nearest(places, k, allowed)
-    if state.attributes is None:
-        return Ranking(labels[places], labels, lists)
-    sources = np.repeat(np.where(state.is_new[places], CONTENT, MODEL), np.diff(lists.indptr))
-    return Ranking(labels[places], labels, lists, extras={"source": Coded(SOURCES, sources)})
 
 
 def similar_users(
@@ -87,8 +75,7 @@ def _scores_for(
     scorer: Scorer | None = state.content if state.is_new[item] else state.scorer
     if scorer is None:
         return scores
-    if likeness is not None:
-        scorer = LoweredScorer(scorer, likeness)
+    scorer = Adjustments(likeness).applied_to(scorer)
     for rows in slices(queries.size, context.rows_within(scorer.row_size + 64 * queries.matrix.nnz / queries.size)):
         some = queries.take(rows)
         scores[rows] = scores_among(scorer, some, np.arange(some.size), np.full(some.size, item), context.quiet())

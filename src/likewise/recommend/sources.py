@@ -2,5 +2,5 @@
 
 from likewise.data.labels import Labels
 
-SOURCES = Labels(["model", "content", "popular"])
-MODEL, CONTENT, POPULAR = range(3)
+SOURCES = Labels(["model", "content", "popular", "pinned"])
+MODEL, CONTENT, POPULAR, PIN = range(4)

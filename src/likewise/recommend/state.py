@@ -1,9 +1,9 @@
 """All that a fitted recommender holds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix, side_by_side
 from likewise.data.attributes import AttributeTable
 from likewise.data.catalog import Catalog
+from likewise.data.events import Position
 from likewise.data.schema import Schema
 from likewise.features.transforms import binary
 from likewise.kernels.jit import frozen
@@ -45,6 +46,7 @@ class ModelState(Stored):
     repeats: Repeats = False  # the default of its lists
     heeds_dislikes: bool = False  # whether a low rating bars a repeat, and a rejection lowers the items like it
     shrink: float | None = None  # with it, similar items are by the shrunk cosine of likings, whatever the scorer
+    position: Position | None = None  # up to where it has a live service's events
 
     def __post_init__(self) -> None:
         require(self.scorer.n_items <= self.n_items, "a scorer with too many items")
@@ -105,9 +107,22 @@ class ModelState(Stored):
         outward = nearest_by_content(self._content_vectors, new, np.zeros(self.n_items), ExecutionContext())
         return ItemWeightScorer(Sparse(outward.T.plus(outward.compress(~self.is_waiting[outward.indices]))))
 
-    def item_groups(self, name: str) -> CsrMatrix:
-        """Return items by the distinct values of one of their attributes."""
-        return in_order_of(self.catalog, groups(self.catalog.table("max_per"), name))
+    @cached_property
+    def item_groups(self) -> Callable[[tuple[str, ...]], tuple[CsrMatrix, list[int]]]:
+        """A function that gives items by the distinct values of some attributes, and how many each attribute has."""
+        catalog = self.catalog
+
+        @lru_cache(8)
+        def item_groups(names: tuple[str, ...]) -> tuple[CsrMatrix, list[int]]:
+            parts = [in_order_of(catalog, groups(catalog.table("max_per"), name)) for name in names]
+            return side_by_side(parts, len(catalog.items)), [part.width for part in parts]
+
+        return item_groups
+
+    def keeping(self, other: ModelState, *names: str) -> ModelState:
+        """Return this state, which now has those of another's cached properties that still hold for it."""
+        vars(self).update((name, value) for name, value in vars(other).items() if name in names)
+        return self
 
     @cached_property
     def _content_vectors(self) -> CsrMatrix:

@@ -1,14 +1,14 @@
 """What a model remembers of its users."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array, Id
 from likewise.arrays.csr import CsrMatrix, row_spans
-from likewise.arrays.ragged import rows_or_none
+from likewise.arrays.ragged import indptr_of, row_positions, rows_or_none
 from likewise.data.event_types import as_sets, sets_of_entries
 from likewise.data.events import Events
 from likewise.data.labels import Labels
@@ -46,6 +46,29 @@ class Histories(NamedTuple):
             np.maximum.at(keys, self.entries.find(np.zeros(len(items)), items), np.arange(len(items)))
         liked = np.flatnonzero(are_likings(self.entries.data, scale))
         return self.entries.indices[liked[np.argsort(-keys[liked], kind="stable")]]
+
+    def with_rows(self, rows: Array, others: Sequence[Histories]) -> Histories:
+        """Return the histories with those at some rows replaced, each by a history of one person."""
+        if self.size == 1:
+            return others[0]._replace(labels=self.labels)
+        parts = [self, *others]
+        sources = np.arange(self.size)
+        sources[rows] = self.size + np.arange(len(rows))
+
+        def picked(indptrs: list[Array], columns: Iterable[Sequence[Any]]) -> tuple[Array, list[Any]]:
+            lengths = np.append(np.diff(indptrs[0]), [indptr.item(1) for indptr in indptrs[1:]])
+            indptr, where = row_positions(indptr_of(lengths), sources)
+            return indptr, [None if column[0] is None else np.concatenate(column)[where] for column in columns]
+
+        stored = zip(*((*part.entries[1:3], part.times, part.types) for part in parts), strict=True)
+        indptr, (indices, data, times, types) = picked([part.entries.indptr for part in parts], stored)
+        entries = CsrMatrix.from_arrays(indptr, indices, data, self.entries.width)
+        sequences = None
+        if each := [part.sequences for part in parts if part.sequences is not None]:
+            indptr, events = picked([own.indptr for own in each], zip(*(own[1:] for own in each), strict=True))
+            sequences = Sequences.from_arrays(indptr, *events)
+        users = np.concatenate([part.users for part in parts])[sources]
+        return Histories(self.labels, entries, times, users, types, sequences)
 
     def take(self, rows: slice) -> Histories:
         stored = slice(self.entries.indptr[rows.start], self.entries.indptr[rows.stop])

@@ -55,9 +55,6 @@ def _samples(model: lw.Model) -> Iterator[_Sample]:
 
 
 def _figures(model: lw.Model, train: lw.Relation, k: int) -> Iterator[_Figure]:
-    if model.leaderboard is not None:
-        note = f"The best of each kind among {len(model.leaderboard)} trials, all within the training part."
-        yield _Figure("What was tried", f"{note} {model.summary['validation']}", plots.leaderboard(model))
     note = "The most liked items. Those that the same users like lie together."
     yield _Figure("A map of the items", note, plots.item_map(model))
     likings = train.likings()
@@ -79,12 +76,15 @@ def page(data: lw.Relation, train: lw.Relation, model: lw.Model, comparison: lw.
     """Return the page for a model that was fitted to the training part of the data. All text in it is escaped."""
     source = resources.files(__name__).joinpath("page.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    tried = model.leaderboard
     return template.render(
         facts=data.summary,
         model=repr(model),
         purpose=PURPOSES[model.task],
         comparison=comparison,
         metrics=METRICS,
+        trials=[] if tried is None else list(tried.groupby(tried.model.str.partition("(")[0]).head(1).itertuples()),
+        validation=model.summary.get("validation"),
         samples=_samples(model),
         figures=_figures(model, train, comparison.result.k or 20),
     )

@@ -6,7 +6,7 @@ from typing import Unpack
 lazy import pandas as pd
 
 from likewise.aliases import DataLike
-from likewise.checks import one_of, whole_number
+from likewise.checks import boolean, one_of, whole_number
 from likewise.errors import LikewiseError
 from likewise.evaluation.holdout import WAYS, Holdout
 from likewise.evaluation.splitting import split
@@ -14,11 +14,12 @@ from likewise.evaluation.testset import Question, TestSet
 from likewise.models.base import Model
 from likewise.models.brief import Brief
 from likewise.models.popular import Popular
-from likewise.options import Repeats, Resources, Task
+from likewise.options import TASKS, Repeats, Resources, Task
 from likewise.reading.later import read_like
 from likewise.reading.relations import as_relation
 from likewise.recommend.store import HistoryStore
 from likewise.runtime.context import open_context
+from likewise.selection.release import side_by_side
 from likewise.selection.trials import Trials, as_model, best_sellers, validation_folds
 
 VALIDATION_USERS = 4000
@@ -29,6 +30,7 @@ def compare(
     data: DataLike,
     test: float | DataLike | None = None,
     *,
+    refit: bool = True,
     k: int = 20,
     by: str | None = None,
     seed: int = 0,
@@ -43,9 +45,12 @@ def compare(
     models
         Models or their classes.
     data
-        A `Relation`, or anything that `read` takes.
+        A `Relation`, or anything that `read` takes. With `refit=False`, the test part.
     test
         The share to hold out, as in `split`, or the test part itself.
+    refit
+        If false, fitted models are judged as they are, in the order given. Then `lift` is the gain over the first, and
+        `worse` says whether its whole interval lies below 0.
     k, by, seed
         The length of the lists, and how to `split`.
     task, repeats
@@ -58,6 +63,12 @@ def compare(
         part. Its interval is paired, user by user, so a model is surely better where `lift_low` is above 0.
     """
     instances = [as_model(model) for model in models]
+    if not boolean("refit", refit):
+        if test is not None or not instances:
+            raise LikewiseError("Without a refit, pass some fitted models and then the test part, and no other data.")
+        one_of("task", task, (None, *TASKS))
+        with open_context("Comparing", **resources) as context:
+            return pd.DataFrame(side_by_side(instances, data, whole_number("k", k), task, repeats, context))
     train = as_relation(data, client=resources.get("client"), threads=resources.get("threads"))
     brief = Brief.of(train, task=task, repeats=repeats)
     if isinstance(test, float | int | None):

@@ -2,11 +2,13 @@
 
 import asyncio
 import codecs
+import logging
+import time
 import warnings
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,10 +17,11 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import from_json, to_json
 
 import likewise as lw
-from likewise.errors import LikewiseError, UnknownItemsWarning
-from likewise.server import guard, metrics, schemas
+from likewise.errors import DatabaseError, LikewiseError, UnknownItemsWarning
+from likewise.server import answers, guard, metrics, schemas
 from likewise.server.batching import AdaptiveExecutor, MicroBatcher
-from likewise.server.service import ModelService, NotFound
+from likewise.server.lines import Json
+from likewise.server.service import ModelService, NotFound, ReadOnly
 
 _PAGE = {"/": "text/html", "/explorer.css": "text/css", "/explorer.js": "text/javascript"}
 _PAGE_HEADERS = {
@@ -26,10 +29,16 @@ _PAGE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _PROBLEMS: dict[int | str, dict[str, object]] = {
-    status: {"model": schemas.Problem} for status in (400, 401, 404, 413, 422)
+    status: {"model": answers.Problem} for status in (400, 401, 404, 413, 422)
 }
-_PLAIN = {"user", "k"}  # requests that can be answered together
-_COSTLY = {"where", "max_per", "diversity", "new_items", "explain"}
+_WRITE_PROBLEMS: dict[int | str, dict[str, object]] = {status: {"model": answers.Problem} for status in (403, 503)}
+_STATUSES = {NotFound: 404, ReadOnly: 403, DatabaseError: 503}
+_WHO = {"user", "history"}  # requests that differ only in these are answered together
+_PLAIN = {*_WHO, "k"}
+_COSTLY = {"where", "max_per", "diversity", "new_items", "explain", "boost", "offset"}
+WRITE_SECONDS = 15
+log = logging.getLogger("likewise.server")
+Ids = Annotated[Sequence[str], Query(max_length=schemas.MOST_K)]
 Count = Annotated[int, Query(ge=1, le=schemas.MOST_K)]
 
 
@@ -63,13 +72,15 @@ def _describe(error: RequestValidationError) -> str:
     """Return the most telling fault, without the input, which may be huge."""
     faults = sorted(error.errors()[:50], key=lambda fault: (fault["type"].endswith("_type"), -len(fault["loc"])))
     place = faults[0]["loc"][1:2]
+    if place in (("events",), ("items",)) and len(steps := faults[0]["loc"][1:4]) > 1 and isinstance(steps[1], int):
+        place = (f"{steps[0]}[{steps[1]}]" + "".join(f".{step}" for step in steps[2:]),)
     if faults[0]["type"] == "model_attributes_type":
         return "Send a JSON object, with the header Content-Type: application/json."
     text = f"{place[0] if place else 'The body'}: {faults[0]['msg'].removeprefix('Value error, ')}."
     return text[:500]
 
 
-def create_app(
+def application(
     current: Callable[[], ModelService], api_key: str | None = None, hosts: Collection[str] | None = ()
 ) -> FastAPI:
     """Return the application. `current` is asked once for each request, so a swap never lands in the middle of one."""
@@ -84,11 +95,22 @@ def create_app(
         responses=_PROBLEMS,
     )
     app.router.route_class = _StrictRoute
-    app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts)
+    app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts, version=lambda: current().version)
     pool = ThreadPoolExecutor(lw.usable_cores() + 1, "likewise-request")
-    queue = MicroBatcher(lambda users, k: current().lists(users, k))
+    writer = ThreadPoolExecutor(1, "likewise-writer")  # writes take turns in the database anyway
 
-    listing = AdaptiveExecutor(pool)
+    def lists(questions: list[schemas.Recommend]) -> list[Json]:
+        return current().lists([(question.user, question.history) for question in questions], questions[0])
+
+    async def write[Result](work: Callable[[], Result], _: int = 1) -> Result:
+        try:
+            return await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(writer, work), WRITE_SECONDS)
+        except TimeoutError:
+            raise DatabaseError("The database does not answer. The write may yet land, so give events an id.") from None
+
+    # Costly rules queue apart, so that plain lists never wait behind them.
+    plain, costly = (MicroBatcher(lists, AdaptiveExecutor(pool).run, LikewiseError) for _ in range(2))
+    storing: MicroBatcher[Any, int] = MicroBatcher(lambda batches: current().store(batches), write)
     browsing = AdaptiveExecutor(pool)
 
     async def answer(method: Callable[..., object], *arguments: object) -> Response:
@@ -96,62 +118,84 @@ def create_app(
 
     @app.exception_handler(LikewiseError)
     async def refuse(_: Request, error: LikewiseError) -> Response:
-        return _json({"detail": str(error)}, 404 if isinstance(error, NotFound) else 422)
+        if isinstance(error, DatabaseError):
+            log.warning("Refusing a write: %s", error)
+        return _json({"detail": str(error)}, _STATUSES.get(type(error), 422))
 
     @app.exception_handler(RequestValidationError)
     async def refuse_invalid(_: Request, error: RequestValidationError) -> Response:
         return _json({"detail": _describe(error)}, 422)
 
-    @app.get("/health", response_model=schemas.Health)
+    @app.get("/health", response_model=answers.Health)
     async def health() -> Response:
-        """It needs no API key."""
-        return _json({"status": "ok"})
+        """It needs no API key. Lists are served while the database is away, so the status is then still ok."""
+        live = current().live
+        return _json({"status": "ok"} | ({} if live is None else {"events": "away" if live.lag else "ok"}))
 
-    @app.post("/recommend", response_model=schemas.Ranked)
+    @app.post("/recommend", response_model=answers.Ranked)
     async def recommend(question: schemas.Recommend) -> Response:
-        """The best items for a user, for a history, or for both together."""
-        if question.model_fields_set <= _PLAIN:
-            return _json(await queue.ask(question.user, question.k))
-        if not question.model_fields_set & _COSTLY:
-            return _json(await listing.run(lambda: current().recommend(question)))
-        return await answer(ModelService.recommend, question)
+        """The best items for a user, for a history, for both together, or for an anonymous visitor."""
+        stated = question.model_fields_set
+        key = question.k if stated <= _PLAIN else question.model_dump_json(exclude=_WHO, exclude_unset=True)
+        return _json(await (costly if stated & _COSTLY else plain).ask(key, question))
 
-    @app.post("/recommend/batch", response_model=schemas.Results)
+    @app.post("/recommend/batch", response_model=answers.Results)
     async def batch(question: schemas.Batch) -> Response:
         """A list for each of several users or histories, under the same rules."""
         return await answer(ModelService.batch, question)
 
-    @app.post("/similar", response_model=schemas.Ranked)
+    @app.post("/similar", response_model=answers.Ranked | answers.Results)
     async def similar(question: schemas.Similar) -> Response:
-        """The items most like one item."""
-        if not question.where:
+        """The items most like one item, each of several, or several together."""
+        if question.model_fields_set <= {"item", "k"}:
             return _json(await browsing.run(lambda: current().similar(question)))
         return await answer(ModelService.similar, question)
 
-    @app.post("/explain", response_model=schemas.Reasons)
+    @app.post("/explain", response_model=answers.Reasons)
     async def explain(question: schemas.Explain) -> Response:
         """What an item's score is made of."""
         return await answer(ModelService.explain, question)
 
-    @app.get("/items", response_model=schemas.Items)
-    async def search(q: Annotated[str, Query(max_length=200)] = "", k: Count = 10) -> Response:
-        """Items with this id or title, then those with all these words in it. With no words, the most popular."""
-        return await answer(ModelService.search, q, k)
+    @app.post("/events", response_model=answers.Stored, responses=_WRITE_PROBLEMS)
+    async def events(question: schemas.Events) -> Response:
+        """Store events, all or none. Each user's next list reflects them."""
+        checked = current().writable().checked(question.events)
+        stored = await storing.ask(None, checked)
+        return _json({"stored": stored, "duplicates": len(checked) - stored})
 
-    @app.get("/likings", response_model=schemas.Items)
+    @app.patch("/items", response_model=answers.Changed, responses=_WRITE_PROBLEMS)
+    async def change_items(question: schemas.ItemChanges) -> Response:
+        """Change some attributes of some items, or add items."""
+        return _json(await write(lambda: current().change_items(question)))
+
+    @app.delete("/users/{user:path}", response_model=answers.Forgotten, responses=_WRITE_PROBLEMS)
+    async def forget(user: str) -> Response:
+        """Forget a user's events and history, also in every later model."""
+        return _json(await write(lambda: current().forget(user)))
+
+    @app.get("/items", response_model=answers.Items)
+    async def search(q: Annotated[str, Query(max_length=200)] = "", k: Count = 10, id: Ids = ()) -> Response:
+        """Items with this title, then those with these words in it; or those with these ids; or the most popular."""
+        return await answer(ModelService.search, q, k, id)
+
+    @app.get("/likings", response_model=answers.Likings)
     async def likings(user: str, k: Count = 10) -> Response:
         """What a user is known to like: the latest first, or without times the strongest."""
         return await answer(ModelService.likings, user, k)
 
-    @app.get("/model", response_model=schemas.About)
+    @app.get("/model", response_model=answers.About)
     async def model() -> Response:
         """Which model is being served."""
-        return _json(current().about)
+        return await answer(ModelService.about)
 
     @app.get("/metrics", name="metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     def counts() -> Response:
-        """Requests and reloads, for Prometheus."""
-        return Response(metrics.latest(), media_type=CONTENT_TYPE_LATEST)
+        """Requests, lists, events and the model, for Prometheus."""
+        service = current()
+        service.model()
+        live = service.live
+        own = metrics.of_model(service.version, time.time() - service.written, live)
+        return Response(metrics.latest() + own, media_type=CONTENT_TYPE_LATEST)
 
     for path, kind in _PAGE.items():
         app.get(path, include_in_schema=False)(_asset(path[1:] or "index.html", kind))

@@ -1,9 +1,11 @@
-"""What stands before every endpoint: the Host check, the API key and the metrics."""
+"""What stands before every endpoint: the Host check, the API key, the request's id and the metrics."""
 
 import hmac
 import ipaddress
+import random
+import re
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
 
 from fastapi.responses import JSONResponse
@@ -12,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from likewise.server import metrics
 
 OPEN_PATHS = ("/", "/explorer.css", "/explorer.js", "/health", "/openapi.json")  # they show nothing of the model
+_REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")  # a client's own is sent back
 
 
 def is_loopback(host: str) -> bool:
@@ -24,7 +27,10 @@ def is_loopback(host: str) -> bool:
 class Guard:
     """With `hosts`, only they and loopback may be named in the Host header, which defeats DNS rebinding."""
 
-    def __init__(self, app: ASGIApp, api_key: str | None, hosts: Collection[str] | None) -> None:
+    def __init__(
+        self, app: ASGIApp, api_key: str | None, hosts: Collection[str] | None, version: Callable[[], str]
+    ) -> None:
+        self._version = version
         self._app = app
         self._key = api_key.encode() if api_key else None
         self._hosts = None if hosts is None else {host.lower() for host in hosts}
@@ -44,7 +50,7 @@ class Guard:
 
     def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
         if not self._admits_host(headers.get(b"host", b"")):
-            return 400, "This server answers only to localhost. Admit another name with --allow-host."
+            return 400, "This server answers only to localhost. Admit another name with --allow-host, or hosts=."
         if self._key and scope["path"] not in OPEN_PATHS:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             sent = token if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
@@ -57,16 +63,25 @@ class Guard:
             return await self._app(scope, receive, send)
         began = time.perf_counter()
         status = 500
+        headers = dict(scope["headers"])
+        request_id = headers.get(b"x-request-id", b"")
+        marks = [
+            (b"x-request-id", request_id if _REQUEST_ID.fullmatch(request_id) else random.randbytes(12).hex().encode())
+        ]
 
         async def noted(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if "status" in message:
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), *marks]
             await send(message)
 
         try:
-            if refusal := self._refusal(scope, dict(scope["headers"])):
+            if refusal := self._refusal(scope, headers):
                 challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
                 return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, noted)
+            if scope["path"] not in OPEN_PATHS:
+                marks.append((b"x-model-version", self._version().encode()))
             return await self._app(scope, receive, noted)
         finally:
             path = getattr(scope.get("route"), "path", "other")

@@ -21,10 +21,11 @@ lazy import uvicorn
 lazy from fastapi import FastAPI
 
 import likewise as lw
-from likewise.errors import LikewiseError
+from likewise.errors import DatabaseError, LikewiseError
 from likewise.server.folder import Copies, newest_copy
+from likewise.server.gate import Usage, require_fit_to_replace
 lazy from likewise.server import guard, metrics
-lazy from likewise.server.app import create_app
+lazy from likewise.server.app import application
 lazy from likewise.server.service import ModelService
 
 POLL_SECONDS = 0.25
@@ -73,9 +74,10 @@ class _Worker:
 
     service: ModelService
 
-    def __init__(self, folder: Path, threads: int | None) -> None:
+    def __init__(self, folder: Path, threads: int | None, events: str | None = None) -> None:
         self._folder = folder
         self._threads = threads
+        self._events = events
         self._tried: Path | None = None
         while not self.switch():
             time.sleep(POLL_SECONDS)
@@ -87,22 +89,29 @@ class _Worker:
             return False
         self._tried = copy
         try:
+            written = copy.stat().st_mtime
             model = lw.Model.load(copy)
-        except LikewiseError as error:
-            if not isinstance(error.__cause__, FileNotFoundError):
+            usage = Usage(self._folder, model)
+            self.service = ModelService(model, self._threads, self._events, written, usage.note).warmed()
+        except (LikewiseError, FileNotFoundError) as error:
+            if not isinstance(error.__cause__ or error, FileNotFoundError | DatabaseError):
                 raise
-            self._tried = None  # it has just been superseded or cleaned away
+            self._tried = None  # it has just been superseded or cleaned away, or the database is away
             return False
-        self.service = ModelService(model, self._threads).warmed()
         return True
+
+    def step(self) -> None:
+        """Follow the newest copy, and the database, so that no request has much to catch up with."""
+        self.service.model()
+        self.switch()
 
 
 def worker_app() -> FastAPI:
     """Return one worker's application. Uvicorn calls this before that worker listens."""
     settings = json.loads(os.environ[SETTINGS])
-    worker = _Worker(Path(settings["folder"]), settings["threads"])
-    _poll(worker.switch, threading.Event())
-    app = create_app(lambda: worker.service, settings["api_key"], settings["hosts"])
+    worker = _Worker(Path(settings["folder"]), settings["threads"], settings["events"])
+    _poll(worker.step, threading.Event())
+    app = application(lambda: worker.service, settings["api_key"], settings["hosts"])
     # Waiting requests outlive young collections, and each full one would then walk everything that was imported.
     gc.collect()
     gc.freeze()
@@ -113,7 +122,9 @@ def worker_app() -> FastAPI:
 class _Publisher:
     """Offers the workers each sound version of a file, with this items table if one is given."""
 
-    def __init__(self, path: Path, table: lw.AttributeTable | None, copies: Copies) -> None:
+    def __init__(self, path: Path, table: lw.AttributeTable | None, copies: Copies, accepts_any: bool = False) -> None:
+        self._accepts_any = accepts_any
+        self._served: lw.Model | None = None
         self._path = path
         self._table = table
         self._copies = copies
@@ -124,11 +135,17 @@ class _Publisher:
         plain = copy if self._table is None else copy.with_suffix(".plain")
         shutil.copyfile(self._path, plain)
         try:
-            model = ModelService(lw.Model.load(plain)).model
+            model = lw.Model.load(plain)
             if self._table is not None:
-                model.with_items(self._table).save(copy)
+                model = model.with_items(self._table)
+                model.save(copy)
+            if self._served is not None and not self._accepts_any:
+                require_fit_to_replace(model, self._served, copy.parent)
+            model.catalog.titles  # noqa: B018  (a damaged table shows only when it is opened)
         except LikewiseError as error:
             raise LikewiseError(str(error).replace(str(plain), str(self._path))) from None
+        os.utime(copy, (time.time(), self._path.stat().st_mtime))
+        self._served = model
 
     def step(self) -> None:
         """Publish the file if it has changed and come to rest."""
@@ -145,10 +162,10 @@ class _Publisher:
 
 
 @contextmanager
-def _published(path: Path, folder: Path, table: lw.AttributeTable | None) -> Iterator[None]:
+def _published(path: Path, folder: Path, table: lw.AttributeTable | None, accepts_any: bool) -> Iterator[None]:
     with closing(Copies(folder)) as copies:
         stop = threading.Event()
-        thread = _poll(_Publisher(path, table, copies).step, stop)
+        thread = _poll(_Publisher(path, table, copies, accepts_any).step, stop)
         try:
             yield
         finally:
@@ -182,6 +199,8 @@ def serve(
     address: Address,
     workers: int,
     threads: int | None,
+    events: str | None = None,
+    accepts_any: bool = False,
 ) -> None:
     """Serve a model file, or what a function fits once the address is known to be free."""
     _exit_on_signals()
@@ -198,16 +217,19 @@ def serve(
         path = source if isinstance(source, Path) else Path(folder, "fitted.likewise")
         if callable(source):
             source().save(path)
+        if events is not None:  # a wrong address is an error now, and not a worker that never starts
+            lw.Live(lw.Model.load(path), events).close()
         settings = {
+            "events": events,
             "folder": folder,
             "api_key": address.api_key,
             "hosts": list(address.allowed_hosts) if is_local or address.allowed_hosts else None,
             "threads": threads or max(lw.usable_cores() // workers, 1),
         }
         os.environ[SETTINGS] = json.dumps(settings)
-        log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
-        with _published(path, Path(folder), table):
+        logging.getLogger("likewise").addHandler(logging.StreamHandler())
+        with _published(path, Path(folder), table, accepts_any):
             uvicorn.run(
                 f"{__name__}:worker_app",
                 factory=True,

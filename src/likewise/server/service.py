@@ -2,163 +2,210 @@
 
 import datetime
 import itertools
+import time
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import likewise as lw
-from likewise.aliases import Array, Id
+from likewise.aliases import Id
 from likewise.errors import LikewiseError
-from likewise.server import schemas
-from likewise.writing import for_json
+from likewise.server import metrics, schemas
+from likewise.server.lines import Json, described, inward, outward, ranked_lines
 
-type Json = dict[str, Any]
+type Person = tuple[Any, Any]
+"""A user's id and a history, either of which may be None."""
 
-_JSON_IDS = (str, int, float)
+NOBODY = "\0"  # an id that no user can have
 REASONS = 3  # for each pick of an explained list
+_OF_THE_ANSWER = {"explain", "fields", "user", "users", "history", "histories", "item", "items", "where"}
 
 
 class NotFound(LikewiseError):
     """An id that the model does not know."""
 
 
-def _outward(label: Id) -> object:
-    return for_json(label) if type(label) in _JSON_IDS else str(label)
+class ReadOnly(LikewiseError):
+    """A write, to a service that has no database."""
 
 
-class _Inward:
-    """Turns ids from JSON into a model's own. Those that JSON has no type for, such as dates, travel as text."""
+def _moment(seconds: float) -> str:
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC).isoformat(timespec="seconds")
 
-    def __init__(self, labels: lw.Labels) -> None:
-        is_plain = labels.is_text or labels.values.dtype != object
-        self._by_text = {} if is_plain else {str(label): label for label in labels if type(label) not in _JSON_IDS}
 
-    def __call__(self, given: Any) -> Any:
-        if not self._by_text or given is None:
-            return given
-        if isinstance(given, dict):
-            return {self(key): value for key, value in given.items()}
-        return list(map(self, given)) if isinstance(given, list) else self._by_text.get(given, given)
+def _items_of(history: Any) -> list[Any]:
+    return [each["item"] if isinstance(each, dict) else each for each in history or ()]
 
 
 class ModelService:
-    def __init__(self, model: lw.Model, threads: int | None = None) -> None:
-        self.model = model
+    """`on_use` is told the attributes that requests rely on."""
+
+    def __init__(
+        self,
+        model: lw.Model,
+        threads: int | None = None,
+        events: str | None = None,
+        written: float | None = None,
+        on_use: Callable[[Iterable[str]], None] = lambda _: None,
+    ) -> None:
+        self.version = model.version
+        self.live = None if events is None else lw.Live(model, events)
+        self.loaded = time.time()
+        self.written = written or self.loaded
+        self._model = model
         self._threads = threads
-        self._users = _Inward(model.users)
-        self._items = _Inward(model.items)
-        self._titles = None if model.catalog.attributes is None else model.catalog.titles_of(model.items)
-        self.about = {
-            "model": repr(model),
-            "task": model.task,
-            "users": len(model.users),
-            "items": len(model.items),
-            "loaded": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        }
+        self._on_use = on_use
+
+    def model(self) -> lw.Model:
+        """Return the model with all that any worker has been told."""
+        return self._model if self.live is None else self.live.current()
+
+    def writable(self) -> lw.Live:
+        if self.live is None:
+            raise ReadOnly("This server has nowhere to keep that. Start it with --events sqlite:///events.db.")
+        return self.live
 
     def warmed(self) -> ModelService:
         """Return the service with its kernels loaded and its indexes built, so that no request waits for them."""
-        users = list(map(_outward, self.model.users[:64]))
-        for count in (1, 8, 64):
-            self.lists(users[:count], 10)
+        model = self.model()
+        users = list(map(outward, model.users[:64]))
         item = self.search("", 1)["items"][0]["item"]
         self.search(str(item), 1)
-        self.recommend(schemas.Recommend(history=[item], deny=[item], explain=True))
-        self.recommend(schemas.Recommend(history=[]))
+        for count in (1, 8, 64):
+            self._lists(model, [(user, None) for user in users[:count]], schemas.Rules())
+        self._lists(model, [(users[0], [item]), (None, None)], schemas.Rules(deny=[item], explain=True))
         self.similar(schemas.Similar(item=item))
         return self
 
-    def _described(self, places: Array) -> list[Json]:
-        items = map(_outward, self.model.items.values[places].tolist())
-        if self._titles is None:
-            return [{"item": item} for item in items]
-        return [{"item": item, "title": title or None} for item, title in zip(items, self._titles[places], strict=True)]
+    def about(self) -> Json:
+        model = self.model()
+        return {
+            "model": repr(model),
+            "version": self.version,
+            "task": model.task,
+            "users": len(model.users),
+            "items": len(model.items),
+            "attributes": model.catalog.choices,
+            "written": _moment(self.written),
+            "loaded": _moment(self.loaded),
+        }
 
-    def _ranked(self, ranking: lw.Ranking, filters: schemas.Filters | None = None, explain: bool = False) -> list[Json]:
-        """Return an answer for each of a ranking's rows."""
-        lines = self._described(ranking.ids)
-        for line, score in zip(lines, ranking.scores.tolist(), strict=True):
-            line["score"] = score
-        lists = [lines[start:stop] for start, stop in itertools.pairwise(ranking.indptr.tolist())]
-        for listed in lists:
-            for rank, line in enumerate(listed, 1):
-                line["rank"] = rank
-        sources = ranking.column("source")
-        if sources is not None:
-            for line, source in zip(lines, sources, strict=True):
-                line["source"] = source
-        if explain:
-            for line in lines:
-                line["reasons"] = []
-            for at, reason in self._reasons(ranking, top=REASONS):
-                lines[at]["reasons"].append(reason)
-        strangers = [*map(_outward, ranking.unknown), *(self._unknown_in(filters) if filters else ())]
-        unknown = {"unknown": strangers} if strangers else {}
-        return [{"items": listed, **unknown} for listed in lists]
-
-    def _unknown_in(self, filters: schemas.Filters) -> list[object]:
-        listed = [*(filters.allow or ()), *(filters.deny or ())]
-        places = self.model.items.find(self._items(listed)).tolist() if listed else []
-        return [item for item, at in zip(listed, places, strict=True) if at < 0]
-
-    def _reasons(self, subject: lw.Ranking | Id, **whom: Any) -> list[tuple[int, Json]]:
-        """Return each reason, after the number of the score that it is part of."""
-        columns = (column.tolist() for column in self.model.reasons(subject, threads=self._threads, **whom))
-        return [
-            (line, {"because": _outward(because), "name": name, "contribution": amount})
-            for line, because, name, amount in zip(*columns, strict=True)
-        ]
-
-    def _arguments(self, question: schemas.Filters) -> Json:
+    def _arguments(self, model: lw.Model, question: schemas.ItemRules) -> Json:
         """Return the keywords that a request states. The others keep the library's defaults."""
-        names = question.model_fields_set & schemas.Rules.model_fields.keys() - {"explain", "where"}
-        arguments = {name: getattr(question, name) for name in names}
-        arguments |= {name: self._items(arguments[name]) for name in ("allow", "deny") if name in arguments}
+        arguments = {name: getattr(question, name) for name in question.model_fields_set - _OF_THE_ANSWER}
+        for name in arguments.keys() & {"allow", "deny", "pin", "boost"}:
+            arguments[name] = inward(model.items, arguments[name])
         if question.where:
             arguments["where"] = question.model_dump(include={"where"}, by_alias=True, exclude_unset=True)["where"]
         return arguments | {"threads": self._threads, "progress": False}
 
-    def lists(self, users: list[object], k: int) -> list[Json]:
-        """Return each user's list, without any rules."""
-        return self._ranked(self.model.recommend(self._users(users), k, threads=self._threads, progress=False))
+    def _answers(
+        self, model: lw.Model, ranking: lw.Ranking, rules: schemas.ItemRules, explain: bool = False
+    ) -> list[Json]:
+        """Return an answer for each of a ranking's rows."""
+        lines, lists = ranked_lines(model.catalog, ranking, rules.fields)
+        if explain:
+            for line in lines:
+                line["reasons"] = []
+            for at, reason in self._reasons(model, ranking, top=REASONS):
+                lines[at]["reasons"].append(reason)
+        common: Json = {"model_version": self.version}
+        if not rules.model_fields_set <= {"k", "user", "history"}:
+            by_item = [item for item, factor in (rules.boost or {}).items() if not isinstance(factor, dict)]
+            self._on_use(rules.columns() - set(by_item))
+            if unknown := self._unknown(
+                model, [*(rules.allow or ()), *(rules.deny or ()), *(rules.pin or ()), *by_item]
+            ):
+                common["unknown"] = unknown
+        return [{"items": listed, **common} for listed in lists]
 
-    def _history(self, given: object) -> Any:
-        if isinstance(given, list) and given and isinstance(given[0], schemas.Happening):
-            return [dict(event) | {"item": self._items(event.item)} for event in given]
-        return self._items(given)
+    def _unknown(self, model: lw.Model, items: list[Any]) -> list[object]:
+        places = model.items.find(inward(model.items, items)).tolist() if items else []
+        return list(dict.fromkeys(item for item, at in zip(items, places, strict=True) if at < 0))
 
-    def _for_one(self, user: object, history: object, rules: schemas.Rules) -> Json:
-        ranking = self.model.recommend(self._users(user), history=self._history(history), **self._arguments(rules))
-        return self._ranked(ranking, rules, rules.explain)[0]
+    def _reasons(self, model: lw.Model, subject: lw.Ranking | Id, **whom: Any) -> list[tuple[int, Json]]:
+        """Return each reason, after the number of the score that it is part of."""
+        columns = (column.tolist() for column in model.reasons(subject, threads=self._threads, **whom))
+        reasons = []
+        for line, because, name, amount in zip(*columns, strict=True):
+            if self.live and name == f"user {because}" and self.live.has_forgotten(because):
+                because = name = "similar people"
+            reasons.append((line, {"because": outward(because), "name": name, "contribution": amount}))
+        return reasons
 
-    def recommend(self, question: schemas.Recommend) -> Json:
-        return self._for_one(question.user, question.history, question)
+    def _lists(self, model: lw.Model, people: Sequence[Person], rules: schemas.Rules) -> list[Json]:
+        users = inward(model.users, [NOBODY if user is None else user for user, _ in people])
+        batch = None
+        if any(history for _, history in people):
+            batch = lw.Batch([inward(model.items, history) for _, history in people])
+        ranking = model.recommend(users, history=batch, **self._arguments(model, rules))
+        answers = self._answers(model, ranking, rules, rules.explain)
+        if unknown := set(map(outward, ranking.unknown)):
+            for answer, (_, history) in zip(answers, people, strict=True):
+                if own := [item for item in map(outward, _items_of(history)) if item in unknown]:
+                    answer["unknown"] = list(dict.fromkeys([*own, *answer.get("unknown", ())]))
+        return answers
+
+    def lists(self, people: Sequence[Person], rules: schemas.Rules) -> list[Json]:
+        """Return each person's list, and count them."""
+        model = self.model()
+        answers = self._lists(model, people, rules)
+        named = inward(model.users, [user for user, _ in people if user is not None])
+        metrics.count_lists(answers, unknown_users=int((model.users.find(named) < 0).sum()))
+        return answers
 
     def batch(self, question: schemas.Batch) -> Json:
-        if question.histories is None:
-            ranking = self.model.recommend(self._users(question.users), **self._arguments(question))
-            return {"results": self._ranked(ranking, question, question.explain)}
-        people = itertools.zip_longest(question.users or (), question.histories)
-        return {"results": [self._for_one(user, history, question) for user, history in people]}
+        return {
+            "results": self.lists(list(itertools.zip_longest(question.users or (), question.histories or ())), question)
+        }
 
-    def _known_item(self, given: object) -> Id:
-        item = self._items(given)
-        if item not in self.model.items:
-            raise NotFound(f"The model does not know the item {item!r}.")
-        return item
+    def _known_items(self, model: lw.Model, given: list[Any]) -> list[Id]:
+        if unknown := self._unknown(model, given):
+            raise NotFound(f"The model does not know the item {unknown[0]!r}.")
+        return inward(model.items, given)
 
     def similar(self, question: schemas.Similar) -> Json:
-        ranking = self.model.similar_items([self._known_item(question.item)], **self._arguments(question))
-        return self._ranked(ranking, question)[0]
+        model = self.model()
+        items = self._known_items(model, question.items or [question.item])
+        answers = self._answers(model, model.similar_items(items, **self._arguments(model, question)), question)
+        return answers[0] if question.items is None or question.together else {"results": answers}
 
     def explain(self, question: schemas.Explain) -> Json:
-        whom = {"user": self._users(question.user), "history": self._history(question.history)}
-        whom["attributes"] = question.attributes
-        reasons = self._reasons(self._known_item(question.item), top=question.top, **whom)
+        model = self.model()
+        (item,) = self._known_items(model, [question.item])
+        user = inward(model.users, question.user)
+        history = inward(model.items, question.history or [])
+        reasons = self._reasons(
+            model, item, top=question.top, user=user, history=history, attributes=question.attributes
+        )
         return {"reasons": [reason for _, reason in reasons]}
 
     def likings(self, user: str, k: int) -> Json:
-        if self._users(user) not in self.model.users:
-            raise NotFound(f"The model does not know the user {user!r}.")
-        return {"items": self._described(self.model.items.find(self.model.liked_items(self._users(user))[:k]))}
+        model = self.model()
+        try:
+            liked = model.liked_items(inward(model.users, user))
+        except LikewiseError as error:
+            raise NotFound(str(error)) from None
+        return {"items": described(model.catalog, model.items.find(liked[:k])), "total": len(liked)}
 
-    def search(self, text: str, k: int) -> Json:
-        return {"items": self._described(self.model.items.find(self.model.search_items(text, k)))}
+    def search(self, text: str, k: int, ids: Sequence[str] = ()) -> Json:
+        model = self.model()
+        places = model.items.find(inward(model.items, list(ids)) if ids else model.search_items(text, k))
+        return {"items": described(model.catalog, places[places >= 0])}
+
+    def store(self, batches: Sequence[Sequence[Any]]) -> list[int]:
+        """Store batches of checked events in one transaction, and return how many of each were new."""
+        counts = self.writable().store(batches)
+        items = inward(self._model.items, [event.item for batch in batches for event in batch])
+        metrics.count_events(sum(counts), len(items), int((self.model().items.find(items) < 0).sum()))
+        return counts
+
+    def change_items(self, question: schemas.ItemChanges) -> Json:
+        changes: dict[Id, Json] = {}
+        for change in question.items:
+            changes.setdefault(change.item, {}).update(change.model_extra or {})
+        self.writable().update_items(changes)
+        return {"changed": len(changes)}
+
+    def forget(self, user: str) -> Json:
+        self.writable().forget(user)
+        return {"forgotten": user}

@@ -9,6 +9,7 @@ Examples
 '.csv.gz'
 """
 
+lazy from likewise.sql.database import is_database
 lazy from likewise.writing.files import names_parts, replacing
 lazy from likewise.writing.inputs import check_output, protecting_inputs
 lazy from likewise.writing.tables import FORMATS, for_json, format_of, write_delimited, write_tables
@@ -18,6 +19,7 @@ __all__ = [
     "check_output",
     "for_json",
     "format_of",
+    "is_database",
     "names_parts",
     "protecting_inputs",
     "replacing",

@@ -13,6 +13,7 @@ from typing import IO
 
 from likewise.aliases import FilePath
 from likewise.errors import LikewiseError
+from likewise.sql.database import is_database
 from likewise.writing.inputs import check_output
 
 
@@ -75,7 +76,7 @@ def names_parts(path: FilePath) -> bool:
     >>> names_parts("lists"), names_parts("lists.csv")
     (True, False)
     """
-    return Path(path).suffix.lower() in ("", ".parquet")
+    return not is_database(path) and Path(path).suffix.lower() in ("", ".parquet")
 
 
 def part_name(number: int) -> str:

@@ -15,8 +15,10 @@ lazy import pyarrow.parquet as pq
 lazy from numpy.typing import DTypeLike
 
 from likewise.aliases import Array, FilePath
-from likewise.errors import LikewiseError, listing
+from likewise.errors import LikewiseError, Option, listing
+from likewise.sql.database import is_database
 from likewise.writing.files import replacing
+lazy from likewise.sql.tables import write_table
 lazy from likewise.writing.workbooks import write_workbook
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".jsonl", ".xlsx")
@@ -53,7 +55,7 @@ def format_of(path: FilePath, formats: tuple[str, ...] = FORMATS) -> str:
     raise LikewiseError(f"Cannot tell which format {path} should have. End its name with {listing(formats)}.")
 
 
-def write_tables(tables: Iterable[pa.Table], path: FilePath) -> None:
+def write_tables(tables: Iterable[pa.Table], path: FilePath, table: str | None = None) -> None:
     """Write Arrow tables, one after another, as one file. It replaces an older file only once it is whole.
 
     Parameters
@@ -61,7 +63,10 @@ def write_tables(tables: Iterable[pa.Table], path: FilePath) -> None:
     tables
         At least one table, all with the same columns. From a generator, only one is held at a time.
     path
-        A name that ends in one of `FORMATS`.
+        A name that ends in one of `FORMATS`; or a database's URL, or a DuckDB connection.
+    table
+        In a database, the table to write. It may also follow the URL, after a #. One that is there already is replaced
+        if it has the same columns, and is otherwise an error.
 
     Examples
     --------
@@ -73,6 +78,11 @@ def write_tables(tables: Iterable[pa.Table], path: FilePath) -> None:
     ...     lw.read(f"{folder}/club.parquet").shape
     (6, 7)
     """
+    if is_database(path) or hasattr(path, "from_arrow"):
+        write_table(tables, path, table)
+        return
+    if table is not None:
+        raise LikewiseError(t"{Option('table', bare=True)} is for a database's URL, and {path} is a file.")
     suffix = format_of(path)
     delimiter = "\t" if suffix.startswith(".tsv") else ","
     with replacing(path) as file:

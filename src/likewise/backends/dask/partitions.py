@@ -26,6 +26,7 @@ from likewise.reading.matrices import dense_matrix
 from likewise.reading.sources import matching, open_source, reporting
 from likewise.reading.table import Table
 from likewise.reading.wide import read_wide
+from likewise.sql.database import is_database
 
 HEAD = 10_000  # the lines from which the layout and the columns are chosen
 
@@ -62,7 +63,7 @@ def of_table(source: Any, cluster: Cluster) -> Partitions | None:
     """Return the parts of Parquet files or of a Dask DataFrame, and None for any other source."""
     if hasattr(source, "__dask_graph__") and hasattr(source, "columns"):
         return _FramePartitions(source, cluster)
-    if not isinstance(source, str | os.PathLike) or os.fspath(source) == "-":
+    if not isinstance(source, str | os.PathLike) or os.fspath(source) == "-" or is_database(source):
         return None
     name = os.fspath(source)
     with reporting(name):

@@ -22,7 +22,7 @@ from likewise.models.training import training_matrix
 from likewise.recommend.encoder import HistoryEncoder
 from likewise.recommend.pipeline import Pipeline, Recommendations
 from likewise.recommend.request import Request, list_blocks, write_lists
-from likewise.recommend.rules import ListRules
+from likewise.recommend.rules import NO_ADJUSTMENTS, ListRules
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.store import Histories, HistoryStore
 from likewise.runtime.context import ExecutionContext
@@ -74,7 +74,7 @@ class _Block:
 
 def _listed(shared: Request, block: _Block) -> Recommendations:
     rules = replace(
-        block.rules, allowed=frozen(shared.rules.allowed), mmr=shared.rules.mmr, likeness=shared.rules.likeness
+        block.rules, allowed=frozen(shared.rules.allowed), mmr=shared.rules.mmr, adjustments=shared.rules.adjustments
     )
     return Pipeline(shared.model, rules, ExecutionContext(*block.resources)).run(block.histories)
 
@@ -104,7 +104,9 @@ class _Tasks:
         self._shared = cluster.hold(common)
 
     def submit(self, function: Callable[..., object], rows: slice, **constants: object) -> Future:
-        own_rules = replace(self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None, likeness=None)
+        own_rules = replace(
+            self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None, adjustments=NO_ADJUSTMENTS
+        )
         block = _Block(self.request.histories.take(rows), own_rules, (self.cluster.threads, self.cluster.memory))
         return self.cluster.submit(function, self._shared, block=block, **constants)
 

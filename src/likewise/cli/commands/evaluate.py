@@ -1,8 +1,9 @@
-"""The commands that judge a model: `evaluate` and `report`."""
+"""The commands that judge a model: `evaluate`, `compare` and `report`."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+import typer
 lazy import pyarrow as pa
 
 import likewise as lw
@@ -88,6 +89,32 @@ def evaluate(
     else:
         figures = lw.evaluate(subject, test, **arguments).to_pandas()
     emit([pa.Table.from_pandas(figures)], output)
+
+
+def compare(
+    old: Annotated[str, typer.Argument(help="The saved model that is in use.", metavar="OLD")],
+    new: Annotated[str, typer.Argument(help="The one that is to replace it.", metavar="NEW")],
+    *,
+    test: Annotated[str, flag("Later events, which neither model has been fitted to.", metavar="FILE")],
+    k: Annotated[int, flag("The length of the lists; 20 by default.", "-k")] = 20,
+    output: Output = None,
+    reading: Reading,
+    resources: Resources,
+) -> None:
+    """Judge two saved models on the same later events. Exit with 1 if the second is surely worse."""
+    check_table_output(output, old, new, test)
+    models = [lw.Model.load(path) for path in (old, new)]
+    events = inputs.read_like(test, models[0].schema, reading)
+    table = lw.compare(models, events, refit=False, k=k, **resources.given())
+    emit([pa.Table.from_pandas(table)], output)
+    before, after = table.itertuples()
+    verdict = "is worse than" if after.worse else "is better than" if after.lift_low > 0 else "cannot be told from"
+    say(
+        f"{new} {verdict} {old}: NDCG is {after.ndcg:.4f} against {before.ndcg:.4f}, over {after.users:,} users. "
+        f"The gain lies between {after.lift_low:.4f} and {after.lift_high:.4f} with 95% confidence."
+    )
+    if after.worse:
+        raise typer.Exit(1)
 
 
 def report(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import likewise as lw
 from likewise.checks import one_of
 from likewise.cli import inputs
 from likewise.cli.flags import (
@@ -18,12 +19,18 @@ from likewise.cli.flags import (
     flag,
 )
 from likewise.cli.output import check_file_output, check_table_output, emit, printable, say
+from likewise.errors import LikewiseError
 
 
 def fit(
-    source: Data,
+    sources: Annotated[
+        list[str], typer.Argument(help="Data files, and perhaps a live service's database.", metavar="FILE...")
+    ],
     *,
     output: Annotated[str, flag("The model file to write.", "-o", "--output", metavar="FILE")],
+    same_as: Annotated[
+        str | None, flag("A saved model, whose schema, parameters and tables the new one is to have.", metavar="FILE")
+    ] = None,
     items: Items,
     choice: Choice,
     repeating: Repeating,
@@ -31,9 +38,19 @@ def fit(
     resources: Resources,
 ) -> None:
     """Fit a model and save it."""
-    check_file_output(output, source, items.items, choice.users)
-    data = inputs.read(source, reading, resources)
-    inputs.fitted(data, inputs.items_table(items), choice, repeating, resources).save(output)
+    check_file_output(output, *sources, items.items, choice.users)
+    if same_as and (choice.model or choice.effort):
+        raise LikewiseError("--same-as names the model already. Leave out --model and --effort.")
+    earlier = lw.Model.load(same_as) if same_as else None
+    if earlier is None and len(sources) == 1:
+        data = inputs.read(sources[0], reading, resources)
+    else:
+        data = lw.read_all(sources, earlier and earlier.schema, **reading.arguments())
+    table = inputs.items_table(items)
+    if earlier is None:
+        inputs.fitted(data, table, choice, repeating, resources).save(output)
+    else:
+        earlier.refit(data, table, **inputs.learning(choice, repeating), **resources.given()).save(output)
     say(f"Saved {output}.")
 
 

@@ -18,10 +18,12 @@ from likewise.cli.flags import (
     Resources,
     Source,
     Users,
+    assignments,
     flag,
 )
 from likewise.cli.output import check_table_output, emit, file_named
 from likewise.errors import LikewiseError, listing, notice
+from likewise.options import HELP
 
 
 def recommend(
@@ -30,6 +32,7 @@ def recommend(
     user: Users = None,
     like: Likes = None,
     history: Annotated[str | None, flag("A log of newcomers, or of fresh events for --user.", metavar="FILE")] = None,
+    attributes: Annotated[list[str] | None, flag(f"{HELP['attributes']} Repeatable.", metavar="COLUMN=VALUE")] = None,
     k: Annotated[int | None, flag("How many items each; 10 by default.", "-k")] = None,
     explain: Annotated[bool, flag("Say what each pick is mostly owed to.", "--explain")] = False,
     output: Output = None,
@@ -45,6 +48,8 @@ def recommend(
     arguments = mixing.arguments() | repeating.arguments() | resources.given()
     if k is not None:
         arguments["k"] = whole_number("k", k)
+    if attributes:
+        arguments["attributes"] = dict(assignments(attributes, "--attributes"))
     path = file_named(output)
     folder = path if path and resources.client and writing.names_parts(path) else None
     sources = (source, items.items, choice.users, history, filters.allow_file, filters.deny_file)
@@ -59,7 +64,7 @@ def recommend(
     subject = inputs.read(source, reading, resources) if saved is None else inputs.recommender(saved, table)
     # Names are looked up before any fit, so that a slip costs no wait.
     catalog = subject.catalog if isinstance(subject, lw.Model) else lw.Catalog(subject.columns, table).completed()
-    arguments |= inputs.filter_arguments(filters, catalog, subject.schema)
+    arguments |= inputs.filter_arguments(filters, catalog, subject.schema) | inputs.merchandising(mixing, catalog)
     arguments["titles"] = catalog.attributes is not None
     if like or history:
         arguments["history"] = inputs.read_like(history, subject.schema, reading) if history else catalog.find(like)

@@ -28,6 +28,15 @@ def serve(
     api_key: Annotated[str | None, typer.Option(envvar="LIKEWISE_API_KEY", help="What clients must send.")] = None,
     allow_host: Annotated[list[str] | None, flag("Another name for the Host header; repeatable.")] = None,
     workers: Annotated[int, flag("How many processes; 1 by default.")] = 1,
+    events: Annotated[
+        str | None,
+        typer.Option(
+            envvar="LIKEWISE_EVENTS",
+            metavar="URL",
+            help="Take events, and keep them in sqlite:///events.db or postgresql://...",
+        ),
+    ] = None,
+    accept_any: Annotated[bool, flag("Serve a new file however little it is like the last.", "--accept-any")] = False,
     items: Items,
     choice: Choice,
     repeating: Repeating,
@@ -46,4 +55,4 @@ def serve(
 
     saved = inputs.saved_model(source, choice, repeating, reading)
     origin, later_table = (fit, None) if saved is None else (Path(source), table)
-    hosting.serve(origin, later_table, address, workers, resources.threads)
+    hosting.serve(origin, later_table, address, workers, resources.threads, events, accept_any)

@@ -14,6 +14,7 @@ from likewise.cli.flags import (
     Items,
     Likes,
     Measuring,
+    Mixing,
     Output,
     Reading,
     Resources,
@@ -45,11 +46,13 @@ def similar(
     user: Users = None,
     like: Likes = None,
     full: Annotated[bool, flag("The whole matrix, which -o can also write as .npy.", "--full", "--matrix")] = False,
+    together: Annotated[bool, flag("One list for all the --like items, as for a cart.", "--together")] = False,
     output: Output = None,
     lists: Listing,
     items: Items,
     measuring: Measuring,
     filters: Filters,
+    mixing: Mixing,
     reading: Reading,
     resources: Resources,
 ) -> None:
@@ -67,6 +70,8 @@ def similar(
         )
     if filters.given() and (full or not of_items):
         raise LikewiseError("--allow, --deny and --where filter lists of items, not users or a whole matrix.")
+    if (together or mixing.given()) and not (saved and of_items):
+        raise LikewiseError("--together, --boost, --max-per and their kin shape a saved model's similar items.")
     table = inputs.items_table(items) if of_items else None
     arguments = lists.given() | resources.given()
 
@@ -76,6 +81,7 @@ def similar(
         model = inputs.recommender(saved, table)
         if of_items:
             arguments |= inputs.filter_arguments(filters, model.catalog, model.schema)
+            arguments |= mixing.arguments() | inputs.merchandising(mixing, model.catalog) | {"together": together}
             ranking = model.similar_items(model.find_items(like) if like else None, **arguments)
             emit([_titled(ranking, model.catalog).to_arrow()], output)
         else:

@@ -20,6 +20,8 @@ from likewise.runtime.context import ExecutionContext
 POPULARITY = -1  # causes that are neither an item nor a neighbor
 RERANKING = -2
 ATTRIBUTES = -3
+BOOST = -4
+PINNED = -5
 SHORTLIST = 64
 
 
@@ -147,6 +149,10 @@ class Scorer(Stored, ABC):
     def n_users(self) -> int:
         """How many of the model's users its contributions can name. Later causes are items."""
         return 0
+
+    def with_users(self, kept: Array) -> Scorer:
+        """Return the scorer for only the model's users at these ascending positions, if it knows any by position."""
+        return self
 
     def cause_counts(self, queries: Queries) -> Array:
         """Return the most contributions that one of each query's scores can have."""

@@ -1,6 +1,6 @@
 """What attributes add to a scorer, wherever behavior has little to go on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,10 @@ class InformedScorer(Adjusting):
     @property
     def audiences(self) -> Audiences | None:
         return self.by_users
+
+    def with_users(self, kept: Array) -> Scorer:
+        audiences = self.by_users and replace(self.by_users, members=self.by_users.of_users(kept))
+        return replace(self, scorer=self.scorer.with_users(kept), by_users=audiences)
 
     def _best(self, rows: CsrMatrix, weights: Sparse, excluded: CsrMatrix, context: ExecutionContext) -> CsrMatrix:
         scores, ids = weights.top_k(rows, TopKSpec(min(MOST_BONUSES, self.width), excluded), context)

@@ -1,6 +1,6 @@
 """Scores that the nearest users vote for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,12 @@ class UserNeighborScorer(Scorer):
     @property
     def row_size(self) -> int:
         return super().row_size + 24 * min(self.neighbors, self.n_users)
+
+    def with_users(self, kept: Array) -> Scorer:
+        kept = kept[kept < self.n_users]
+        if isinstance(self.rows, Sparse):
+            return replace(self, rows=Sparse(self.rows.matrix.take_rows(kept)))
+        return replace(self, rows=Factored.of(self.rows.sources[kept], self.rows.targets))
 
     def cause_counts(self, queries: Queries) -> Array:
         return np.full(queries.size, min(self.neighbors, self.n_users))

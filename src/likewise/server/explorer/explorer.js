@@ -1,8 +1,19 @@
-// Labels only ever reach the page through append(), which keeps them text.
+// The address holds the whole view, so reload, Back and links all work. Labels only ever reach the page through
+// append(), which keeps them text.
 const byId = (id) => document.getElementById(id);
-const state = { key: "", task: "discover", favourites: new Map(), user: null, likings: [], similarTo: null, found: [] };
-const nameOf = (item) => item.title ?? String(item.item);
+const address = () => new URLSearchParams(location.hash.slice(1));
+const known = new Map();  // every item met so far, by its id as text
+const state = { about: null, found: [] };
+const FEW_LIKINGS = 6;
+
+const idOf = (item) => String(item.item);
 const brief = (name) => name.split(" (")[0] || name;  // without a year or another title
+
+function nameOf(id) {
+  const title = known.get(id)?.title;
+  if (!title) return id;
+  return [...known].some(([other, item]) => other !== id && item.title === title) ? `${title} #${id}` : title;
+}
 
 function element(tag, attributes, ...children) {
   const node = Object.assign(document.createElement(tag), attributes);
@@ -10,30 +21,45 @@ function element(tag, attributes, ...children) {
   return node;
 }
 
+// A click redraws the list, so the second of a double click would land on another item.
+const button = (text, attributes, action) =>
+  element("button", { ...attributes, onclick: (event) => event.detail > 1 || action() }, text);
+
 async function ask(path, body) {
-  const headers = { "Content-Type": "application/json", ...(state.key && { Authorization: `Bearer ${state.key}` }) };
-  const response = await fetch(path, body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers });
+  const key = sessionStorage.getItem("key");
+  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
+  const request = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
+  const response = await fetch(path, { ...request, signal: AbortSignal.timeout(60_000) }).catch(() => {
+    throw new Error("The server does not answer.");
+  });
   byId("unlock").hidden = response.status !== 401;
   byId("main").hidden = response.status === 401;
-  const answer = await response.json();
-  if (response.status === 401) byId("key").focus();
-  if (!response.ok) throw new Error(response.status !== 401 ? answer.detail : state.key && "That is not the key.");
+  if (response.status === 401) {
+    byId("key").focus();
+    throw new Error(key ? "That is not the key." : "");
+  }
+  const answer = await response.json().catch(() => null);
+  if (!response.ok || !answer) throw new Error(answer?.detail ?? `The server could not answer (${response.status}).`);
+  if (Array.isArray(answer.items)) answer.items.forEach((item) => known.set(idOf(item), item));
   return answer;
 }
 
-// Wraps a request and its drawing, so that a slow answer never replaces a newer one.
-function latest(request, draw) {
-  let turn = 0;
+// Wraps a request and its drawing, so that a slow answer never replaces a newer one, and a failure leaves no stale
+// list. The result says whether it drew.
+function latest(list, request, draw) {
+  let turn = 0, problem = "";
   return async () => {
     const own = ++turn;
-    try {
-      const answer = await request();
-      if (own !== turn) return;
-      byId("problem").textContent = "";
-      draw(answer);
-    } catch (error) {
-      if (own === turn) byId("problem").textContent = error instanceof TypeError ? "The server does not answer." : error.message;
+    list.ariaBusy = true;
+    const outcome = await request().catch((error) => error);
+    if (own !== turn) return false;
+    list.ariaBusy = false;
+    const hasFailed = outcome instanceof Error;
+    if (hasFailed || byId("problem").textContent === problem) {
+      byId("problem").textContent = problem = hasFailed ? outcome.message : "";
     }
+    draw(hasFailed ? null : outcome);
+    return !hasFailed;
   };
 }
 
@@ -45,34 +71,34 @@ function redraw(list, lines) {
   if (place >= 0) (buttons[place] ?? buttons[buttons.length - 1] ?? byId("title")).focus();
 }
 
-function toggle(item) {
-  if (!state.favourites.delete(item.item)) state.favourites.set(item.item, item);
-  state.similarTo = null;
-  drawFound();
+function go(change) {
+  const next = address();
+  change(next);
+  history.pushState(null, "", `#${next}`);
   return show();
 }
 
-async function browse(item) {
-  state.similarTo = item;
-  await show();
+const toggle = (name, value) => go((next) => (next.has(name, value) ? next.delete(name, value) : next.append(name, value)));
+
+async function browse(id) {
+  await go((next) => (id === null ? next.delete("similar") : next.set("similar", id)));
   byId("title").focus();
 }
 
-function filled(share) {
+function bar(share, score) {
   const part = element("span", {});
   part.style.width = `${100 * Math.max(share, 0)}%`;
-  return part;
+  return element("span", { className: "bar", title: `Score ${score.toPrecision(3)}` }, part);
 }
 
 function line(item, why = null, best = 0) {
-  const name = nameOf(item), liked = state.favourites.has(item.item);
+  const id = idOf(item), name = nameOf(id), liked = address().has("like", id);
   return element("li", {},
     item.rank ? element("span", { className: "rank" }, String(item.rank)) : null,
     element("span", { className: "name", dir: "auto" }, name),
-    best > 0 ? element("span", { className: "bar", title: `Score ${item.score.toPrecision(3)}` }, filled(item.score / best)) : null,
-    element("button", { className: "quiet", ariaLabel: `Items similar to ${name}`, onclick: () => browse(item) }, "Similar"),
-    element("button", { className: "like", ariaLabel: `Like ${name}`, ariaPressed: liked, onclick: () => toggle(item) },
-      liked ? "Liked" : "Like"),
+    best > 0 ? bar(item.score / best, item.score) : null,
+    button("Similar", { className: "quiet", ariaLabel: `Items similar to ${name}` }, () => browse(id)),
+    button(liked ? "Liked" : "Like", { className: "like", ariaLabel: `Like ${name}`, ariaPressed: liked }, () => toggle("like", id)),
     why && element("div", { className: "why" }, why));
 }
 
@@ -83,78 +109,112 @@ function reasonFor(item) {
     .filter((reason, at, all) => at < 2 && reason.contribution > all[0].contribution / 4)
     .map((reason) => brief(reason.name));
   if (item.source === "popular" || names[0] === "popularity") return "Popular with everyone";
-  if (state.task !== "discover") return names.join("; ").replace(/^./, (first) => first.toUpperCase()) || null;
-  return names.length ? `${item.source === "content" ? "New, and like" : "Because of"} ${names.join(" and ")}` : null;
+  if (state.about.task !== "discover") return names.join("; ").replace(/^./, (first) => first.toUpperCase()) || null;
+  return names.length ? `${item.source === "content" ? "Looks like" : "Because of"} ${names.join(" and ")}` : null;
 }
 
-function drawFound() {
-  redraw(byId("found"), state.found.map((item) => line(item)));
-}
+const drawFound = () => redraw(byId("found"), state.found.map((item) => line(item)));
 
-const search = latest(
+const search = latest(byId("found"),
   () => ask(`items?${new URLSearchParams({ q: byId("search").value, k: 8 })}`),
-  ({ items }) => {
-    state.found = items;
+  (answer) => {
+    state.found = answer?.items ?? [];
     const isBlank = !byId("search").value.trim();
-    byId("found-note").textContent = isBlank ? "Most popular" : items.length ? "Enter likes the first" : "Nothing matches";
+    byId("found-note").textContent = !answer ? "" : isBlank ? "Most popular" : state.found.length ? "Enter likes the first" : "Nothing matches";
     drawFound();
   });
 
-function chip(text, remove) {
-  return element("li", {}, element("button", { ariaLabel: `Remove ${text}`, onclick: remove }, text));
+// A filter is column=value, or for numbers and dates column=low..high.
+function rulesOf(view) {
+  const where = {};
+  for (const filter of view.getAll("where")) {
+    const [, column, value] = filter.match(/^([^=]*)=?(.*)$/s);
+    const [min, max] = value.split("..");
+    const isRange = max !== undefined && state.about.attributes[column] === null;
+    where[column] = isRange ? { min: min || null, max: max || null } : [value, ...(Array.isArray(where[column]) ? where[column] : [])];
+  }
+  return { where, diversity: Number(view.get("diversity")) };
 }
 
-function drawResults({ items }) {
-  const { user, similarTo, favourites, likings } = state;
-  const isBlank = user === null && !favourites.size;
-  byId("title").textContent = similarTo ? `Similar to ${nameOf(similarTo)}`
+async function listsOf(view) {
+  const user = view.get("user"), item = view.get("similar"), history = view.getAll("like");
+  const unnamed = [...history, ...view.getAll("similar")].filter((id) => !known.has(id));
+  const [ranked, likings] = await Promise.all([
+    item === null ? ask("recommend", { user, history, explain: true, ...rulesOf(view) }) : ask("similar", { item, ...rulesOf(view) }),
+    user === null || item !== null ? null : ask(`likings?${new URLSearchParams({ user, k: view.has("all") ? 1000 : FEW_LIKINGS })}`),
+    unnamed.length && ask(`items?${new URLSearchParams(unnamed.map((id) => ["id", id]))}`)]);
+  return { items: ranked.items, likings };
+}
+
+function drawLikings({ items, total }) {
+  const names = items.map((item) => brief(nameOf(idOf(item)))).join(" · ");
+  byId("note").append(total ? `Likes ${total.toLocaleString()}: ${names} ` : "Likes nothing yet.");
+  if (total > FEW_LIKINGS) {
+    byId("note").append(button(address().has("all") ? "Show fewer" : "Show all", { className: "quiet" }, () => toggle("all", "")));
+  }
+}
+
+function drawResults(answer) {
+  const view = address(), user = view.get("user"), similar = view.get("similar"), items = answer?.items ?? [];
+  const isBlank = user === null && !view.has("like");
+  const chip = (name, value, text) => element("li", {}, button(text, { ariaLabel: `Remove ${text}` }, () => toggle(name, value)));
+  byId("title").textContent = similar !== null ? `Similar to ${nameOf(similar)}`
     : user !== null ? `Recommended for user ${user}` : isBlank ? "Popular, until you pick something" : "Recommended for you";
-  byId("back").hidden = !similarTo;
-  byId("note").textContent = !items.length ? "Nothing to list."
-    : user !== null && !similarTo && likings.length ? `Likes ${likings.map((item) => brief(nameOf(item))).join(" · ")}` : "";
-  redraw(byId("chosen"), similarTo ? [] : [
-    ...(user === null ? [] : [chip(`User ${user}`, () => { state.user = null; show(); })]),
-    ...[...favourites.values()].map((item) => chip(brief(nameOf(item)), () => toggle(item)))]);
+  byId("back").hidden = similar === null;
+  byId("diversity").value = view.get("diversity") ?? 0;
+  redraw(byId("chosen"), [
+    ...view.getAll("user").map((id) => chip("user", id, `User ${id}`)),
+    ...view.getAll("like").map((id) => chip("like", id, nameOf(id))),
+    ...view.getAll("where").map((filter) => chip("where", filter, filter.replace("=", ": ")))]);
+  byId("note").replaceChildren(answer && !items.length ? "Nothing to list. " : "");
+  if (!answer) byId("note").append(button("Try again", { className: "quiet" }, show));
+  if (answer?.likings) drawLikings(answer.likings);
   // Scores of different sources are not on one scale.
-  const best = (item) => (item.source === items[0].source ? items[0].score : 0);
+  const best = (item) => (item.source === items[0].source ? Math.max(...items.filter((each) => each.source === item.source).map((each) => each.score)) : 0);
   redraw(byId("results"), items.map((item) => line(item, isBlank ? null : reasonFor(item), best(item))));
+  drawFound();
 }
 
-const show = latest(
-  () => (state.similarTo
-    ? ask("similar", { item: state.similarTo.item })
-    : ask("recommend", { user: state.user, history: [...state.favourites.keys()], explain: true })),
-  drawResults);
+const show = latest(byId("results"), () => listsOf(address()), drawResults);
 
-const lookUp = latest(
-  async () => {
-    const user = byId("user").value.trim();
-    return { user, likings: (await ask(`likings?${new URLSearchParams({ user, k: 6 })}`)).items };
-  },
-  (found) => {
-    Object.assign(state, found, { similarTo: null, favourites: new Map() });
-    drawFound();
-    show();
-  });
+function drawChoices() {
+  const choices = state.about.attributes[byId("column").value];
+  byId("choices").replaceChildren(...(choices ?? []).map((value) => element("option", { value })));
+  byId("value").placeholder = choices ? choices[0] : "low..high";
+}
 
-const start = latest(
-  () => ask("model"),
-  ({ model, task, users, items }) => {
-    state.task = task;
-    byId("about").textContent = `${model.split("(")[0]} · ${users.toLocaleString()} users · ${items.toLocaleString()} items`;
-    byId("search").focus();
-    search();
-    show();
-  });
+const start = latest(byId("main"), () => ask("model"), (about) => {
+  if (!about) return;
+  state.about = about;
+  byId("about").textContent = `${about.model.split("(")[0]} · ${about.users.toLocaleString()} users · ${about.items.toLocaleString()} items`;
+  byId("column").replaceChildren(...Object.keys(about.attributes).map((value) => element("option", { value }, value)));
+  byId("filter").hidden = !byId("column").length;
+  drawChoices();
+  byId("search").focus();
+  search();
+  show();
+});
+
+function onSubmit(id, action) {
+  byId(id).onsubmit = (event) => { event.preventDefault(); action(); };
+}
 
 byId("search").oninput = search;
 byId("search").onkeydown = async (event) => {
-  if (event.key !== "Enter" || event.isComposing) return;
-  await search();
-  if (state.found.length && !state.favourites.has(state.found[0].item)) toggle(state.found[0]);
+  if (event.key !== "Enter" || event.isComposing || event.repeat || !byId("search").value.trim()) return;
+  if (!await search() || !state.found.length) return;  // a later search has taken its place
+  if (!address().has("like", idOf(state.found[0]))) toggle("like", idOf(state.found[0]));
   byId("search").select();
 };
 byId("back").onclick = () => browse(null);
-byId("lookup").onsubmit = (event) => { event.preventDefault(); lookUp(); };
-byId("unlock").onsubmit = (event) => { event.preventDefault(); state.key = byId("key").value; start(); };
+byId("column").onchange = drawChoices;
+byId("diversity").onchange = (event) => go((next) => next.set("diversity", event.target.value));
+onSubmit("filter", () => {
+  const filter = `${byId("column").value}=${byId("value").value.trim()}`;
+  if (!address().has("where", filter)) toggle("where", filter);
+  byId("value").value = "";
+});
+onSubmit("lookup", () => go((next) => { next.set("user", byId("user").value.trim()); next.delete("similar"); }));
+onSubmit("unlock", () => { sessionStorage.setItem("key", byId("key").value); start(); });
+addEventListener("popstate", () => state.about && show());
 start();

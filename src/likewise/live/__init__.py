@@ -1,0 +1,1 @@
+"""A fitted model with a database of what has happened since. The model is never changed: events are laid over it."""
