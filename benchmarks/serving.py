@@ -1,23 +1,19 @@
 """python -m benchmarks.serving DATA_FOLDER: load on loopback from wrk, which must be on the PATH."""
 
-import re
-import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-import psutil
 
 import likewise as lw
 from benchmarks import datasets
 from benchmarks.everyday import SIZES, shop
 from benchmarks.harness import show
+from benchmarks.load import load, serving
 
-PORT = 8765
 REQUESTS = {  # each # becomes a random id
     "GET /health, which does nothing": ("/health", ""),
     "POST /recommend, a user": ("/recommend", '{"user": #}'),
@@ -31,40 +27,11 @@ REQUESTS = {  # each # becomes a random id
     "GET /model": ("/model", ""),
     "GET /metrics": ("/metrics", ""),
 }
-SCRIPT = """
-wrk.headers["Content-Type"] = "application/json"
-filled = function(text) return (text:gsub("#", function() return math.random(0, %d) end)) end
-request = function() return wrk.format("%s", filled("%s"), nil, filled([[%s]])) end
-"""
-
-
-def load(model, path, body, seconds=2):
-    """Requests a second from 32 connections. A lost or failed request is an error."""
-    last = min(len(model.users), len(model.items)) - 1
-    with tempfile.NamedTemporaryFile("w") as script:
-        print(SCRIPT % (last, "POST" if body else "GET", path, body), file=script, flush=True)
-        command = ["wrk", "-t1", "-c32", f"-d{seconds}", "--timeout=9", "-s", script.name, f"http://127.0.0.1:{PORT}"]
-        report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "Socket errors" not in report and "Non-2xx" not in report, report
-    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
-
-
-@contextmanager
-def serving(model, path):
-    model.save(path)
-    server = psutil.Popen([sys.executable, "-m", "likewise", "serve", path, "--port", str(PORT)])
-    try:
-        while not any(each.status == "LISTEN" for each in server.net_connections()):
-            time.sleep(0.02)
-        yield server
-    finally:
-        server.terminate()
-        server.wait()
 
 
 def figures(matrix, path):
     titles = pd.DataFrame({"id": range(matrix.shape[1]), "title": [f"Item {at}" for at in range(matrix.shape[1])]})
-    model, began = lw.ItemKNN().fit(matrix, titles), time.perf_counter()
+    model, began = lw.ItemKNN().fit(matrix).with_items(titles), time.perf_counter()
     with serving(model, path) as server:
         start = show(time.perf_counter() - began)
         turns = [{name: load(model, *request) for name, request in REQUESTS.items()} for _ in range(2)]

@@ -19,7 +19,8 @@ FUNCTIONS = (
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "
-    "find_items search_items titled names_of liked_items histories update update_items forget refit with_items clone save load users items "
+    "find_items search_items titled names_of liked_items histories update "
+    "update_items forget refit with_items clone save load users items "
     "catalog schema task version popularity parameters summary leaderboard",
     "Live": "current add update_items forget checked store has_forgotten close",
     "RatingPredictor": "predict",

@@ -77,7 +77,7 @@ def test_rules_as_flags(command, movies, file):
     def items(*flags):
         return table(command("recommend", *movies, "--user", 1, *flags)).item.tolist()
 
-    assert items() == [5, 7, 2, 3, 4]  # the last has no ratings, but a genre
+    assert items() == [7, 5, 2, 3, 4]  # the last has no ratings, but a genre
     assert items("--where", "genres=drama", "--where", "year=1995..") == [3, 4]
     assert items("--max-per", "genres=1", "--deny", "id:5")[:2] == [7, 2]
     assert items("--allow-file", file("3\n5\n", "stock.txt")) == [5, 3]

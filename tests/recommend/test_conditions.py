@@ -8,7 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import likewise as lw
-from likewise.server.app import create_app
+from likewise.server.app import application
 from likewise.server.service import ModelService
 
 ITEMS = pd.DataFrame(
@@ -36,7 +36,7 @@ def doors(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("doors") / "model.likewise"
     model.save(path)
     service = ModelService(lw.load(path))
-    with TestClient(create_app(lambda: service), base_url="http://127.0.0.1") as client:
+    with TestClient(application(lambda: service), base_url="http://127.0.0.1") as client:
         yield path, client
 
 

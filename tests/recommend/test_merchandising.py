@@ -65,7 +65,7 @@ def test_similar_items_take_the_rules(model):
     capped = plain.groupby(plain.neighbor % 5).head(1).neighbor.tolist()[:4]
     assert listed(model.similar_items(3, k=4, max_per={"brand": 1})) == capped
     assert listed(model.similar_items(3, k=3, offset=2, pin=[198])) == plain.neighbor.tolist()[1:4]
-    assert listed(model.similar_items([3], k=2, deny={3: plain.neighbor[0]})) == plain.neighbor.tolist()[1:3]
+    assert listed(model.similar_items([3], k=2, deny={3: plain.neighbor[:1]})) == plain.neighbor.tolist()[1:3]
     each = model.similar_items([3, 11], k=100).to_pandas().groupby("neighbor").score.sum().drop([3, 11])
     assert listed(model.similar_items([3, 11], k=5, together=True)) == each.nlargest(5).index.tolist()
     with pytest.raises(lw.LikewiseError, match="no option 'repeats'"):

@@ -3,16 +3,11 @@
 import os
 import shutil
 import signal
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx2
 import pytest
 from fastapi.testclient import TestClient
+from servers import eventually, running
 
 import likewise as lw
 from likewise.server import folder, hosting
@@ -22,35 +17,8 @@ from likewise.server.service import ModelService
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="it sends signals, and removes mapped files")
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-@contextmanager
 def serving(path, scratch, *flags):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "likewise", "serve", path, "--port", str(port), *flags]
-    scratch.mkdir()
-    with (
-        subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process,
-        httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120) as client,
-    ):
-
-        def answers():
-            assert process.poll() is None
-            with suppress(httpx2.ConnectError):
-                return client.get("/health").is_success
-
-        try:
-            eventually(answers)
-            yield process, client
-        finally:
-            process.terminate()
-    assert not list(scratch.glob("likewise-*"))
+    return running(scratch, path, *flags)
 
 
 @pytest.fixture
@@ -118,7 +86,7 @@ def test_no_mapped_file_is_renamed_replaced_or_needs_removing(club, path, tmp_pa
         worker = hosting._Worker(private, 1)
         lw.Popular().fit(club.iloc[:4]).save(path)
         eventually(worker.switch)
-        assert len(worker.service.model.users) == 4
+        assert len(worker.service.model().users) == 4
         mapped.clear()
         eventually(lambda: sorted(os.listdir(private)) == ["2.likewise", "2.ready"])
 

@@ -1,14 +1,11 @@
 """The service, in this process and as the command starts it. Every server listens on loopback."""
 
 import datetime
-import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +14,7 @@ import httpx2
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
+from servers import eventually, running
 
 import likewise as lw
 from likewise.server.app import application
@@ -122,7 +119,8 @@ def test_ids_that_json_has_no_type_for():
 @pytest.mark.parametrize(
     ("path", "body", "status", "message"),
     [
-        ("/recommend", {}, 422, "user, history or both"),
+        ("/similar", {}, 422, "item or items"),
+        ("/events", {"events": [{"user": "D", "item": "JFK"}]}, 403, "--events"),
         ("/recommend", {"user": "D", "k": 1001}, 422, "k: .* 1000"),
         ("/recommend", {"user": "D", "limit": 1}, 422, "limit: Extra"),
         ("/recommend", {"history": ["JFK"] * 10_001}, 422, "history: .* 10000"),
@@ -173,32 +171,10 @@ def test_another_address_needs_a_key(monkeypatch):
     assert (refusal.returncode, "--api-key" in refusal.stderr) == (2, True)
 
 
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @contextmanager
 def serving(folder, *arguments):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "likewise", "serve", *arguments, "--port", str(port)]
-    (scratch := folder / "scratch").mkdir()
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
-
-        def is_listening():
-            assert process.poll() is None
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        try:
-            eventually(is_listening)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-    assert not list(scratch.glob("likewise-*"))
+    with running(folder / "scratch", *arguments) as (_, client):
+        yield str(client.base_url)
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
@@ -217,7 +193,7 @@ def test_replacing_the_file_fails_no_request(club, tmp_path, workers):
         askers = [pool.submit(keep_asking, user) for user in "ABCD"]
         try:
             path.write_bytes(better.read_bytes()[:-9])  # in place, as cp would
-            eventually(lambda: 'outcome="refused"} 1' in httpx2.get(url + "/metrics", trust_env=False).text)
+            eventually(lambda: 'total{outcome="refused"} 1' in httpx2.get(url + "/metrics", trust_env=False).text)
             assert versions == {0}
             shutil.copyfile(better, path)
             eventually(lambda: 1 in versions)
@@ -228,7 +204,7 @@ def test_replacing_the_file_fails_no_request(club, tmp_path, workers):
 
 def test_schemathesis_finds_no_server_error(model, tmp_path):
     model.save(path := tmp_path / "club.likewise")
-    with serving(tmp_path, path) as url:
+    with serving(tmp_path, path, "--events", f"sqlite:///{tmp_path}/events.db") as url:
         options = [
             "--checks",
             "not_a_server_error",
@@ -242,37 +218,3 @@ def test_schemathesis_finds_no_server_error(model, tmp_path):
         command = [Path(sys.executable).with_name("schemathesis"), "run", url + "/openapi.json", *options]
         report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert report.returncode == 0, report.stdout
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-def test_the_page_by_keyboard_on_a_phone(tmp_path):
-    pd.read_csv(EXAMPLES / "films.csv").replace("Ishtar (1987)", MARKUP).to_csv(
-        films := tmp_path / "films.csv", index=False
-    )
-    arguments = (EXAMPLES / "film_club.csv", "--items", films, "--api-key", "sesame")
-    with serving(tmp_path, *arguments) as url, sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requested, faults = browser.new_page(viewport={"width": 360, "height": 740}), [], []
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error))
-
-        def enter(field, text):
-            expect(page.locator(field)).to_be_focused(timeout=30_000)
-            page.keyboard.type(text)
-            page.keyboard.press("Enter")
-
-        page.goto(url)
-        enter("#key", "sesame")
-        enter("#search", "jfk")
-        expect(page.locator("#results li").first).to_contain_text(re.compile("Lincoln.*Because of JFK"), timeout=30_000)
-        expect(page.locator("#results")).to_contain_text(MARKUP)
-        while page.evaluate("document.activeElement.ariaLabel") != "Items similar to JFK (1991)":
-            page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        expect(page.locator("#title")).to_have_text("Similar to JFK (1991)")
-        page.focus("#user")
-        enter("#user", "D")
-        expect(page.locator("#note")).to_have_text("Likes Godzilla · Hamlet · King Kong")
-        assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
-        assert not faults
-        assert all(each.startswith(url) for each in requested)

@@ -8,7 +8,7 @@ import numpy as np
 lazy import pandas as pd
 
 from likewise.aliases import Array, Id, Ids
-from likewise.data.attributes import AttributeTable, tags_of, title_column
+from likewise.data.attributes import AttributeTable, tags_of
 from likewise.data.conditions import matching
 from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, Option, UnknownItemsWarning, listing, notice
@@ -116,7 +116,7 @@ class Catalog:
         for name, column in frame.items():
             if column.dtype.kind in "fM":
                 found[name] = None
-            elif (counts := tags_of(column).astype(str).value_counts()).max() > 1 and name != title_column(frame):
+            elif len(counts := tags_of(column).astype(str).value_counts()) <= 0.9 * counts.sum() > 0:  # unlike titles
                 found[name] = counts.index[:100].tolist()
         return found
 

@@ -125,7 +125,7 @@ def _open_object(source: Any, dialect: Dialect) -> object:
         return Table(source, has_header=not isinstance(source.columns, pd.RangeIndex), decimal=dialect.decimal or ".")
     if hasattr(source, "collect"):  # a lazy Polars frame
         source = source.collect()
-    if hasattr(source, "__arrow_c_stream__") and np.ndim(source) != 1:
+    if hasattr(source, "__arrow_c_stream__") and (hasattr(source, "columns") or np.ndim(source) != 1):
         return Table(as_frame(pa.table(source)))
     if not isinstance(source, dict):
         return source

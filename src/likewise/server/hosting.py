@@ -162,7 +162,7 @@ class _Publisher:
 
 
 @contextmanager
-def _published(path: Path, folder: Path, table: lw.AttributeTable | None, accepts_any: bool) -> Iterator[None]:
+def _published(path: Path, folder: Path, table: lw.AttributeTable | None, accepts_any: bool = False) -> Iterator[None]:
     with closing(Copies(folder)) as copies:
         stop = threading.Event()
         thread = _poll(_Publisher(path, table, copies, accepts_any).step, stop)

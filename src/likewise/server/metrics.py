@@ -80,7 +80,6 @@ def count_events(stored: int, total: int, of_unknown_items: int) -> None:
 
 def of_model(version: str, age: float, live: lw.Live | None) -> bytes:
     """Return the answering worker's own gauges, in Prometheus's text format."""
-    registry = prometheus.CollectorRegistry()
     info = GaugeMetricFamily("likewise_model_info", "The model that is served.", labels=["version"])
     info.add_metric([version], 1)
     gauges = [info, GaugeMetricFamily("likewise_model_age_seconds", "Since the model's file was written.", age)]
@@ -91,8 +90,7 @@ def of_model(version: str, age: float, live: lw.Live | None) -> bytes:
         gauges.append(
             GaugeMetricFamily("likewise_writes_since_fit", "Events and changes that the model lacks.", live.pending)
         )
-    registry.register(SimpleNamespace(collect=lambda: gauges))
-    return prometheus.generate_latest(registry)
+    return prometheus.generate_latest(SimpleNamespace(collect=lambda: gauges))
 
 
 def replace_lost_files() -> None:

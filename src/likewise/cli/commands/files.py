@@ -45,7 +45,7 @@ def fit(
     if earlier is None and len(sources) == 1:
         data = inputs.read(sources[0], reading, resources)
     else:
-        data = lw.read_all(sources, earlier and earlier.schema, **reading.arguments())
+        data = lw.read_all(sources, None if earlier is None else earlier.schema, **reading.arguments())
     table = inputs.items_table(items)
     if earlier is None:
         inputs.fitted(data, table, choice, repeating, resources).save(output)
