@@ -57,6 +57,15 @@ def _twin(label: object) -> int | str | None:
     return str(label) if type(label) in (int, uuid.UUID) else None
 
 
+def _as_integers(labels: Array) -> Array:
+    """Return the twins of texts that all spell integers, or else the labels as they are."""
+    try:
+        integers = labels.astype(np.int64)
+    except TypeError, ValueError, OverflowError:
+        return labels
+    return integers if list(map(str, integers.tolist())) == labels.tolist() else labels
+
+
 def sort_order(values: Array) -> Array:
     """Return the positions that sort labels. Numbers come before text."""
     if values.dtype != object:
@@ -195,6 +204,8 @@ class Labels:
             coded = labels.arrow.dictionary_encode()
             return self.find(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
         wanted = labels.values if isinstance(labels, Labels) else label_array(labels)
+        if wanted.dtype == object and not self.is_text and self.values.dtype != object:
+            wanted = _as_integers(wanted)
         if wanted.dtype != object and self._are_ascending_integers:
             found = self.values[:-1].searchsorted(wanted)
             return np.where(self.values[found] == wanted, found, -1)

@@ -1,22 +1,27 @@
 """Users' histories with their events since the fit, within a bound on memory."""
 
+import itertools
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
 from likewise.data.event_types import as_sets
 from likewise.data.labels import Labels
+from likewise.data.sequences import Sequences
+from likewise.kernels.jit import frozen
 from likewise.reading.records import valued_events
 from likewise.recommend.joining import as_stored, joined
 from likewise.recommend.state import ModelState
 from likewise.recommend.store import Histories, HistoryStore
 
 BUCKETS = 2**20
-ENTRY_BYTES = 2000  # of Python's objects around each history
+_NOBODY = Labels.counting(1)
+ENTRY_BYTES = 1200  # of Python's objects around each history
 
 
 class _Entry(NamedTuple):
@@ -25,14 +30,23 @@ class _Entry(NamedTuple):
     size: int
 
 
-def _copied(history: Histories) -> tuple[Histories, int]:
-    """Return one history in memory of its own, so that it keeps no batch alive, and its size."""
-    entries = history.entries.copy()
-    times, types = (None if column is None else column.copy() for column in (history.times, history.types))
-    sequences = history.sequences and history.sequences.take_rows(np.zeros(1, int))
-    arrays = (*entries[:3], times, types, *(sequences or ()))
-    size = ENTRY_BYTES + sum(array.nbytes for array in arrays if array is not None)
-    return Histories(history.labels, entries, times, history.users.copy(), types, sequences), size
+def _apart(histories: Histories) -> Iterator[tuple[Histories, int]]:
+    """Yield each history in memory of its own, so that it keeps no batch alive, and its size in bytes."""
+    _, indices, data, width = histories.entries
+
+    def rows(indptr: Array, *columns: Array | None) -> Iterator[list[Any]]:
+        for start, stop in itertools.pairwise(indptr.tolist()):
+            own = (None if column is None else frozen(column[start:stop].copy()) for column in columns)
+            yield [frozen((0, stop - start), np.int64), *own]
+
+    entries = rows(histories.entries.indptr, indices, data, histories.times, histories.types)
+    events = rows(*histories.sequences) if histories.sequences else itertools.repeat([])
+    for user, (indptr, own_indices, own_data, times, types), own in zip(
+        histories.users.tolist(), entries, events, strict=False
+    ):
+        matrix = CsrMatrix(indptr, own_indices, own_data, width)
+        history = Histories(_NOBODY, matrix, times, np.array([user]), types, Sequences(*own) if own else None)
+        yield history, ENTRY_BYTES + 20 * len(own_indices) + (17 * len(own[1]) if own else 0)
 
 
 class Overlay:
@@ -85,8 +99,7 @@ class Overlay:
         if wanted:
             lines = fetch(list(wanted))
             histories = _with_events(state, wanted, lines or [])
-            for at, user in enumerate(wanted):
-                history, size = _copied(histories.take(slice(at, at + 1)))
+            for user, (history, size) in zip(wanted, _apart(histories), strict=True):
                 if lines is not None:
                     self._keep(user, _Entry(history, seq, size))
                 if lines is not None or user not in found:

@@ -100,7 +100,7 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 def _among(connection: sa.Connection, query: sa.Select[Any], values: Sequence[str], **others: int) -> list[Any]:
     parts = (values[start : start + _MOST_VALUES] for start in range(0, len(values), _MOST_VALUES))
-    return [line for part in parts for line in connection.execute(query, {"among": part, **others})]
+    return [line for part in parts for line in connection.execute(query, {"among": part, **others}).all()]
 
 
 def has_journal(database: Database) -> bool:
