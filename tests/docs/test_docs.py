@@ -4,10 +4,16 @@ Those that start a server or need a GPU or a cluster have tests of their own.
 """
 
 import doctest
+import os
 import re
 import runpy
 import shlex
 import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +72,29 @@ def test_the_guides_on_the_real_data(data, tmp_path, monkeypatch, command):
     assert "TEACUP" in shop["together"].names_of(shop["together"].similar_items("22423").to_pandas().neighbor)[0]
     assert radio["radio"].names_of(radio["seeds"]).tolist() == ["Radiohead", "Björk"]
     assert survey["twins"].to_pandas().overlap.min() >= 20
+    replay(ROOT / "docs/guides/shop.md")
+
+
+def replay(page):
+    """Type each line of a page's terminal sessions. A server takes time to start and to switch, so lists may retry."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        text = re.sub(r"\b8000\b", str(probe.getsockname()[1]), page.read_text())
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
+    assert steps
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    with ExitStack() as stack:
+        for line, shown in steps:
+            if line.endswith("&"):
+                stack.callback(stack.enter_context(subprocess.Popen(shlex.split(line[:-1]), env=env)).terminate)
+                continue
+            for _ in range(120 if "/recommend" in line else 1):
+                done = subprocess.run(line, shell=True, env=env, capture_output=True, text=True, check=False)
+                output = done.stdout if line.startswith("curl") else done.stdout + done.stderr
+                if is_as_shown := doctest.OutputChecker().check_output(shown, output + "\n", flags):
+                    break
+                time.sleep(0.25)
+            assert is_as_shown, (line, output)
 
 
 def test_the_reference_is_current():

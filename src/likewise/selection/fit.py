@@ -40,7 +40,7 @@ class _Effort(NamedTuple):
 
 
 EFFORTS = {"quick": _Effort(4000, 2, 1), "thorough": _Effort(6000, 4, 2)}
-THOROUGH_SEQUENTIAL = Sequential(candidates=200, lessons=200_000, folds=15, rank=256, networks=4, epochs=12)
+THOROUGH_SEQUENTIAL = Sequential(candidates=200, lessons=200_000, folds=12, rank=256, networks=4, epochs=6)
 
 
 class _Search:
