@@ -60,7 +60,7 @@ def test_evaluate_and_report_commands(command, shop, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script" not in page
-    assert page.count('src="') == page.count('src="data:image/png') == 5
+    assert page.count('src="') == page.count('src="data:image/png') == 4
 
 
 def test_a_report_shows_the_figures_of_evaluate(command, shop, tmp_path):

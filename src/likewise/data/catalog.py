@@ -9,24 +9,13 @@ lazy import pandas as pd
 
 from likewise.aliases import Array, Id, Ids
 from likewise.data.attributes import AttributeTable, tags_of
-from likewise.data.conditions import matching
+from likewise.data.conditions import MaskCache
 from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, Option, UnknownItemsWarning, listing, notice
-from likewise.kernels.jit import frozen
 from likewise.options import Where
 lazy from likewise.data.titles import TitleIndex
 
-MASK_BYTES = 32 * 10**6  # of the masks that are kept for later requests
 OF_TITLES = ("lines", "titles", "_everything", "_index", "_has_title")  # what holds while ids and titles do
-
-
-def _is_plain(value: object) -> bool:
-    """Return whether a condition is told from every other by its `repr`."""
-    if type(value) is dict:
-        return all(map(_is_plain, value.items()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return value is None or type(value) in (str, int, float, bool)
 
 
 @dataclass(eq=False, repr=False)
@@ -85,21 +74,15 @@ class Catalog:
 
     def mask(self, where: Where) -> Array:
         """Return a mask of the items that meet the conditions. One that the table lacks is blank in every column."""
-        key = repr(where) if _is_plain(where) else None
-        if (found := self._masks.get(key)) is None:
-            remarks: list[str] = []
-            found = frozen(matching(self.table("where"), where, remarks)[self.lines]), remarks
-            if len(self._masks) * len(self.items) > MASK_BYTES or len(self._masks) > 1000:
-                self._masks.clear()
-            if key is not None and len(key) < 10_000:
-                self._masks[key] = found
-        for remark in found[1]:
+        remarks: list[str] = []
+        mask = self._masks.mask(where, remarks)
+        for remark in remarks:
             notice(remark, UnknownItemsWarning)
-        return found[0]
+        return mask
 
     @cached_property
-    def _masks(self) -> dict[str | None, tuple[Array, list[str]]]:
-        return {}
+    def _masks(self) -> MaskCache:
+        return MaskCache(self.table("where"), self.lines)
 
     @cached_property
     def titles(self) -> Array:

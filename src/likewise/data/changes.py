@@ -13,6 +13,7 @@ from likewise.data.labels import Labels
 from likewise.errors import LikewiseError
 
 MOST_COLUMNS = 200  # that changes may bring a table to
+_DTYPES: dict[str, Any] = {"numbers": float, "times": "datetime64[us]"}
 
 
 def _kind(column: pd.Series, values: Sequence[object]) -> str:
@@ -21,6 +22,22 @@ def _kind(column: pd.Series, values: Sequence[object]) -> str:
         return "numbers" if column.dtype.kind == "f" else "times"
     first = next((cell for cell in (*column.dropna().iloc[:1], *values) if cell is not None), "")
     return "numbers" if isinstance(first, numbers.Real) else "lists" if pd.api.types.is_list_like(first) else "text"
+
+
+def kinds_of(frame: pd.DataFrame) -> dict[str, str | None]:
+    """Return what each column holds, or None for a blank one."""
+    return {str(name): _kind(column, ()) if column.notna().any() else None for name, column in frame.items()}
+
+
+def as_kind(values: Sequence[object], kind: str, name: str) -> pd.Series:
+    """Return values as a column of this kind holds them. None is a blank."""
+    cells = []
+    for value in values:
+        try:
+            cells.append(None if value is None else _cell(value, kind))
+        except ValueError, TypeError, OverflowError:
+            raise LikewiseError(f"{name!r} holds {kind}, not {str(value)[:50]!r}.") from None
+    return pd.Series(cells, dtype=_DTYPES.get(kind, object))
 
 
 def _cell(value: Any, kind: str) -> object:
@@ -77,7 +94,7 @@ def changed_table(
                     item = everything[line]
                     raise LikewiseError(f"Item {item!r}: {name!r} holds {kind}, not {str(value)[:50]!r}.") from None
                 cells.append(None)
-        dtype: Any = {"numbers": float, "times": "datetime64[us]"}.get(kind, object)
+        dtype = _DTYPES.get(kind, object)
         array = column.to_numpy(dtype, copy=True) if column.notna().any() else np.full(len(frame), None).astype(dtype)
         array[list(values)] = pd.Series(cells, dtype=dtype).to_numpy()
         frame[name] = pd.Series(array, dtype=dtype)

@@ -16,8 +16,10 @@ from likewise.aliases import Array
 from likewise.data.attributes import AttributeTable, tags_of
 from likewise.data.labels import Labels, as_ids
 from likewise.errors import LikewiseError, listing
+from likewise.kernels.jit import frozen
 from likewise.options import Where
 
+MASK_BYTES = 32 * 10**6  # of the masks that are kept for later requests
 OPERATORS = ("=", "not", "!=", "<", "<=", ">", ">=", "min", "max")
 _PERIODS = {r"\d{4}": "Y", r"\d{4}-\d\d": "M", r"\d{4}-\d\d-\d\d": "D"}
 _TRUTHS = {"true": "1", "false": "0"}
@@ -30,8 +32,11 @@ class _Span(NamedTuple):
     last: float | np.datetime64
 
 
-def matching(table: AttributeTable, where: Where, remarks: list[str]) -> Array:
-    """Return a mask of the lines that meet every condition. `remarks` gains what the caller should be told."""
+def matching(table: AttributeTable, where: Where, remarks: list[str] | None) -> Array:
+    """Return a mask of the lines that meet every condition. `remarks` gains what the caller should be told.
+
+    Without `remarks` the table is only a part of the whole, and a value that it lacks is no fault.
+    """
     if callable(where):
         return _passing(where, table.frame, table.ids)
     if not isinstance(where, Mapping):
@@ -46,6 +51,44 @@ def matching(table: AttributeTable, where: Where, remarks: list[str]) -> Array:
     return mask
 
 
+def _is_plain(value: object) -> bool:
+    """Return whether a condition is told from every other by its `repr`."""
+    if type(value) is dict:
+        return all(map(_is_plain, value.items()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (str, int, float, bool)
+
+
+def condition_key(where: Where) -> str | None:
+    """Return a short text that no other conditions have, or None if there is none."""
+    key = repr(where) if _is_plain(where) else None
+    return key if key is not None and len(key) < 10_000 else None
+
+
+class MaskCache:
+    """The masks of a table's recent conditions, perhaps of only some of its lines."""
+
+    def __init__(self, table: AttributeTable, lines: Array | slice = slice(None)) -> None:
+        self._table = table
+        self._lines = lines
+        self._masks: dict[tuple[str | None, bool], tuple[Array, list[str] | None]] = {}
+
+    def mask(self, where: Where, remarks: list[str] | None) -> Array:
+        """Return what `matching` does."""
+        key = (condition_key(where), remarks is None)
+        if (found := self._masks.get(key)) is None:
+            own: list[str] | None = None if remarks is None else []
+            found = frozen(matching(self._table, where, own)[self._lines]), own
+            if len(self._masks) * len(found[0]) > MASK_BYTES or len(self._masks) > 1000:
+                self._masks.clear()
+            if key[0] is not None:
+                self._masks[key] = found
+        if remarks is not None:
+            remarks += found[1] or ()
+        return found[0]
+
+
 def _passing(test: Callable[..., object], subject: pd.DataFrame | pd.Series, ids: Labels) -> Array:
     """Return a mask of the lines for which a function says True. One that it leaves out fails."""
     index = ids.tolist()
@@ -58,14 +101,16 @@ def _passing(test: Callable[..., object], subject: pd.DataFrame | pd.Series, ids
     return np.append(pd.Series(answers, dtype=object).eq(True), False)
 
 
-def _meeting(column: pd.Series, wanted: object, remarks: list[str], is_negated: bool = False) -> Array:
+def _meeting(column: pd.Series, wanted: object, remarks: list[str] | None, is_negated: bool = False) -> Array:
     """Return a mask for a value, a list of choices, a (low, high) range or a dict of operators."""
     if _is_range(column, wanted):
         assert isinstance(wanted, tuple)
         wanted = {"min": wanted[0], "max": wanted[1]}
     if not isinstance(wanted, Mapping):
         choices = list(as_ids(wanted))
-        return _among(column, choices, is_negated) if _is_ordered(column) else _tagged(column, choices, remarks)
+        if _is_ordered(column):
+            return _among(column, choices, may_lack=is_negated or remarks is None)
+        return _tagged(column, choices, remarks)
     if unknown := [operator for operator in wanted if operator not in OPERATORS]:
         raise LikewiseError(f"where has no operator {listing(unknown)}. It has {listing(OPERATORS, 20)}.")
     if not wanted:
@@ -147,24 +192,24 @@ def _period(value: object) -> _Span:
     return _Span(moment, moment)
 
 
-def _among(column: pd.Series, choices: list[object], is_negated: bool) -> Array:
+def _among(column: pd.Series, choices: list[object], may_lack: bool) -> Array:
     spans = [_span(column, choice) for choice in choices]
     mask = column.isin([first for first, last in spans if first == last]).to_numpy()
     for first, last in spans:
         if first != last:
             mask = mask | column.between(first, last).to_numpy()
-    if choices and not is_negated and not mask.any():
+    if choices and not may_lack and not mask.any():
         raise LikewiseError(f"No item's {column.name!r} is {listing(choices)}.")
     return np.append(mask, False)
 
 
-def _tagged(column: pd.Series, choices: list[object], remarks: list[str]) -> Array:
+def _tagged(column: pd.Series, choices: list[object], remarks: list[str] | None) -> Array:
     tags = tags_of(column).astype(str)
     folded = tags.str.casefold()
     wanted = {str(choice).strip().casefold(): choice for choice in choices}
     found = folded[folded.isin(wanted)]
     missing = wanted.keys() - set(found.unique())
-    if missing and not (missing <= _TRUTHS.keys() and folded.isin(_TRUTHS).all()):
+    if missing and remarks is not None and not (missing <= _TRUTHS.keys() and folded.isin(_TRUTHS).all()):
         problem = f"No item's {column.name!r} is {listing(wanted[text] for text in sorted(missing))}."
         if len(found):
             remarks.append(problem)

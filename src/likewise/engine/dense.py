@@ -16,7 +16,7 @@ from likewise.engine.filling import fill_by_tiles
 from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.prefiltering import PrefilteredProduct
-from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, Prefilter
+from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, PackedRows, Prefilter, pack_rows
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
 from likewise.runtime.blas import serial_blas
@@ -77,6 +77,7 @@ class DenseTargets:
         self.reused = reused
         self._lock = threading.Lock()
         self._encodings: dict[str, object] = {}
+        self.packed: PackedRows | None = None  # from a file, so that it need not be made
 
     def prepare(self, context: ExecutionContext) -> None:
         """Encode the rows now as searches in this context will need them, so that the first need not wait."""
@@ -94,11 +95,12 @@ class DenseTargets:
         return self.encoded("cpu", lambda: self._make_prefilters(context))
 
     def _make_prefilters(self, context: ExecutionContext) -> list[Prefilter]:
-        centering = choose_centering(self.rows, self.formula)
+        centering = choose_centering(self.rows, self.formula) if self.packed is None else self.packed.centering
         floats = [FloatPrefilter(self.rows, self.formula, centering, dtype) for dtype in (np.float32, np.float64)]
         if not TILES or self.rows.shape[1] > WIDEST_FOR_BYTES:
             return [*floats]
-        return [BytePrefilter(self.rows, self.formula, centering, TILES[0], context.quiet()), *floats]
+        packed = self.packed or pack_rows(self.rows, self.formula, centering, TILES[0], context.quiet())
+        return [BytePrefilter(packed, self.formula, TILES[0]), *floats]
 
     def against(self, queries: Array, formula: Formula, dtype: DTypeLike) -> DenseProduct:
         """Return the product of some queries with these targets."""

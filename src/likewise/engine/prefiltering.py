@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from likewise.aliases import Array
 from likewise.engine.driver import RankBlock, TopKSpec
 from likewise.engine.pairwise import PairwiseProduct
-from likewise.engine.prefilters import Prefilter
+from likewise.engine.prefilters import EncodedQueries, Prefilter
 from likewise.kernels.dense.prefilter import QueryBlock, pool_capacity, pools
 from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.formulas import Formula
@@ -38,6 +38,24 @@ class PrefilteredProduct(PairwiseProduct):
         parts = min(max(idle_threads, int(work / (2 * LONGEST_BLOCK))), targets // (3 * k))
         return slices(rows, block), slices(targets, SPAN * math.ceil(targets / (SPAN * max(parts, 1))))
 
+    def query_block(
+        self, rows: slice, prefilter: Prefilter, encoded: EncodedQueries, spec: TopKSpec, scores: Array, ids: Array
+    ) -> QueryBlock:
+        """Return some encoded queries with empty pools, whose ranking will go to their lines of `scores` and `ids`."""
+        return QueryBlock(
+            queries=self.queries[rows],
+            query_stats=encoded.row_stats,
+            query_terms=encoded.terms,
+            targets=self.targets,
+            excluded=spec.excluded_from(rows.start),
+            formula=self.formula,
+            centering=prefilter.centering,
+            floor=spec.floor,
+            pools=pools(len(encoded.row_stats), spec.k, self.dtype),
+            best_scores=scores[rows],
+            best_ids=ids[rows],
+        )
+
     def block_ranker(self, spec: TopKSpec) -> RankBlock:
         prefilters = list(self.prefilters)  # one that is abandoned stays so for this thread's later blocks
         rescoring_work = 25 + self.targets.shape[1] / 12
@@ -47,19 +65,7 @@ class PrefilteredProduct(PairwiseProduct):
             prefilter = prefilters[0]
             queries = self.queries[rows]
             encoded = prefilter.encode(queries)
-            block = QueryBlock(
-                queries=queries,
-                query_stats=encoded.row_stats,
-                query_terms=encoded.terms,
-                targets=self.targets,
-                excluded=spec.excluded_from(rows.start),
-                formula=self.formula,
-                centering=prefilter.centering,
-                floor=spec.floor,
-                pools=pools(len(queries), spec.k, self.dtype),
-                best_scores=scores[rows],
-                best_ids=ids[rows],
-            )
+            block = self.query_block(rows, prefilter, encoded, spec, scores, ids)
             for tested in prefilter.sweep(block, encoded.codes, part):
                 if tested < part.stop - part.start and len(prefilters) > 1:
                     surplus = block.pools.rescored[0] / len(queries) - 2 * pool_capacity(spec.k)

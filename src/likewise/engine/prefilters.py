@@ -10,10 +10,11 @@ from likewise.aliases import Array
 from likewise.engine.centering import write_directions
 from likewise.engine.driver import ALLOW_ALL
 from likewise.kernels.dense import bounds
-from likewise.kernels.dense.bounds import ERROR, Centering
+from likewise.kernels.dense.bounds import ERROR, SIZE, Centering
 from likewise.kernels.dense.prefilter import QueryBlock, prefilter_bytes, prefilter_floats
 from likewise.kernels.dense.tiles import SPAN, Tile
 from likewise.kernels.formulas import Formula
+from likewise.kernels.jit import frozen
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import aligned
@@ -34,7 +35,7 @@ class EncodedQueries(NamedTuple):
 def _target_terms(row_stats: Array, formula: Formula, centering: Centering, dtype: DTypeLike) -> Array:
     """Return the targets' half of the test, padded to whole spans."""
     terms = aligned((4, -(-len(row_stats) // SPAN) * SPAN), dtype)
-    bounds.set_target_terms(row_stats, formula, centering, terms)
+    bounds.set_target_terms(frozen(row_stats), formula, centering, terms)
     return terms
 
 
@@ -85,38 +86,70 @@ class FloatPrefilter:
                 yield span.stop
 
 
+class PackedRows(NamedTuple):
+    """Rows quantized to bytes, a quarter of their float32 size, and packed for one register tile."""
+
+    tile: str
+    centering: Centering
+    panels: Array
+    offsets: Array
+    row_stats: Array
+
+
+def _quantize(
+    rows: Array, formula: Formula, centering: Centering, weight: float, levels: int, bias: int, out: tuple[Array, ...]
+) -> None:
+    """Write to `out` the rows' packed bytes, the sums of their levels, and their stats."""
+    _, steps, panel_rows = out[0].shape
+    codes = np.zeros((panel_rows, 4 * steps), np.uint8)
+    scratch = (np.empty(rows.shape[1]), codes, codes.view(np.int32))
+    bounds.encode_bytes(rows, formula, centering, weight, levels, bias, *scratch, *out)
+
+
+def packed_shapes(count: int, width: int, tile: Tile) -> tuple[tuple[int, ...], ...]:
+    """Return the shapes of the panels, the offsets and the stats of so many rows."""
+    padded = -(-count // SPAN) * SPAN
+    return (padded // tile.width, -(-width // 4), tile.width), (padded,), (count, 4)
+
+
+def pack_rows(
+    targets: Array,
+    formula: Formula,
+    centering: Centering,
+    tile: Tile,
+    context: ExecutionContext,
+    order: Array | None = None,
+) -> PackedRows:
+    """Return the targets as bytes. With `order`, they are those at its positions, and -1 leaves a void row."""
+    width = targets.shape[1]
+    shapes = packed_shapes(len(targets if order is None else order), width, tile)
+    panels, offsets = (aligned(shape, np.int32) for shape in shapes[:2])
+    row_stats = np.empty(shapes[2])
+
+    def pack(spans: slice) -> None:
+        rows = slice(spans.start * SPAN, spans.stop * SPAN)
+        out = (panels[rows.start // tile.width :], offsets[rows], row_stats[rows])
+        chosen = targets[rows] if order is None else frozen(targets[order[rows]])
+        _quantize(chosen, formula, centering, formula.beta, levels=127, bias=0, out=out)
+
+    context.each(context.blocks(len(offsets) // SPAN, SPAN * (30 + width / 2), None if order is None else 64), pack)
+    offsets *= -(tile.query_levels + 1)  # undoes the bias that makes queries unsigned
+    if order is not None:
+        row_stats[order < 0, SIZE] = np.nan
+    return PackedRows(tile.name, centering, frozen(panels), frozen(offsets), frozen(row_stats))
+
+
 class BytePrefilter:
-    """Targets quantized to bytes, a quarter of their float32 size, and packed for a register tile."""
+    """Packed targets, and their half of the test."""
 
-    def __init__(
-        self, targets: Array, formula: Formula, centering: Centering, tile: Tile, context: ExecutionContext
-    ) -> None:
+    def __init__(self, packed: PackedRows, formula: Formula, tile: Tile) -> None:
+        self.packed = packed
         self.formula = formula
-        self.centering = centering
         self.tile = tile
-        count, width = targets.shape
-        self.pair_work = width / (7 * tile.width if tile.query_levels > 63 else 150) + 0.05
-        padded = -(-count // SPAN) * SPAN
-        self.panels = aligned((padded // tile.width, -(-width // 4), tile.width), np.int32)
-        self.offsets = aligned((padded,), np.int32)
-        self.row_stats = np.empty((count, 4))
-
-        def pack(spans: slice) -> None:
-            rows = slice(spans.start * SPAN, spans.stop * SPAN)
-            out = (self.panels[rows.start // tile.width :], self.offsets[rows], self.row_stats[rows])
-            self._quantize(targets[rows], formula.beta, levels=127, bias=0, out=out)
-
-        context.each(context.blocks(padded // SPAN, SPAN * (30 + width / 2)), pack)
-        self.offsets *= -(tile.query_levels + 1)  # undoes the bias that makes queries unsigned
-        self.terms = _target_terms(self.row_stats, formula, centering, np.float32)
+        _, self.centering, self.panels, self.offsets, self.row_stats = packed
+        self.pair_work = 4 * self.panels.shape[1] / (7 * tile.width if tile.query_levels > 63 else 150) + 0.05
+        self.terms = _target_terms(self.row_stats, formula, self.centering, np.float32)
         self.worst_error = float(self.row_stats[:, ERROR].max())
-
-    def _quantize(self, rows: Array, weight: float, levels: int, bias: int, out: tuple[Array, Array, Array]) -> None:
-        """Write to `out` the rows' packed bytes, the sums of their levels, and their stats."""
-        _, steps, panel_rows = out[0].shape
-        codes = np.zeros((panel_rows, 4 * steps), np.uint8)
-        scratch = (np.empty(rows.shape[1]), codes, codes.view(np.int32))
-        bounds.encode_bytes(rows, self.formula, self.centering, weight, levels, bias, *scratch, *out)
 
     def allowing(self, allowed: Array) -> BytePrefilter:
         """Return a prefilter that passes only these targets, and shares the packed bytes."""
@@ -125,16 +158,16 @@ class BytePrefilter:
         _rule_out(narrowed.terms, allowed)
         return narrowed
 
-    def encode(self, queries: Array) -> EncodedQueries:
-        """Return the queries as unsigned bytes, packed in whole tiles."""
+    def encode(self, queries: Array, apart: bool = False) -> EncodedQueries:
+        """Return the queries as unsigned bytes, packed in whole tiles or each on its own."""
         count = len(queries)
-        height = self.tile.rows if count > 1 else 1
+        height = self.tile.rows if count > 1 and not apart else 1
         tiles = -(-count // height)
         codes = np.zeros((tiles, self.panels.shape[1], height), np.int32)
         row_stats = np.empty((count, 4))
         levels = self.tile.query_levels
         out = (codes, np.empty(count, np.int32), row_stats)
-        self._quantize(queries, self.formula.alpha, levels, bias=levels + 1, out=out)
+        _quantize(queries, self.formula, self.centering, self.formula.alpha, levels, bias=levels + 1, out=out)
         row_stats[:, ERROR] *= 1 + self.worst_error
         terms = np.zeros((tiles * height, 4), np.float32)
         terms[count:, 3] = np.inf  # a limit that nothing reaches, for the padding

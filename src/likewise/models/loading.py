@@ -4,17 +4,19 @@ from typing import TYPE_CHECKING, cast
 
 from likewise.aliases import FilePath
 from likewise.models.estimator import Estimator
+from likewise.persist import container
+lazy from likewise.search.index import Index
 
 if TYPE_CHECKING:
     from likewise.models.base import Model
     from likewise.models.ratings import RatingPredictor
 
 
-def load(path: FilePath) -> Model | RatingPredictor:
-    """Return the model that `save` wrote, with this or any earlier release.
+def load(path: FilePath) -> Model | RatingPredictor | Index:
+    """Return the model or index that `save` wrote, with this or any earlier release.
 
-    The file is mapped into memory, checked, and never run as code. `Model.load` and `RatingPredictor.load` do the same,
-    and insist on their own class.
+    The file is mapped into memory, checked, and never run as code. `Model.load`, `RatingPredictor.load` and
+    `Index.load` do the same, and insist on their own class.
 
     Parameters
     ----------
@@ -23,6 +25,8 @@ def load(path: FilePath) -> Model | RatingPredictor:
 
     Returns
     -------
-    Model or RatingPredictor
+    Model, RatingPredictor or Index
     """
+    if container.holds_index(container.mapped(path)):
+        return Index.load(path)
     return cast("Model | RatingPredictor", Estimator.load(path))

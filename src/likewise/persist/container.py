@@ -94,6 +94,12 @@ def parse(buffer: Buffer, name: str) -> tuple[int, Any]:
         return version, json.loads(bytes(raw[HEADER.size : body_start]), object_hook=with_arrays)
 
 
+def holds_index(buffer: Buffer) -> bool:
+    """Return whether a file's description is that of an index, by its first bytes."""
+    mark = b'{"index":'
+    return memoryview(buffer)[HEADER.size :][: len(mark)] == mark
+
+
 def mapped(path: FilePath) -> Buffer:
     """Return a file's bytes, mapped into memory."""
     try:

@@ -4,6 +4,7 @@ from collections.abc import Buffer
 from typing import Any
 
 from likewise import kinds
+from likewise.errors import LikewiseError
 from likewise.persist import codec, container, version_1
 
 
@@ -15,6 +16,8 @@ def dump(estimator: object, state: object) -> list[Buffer]:
 def restore(buffer: Buffer, name: str) -> tuple[Any, object]:
     """Return the estimator, not yet fitted, and the state that a file of any version holds."""
     version, root = container.parse(buffer, name)
+    if container.holds_index(buffer):
+        raise LikewiseError(f"{name} holds an index of rows, not a model. It has neighbors, and recommends nothing.")
     with container.reporting_damage(name):
         if version == 1:
             root = version_1.upgraded(root)

@@ -199,6 +199,40 @@ RECORDS = frozendict(
                 "position": Maybe(_tags("position")),
             },
         ),
+        "centering": Record(
+            "likewise.kernels.dense.bounds:Centering",
+            {"origin": ARRAY, "on_sphere": bool, "length": float, "weight": float, "slack": float},
+        ),
+        "packed rows": Record(
+            "likewise.engine.prefilters:PackedRows",
+            {"tile": str, "centering": _tags("centering"), "panels": ARRAY, "offsets": ARRAY, "row_stats": ARRAY},
+        ),
+        "calibration": Record(
+            "likewise.engine.calibration:Calibration", dict.fromkeys(("neighbors", "places", "reading"), ARRAY)
+        ),
+        "cells": Record(
+            "likewise.engine.approximation:Cells",
+            {"centers": ARRAY, "homes": ARRAY, "calibration": _tags("calibration")},
+        ),
+        "index": Record(
+            "likewise.search.saved:SavedIndex",
+            {
+                "values": Either(ARRAY, CSR),
+                "dtype": str,
+                "ids": Maybe(LABELS),
+                "columns": Maybe(LABELS),
+                "traits": DICT,
+                "comparison": DICT,
+                "rules": DICT,
+                "attributes": Maybe(_tags("attributes")),
+                "is_empty": bool,
+                "next_id": int,
+                "recall": Maybe(float),
+                "packed": Maybe(_tags("packed rows")),
+                "cells": Maybe(_tags("cells")),
+                "packed_cells": Maybe(_tags("packed rows")),
+            },
+        ),
         "rating predictor": Record(
             "likewise.models.ratings:RatingState",
             {

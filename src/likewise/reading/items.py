@@ -2,14 +2,17 @@
 
 import contextlib
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from likewise.aliases import Array, Column, TableLike
 from likewise.data.attributes import TITLE_NAMES, AttributeTable, title_column
-from likewise.data.columns import simplified
-from likewise.errors import LikewiseError, Option
+from likewise.data.changes import as_kind, kinds_of
+from likewise.data.columns import named_like, simplified
+from likewise.data.labels import Labels
+from likewise.errors import LikewiseError, Option, listing
 from likewise.reading.infer.names import recognize
 from likewise.reading.infer.times import seconds
 from likewise.reading.sources import as_table, open_source
@@ -45,6 +48,49 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
 def read_users(source: TableLike | AttributeTable, id_col: Column | None = None) -> AttributeTable:
     """Return a table of users' attributes, as `read_items` does of items'. Every fit's `users=` is read this way."""
     return _read(source, id_col, "user")
+
+
+def attributes_of_rows(
+    source: TableLike | AttributeTable | None, ids: Labels, kinds: Mapping[str, str | None]
+) -> AttributeTable:
+    """Return the attributes of some rows: by id from an `AttributeTable`, and from any other table line by line.
+
+    Every column of `kinds` is there, and holds that kind.
+    """
+    if isinstance(source, AttributeTable):
+        lines = source.ids.find(ids)
+        if (lines < 0).all():
+            raise LikewiseError(f"The attributes have none of the rows' ids, such as {listing(ids[:3])}.")
+        frame = written = source.frame.reindex(lines).reset_index(drop=True)
+    else:
+        frame, written = (pd.DataFrame(index=range(len(ids))),) * 2 if source is None else _by_line(source, ids)
+    names = list(kinds)
+    renamed = {name: names[at] for name in frame if (at := named_like(names, name)) is not None}
+    frame, written = (each.rename(columns=renamed) for each in (frame, written))
+    own_kinds = kinds_of(frame)
+    for name, kind in kinds.items():
+        if name not in frame or kind not in (None, own_kinds[name]):
+            cells = (
+                written[name].astype(object).where(frame[name].notna(), None) if name in frame else [None] * len(ids)
+            )
+            frame[name] = as_kind(list(cells), kind or "text", name)
+    return AttributeTable.of(ids, frame)
+
+
+def _by_line(source: TableLike, ids: Labels) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a table with a line for each id: as attributes, and as it is written."""
+    table = as_table(open_source(source))
+    if not isinstance(table, Table) or len(table.frame) != len(ids):
+        found = f", not {len(table.frame):,}" if isinstance(table, Table) else ""
+        raise LikewiseError(f"The attributes must be a table with a line for each of the {len(ids):,} rows{found}.")
+    if has_labeled_index(table.frame):
+        places = ids.find(Labels(table.frame.index))
+        if places.min() >= 0 and (places != np.arange(len(ids))).any() and ids != range(len(ids)):
+            raise LikewiseError("The attributes are labeled by the ids, but in another order. Pass table.loc[ids].")
+    columns = {str(name): at for at, name in enumerate(table.names) if simplified(name) not in _UNNAMED}
+    typed = {name: _attribute(table, at) for name, at in columns.items()}
+    written = {name: table.texts(at).reset_index(drop=True) for name, at in columns.items()}
+    return pd.DataFrame(typed, index=range(len(ids))), pd.DataFrame(written, index=range(len(ids)))
 
 
 def _read(source: TableLike | AttributeTable, id_col: Column | None, side: str) -> AttributeTable:

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal, Protocol, TypedDict
 
-from likewise.aliases import Array, ArrowTableLike, DaskLike, FilePath, Ids, LazyTableLike
-from likewise.errors import LikewiseError, listing
-from likewise.options import Resources
+from likewise.aliases import Array, ArrowTableLike, DaskLike, FilePath, Ids, LazyTableLike, TableLike
+from likewise.checks import real_number
+from likewise.errors import LikewiseError, Option, listing
+from likewise.options import Resources, Where
 from likewise.runtime.context import ExecutionContext, open_context
 from likewise.search.measures import Comparison
+lazy from likewise.data.attributes import AttributeTable
 lazy from likewise.data.relation import Relation
 
 
@@ -61,17 +63,28 @@ class QueryOptions(Resources, total=False):
 
 
 class ListOptions(QueryOptions, total=False):
-    """The keywords of `Index.neighbors`."""
+    """The keywords that shape lists of neighbors."""
 
     threshold: float | None
+    recall: float | None
     allow: Ids | None
     deny: Ids | None
     overlap: bool | None
     pvalues: bool
 
 
+class IndexListOptions(ListOptions, total=False):
+    """The keywords of `Index.neighbors`."""
+
+    where: Where | None
+
+
 class IndexOptions(MeasureOptions, InputOptions, Resources, total=False):
     """The keywords of `Index`."""
+
+    ids: Ids | None
+    attributes: TableLike | AttributeTable | None
+    recall: float | None
 
 
 class SimilarityOptions(MeasureOptions, InputOptions, QueryOptions, total=False):
@@ -109,6 +122,17 @@ def comparison_for(measure: str, options: Mapping[str, Any], known: frozenset[st
         return _cached_comparison(measure, **options)
     except TypeError:  # an unhashable value, which the comparison's own checks will name
         return Comparison(measure, **options)
+
+
+def checked_recall(recall: object) -> float | None:
+    """Return the share of true neighbors to find, or None for all of them."""
+    if recall is None:
+        return None
+    if isinstance(recall, bool) or not 0 < real_number("recall", recall) <= 1:
+        raise LikewiseError(
+            t"{Option('recall', bare=True)} is a share above 0 and up to 1, such as 0.95, not {recall!r}."
+        )
+    return None if recall == 1 else real_number("recall", recall)
 
 
 def only_vary_measure(options: Mapping[str, object]) -> bool:

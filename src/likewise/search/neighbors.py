@@ -57,6 +57,8 @@ def neighbors(
         A .parquet or .csv file to stream the ranking to.
     threshold
         The least score, or the greatest distance, of a neighbor.
+    recall
+        The mean share of true neighbors to find, such as 0.95, where that is faster than finding all. Scores stay exact.
     allow, deny
         The labels of the only rows that may be listed, and of those that may not. A list of which no label is
         known is an error, and one of which some are unknown gives a warning.

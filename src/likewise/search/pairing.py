@@ -28,7 +28,7 @@ from likewise.runtime.memory import require_memory
 from likewise.search.alignment import align
 from likewise.search.evidence import Evidence
 from likewise.search.inputs import InputRules
-from likewise.search.keywords import InputOptions, ListOptions
+from likewise.search.keywords import InputOptions, ListOptions, checked_recall
 from likewise.search.measures import Comparison
 from likewise.search.overlaps import Overlaps
 from likewise.search.searcher import Searcher
@@ -114,17 +114,23 @@ def _with_zeros(side: Operand) -> Operand:
 
 def _chosen(operand: Operand, rows: Ids) -> tuple[Operand, Array]:
     """Return the rows that have these labels, and their positions."""
+    labels = operand.row_labels()
+    places = positions_of(labels, rows)
+    return operand._replace(values=fetch_rows(operand.values, places), rows=labels[places]), places
+
+
+def positions_of(labels: Labels, rows: Ids) -> Array:
+    """Return the positions of the labels that `rows` asks for, each of which must be there once."""
     wanted = as_ids(rows)
     if not len(wanted):
         raise LikewiseError(t"{Option('rows')} is empty. Name a row, or leave it out for all of them.")
     if all(isinstance(label, bool) for label in wanted):
         raise LikewiseError(t"{Option('rows')} takes labels, not a mask. Pass the labels where the mask is true.")
-    labels = operand.row_labels()
     places = labels.find(wanted)
     if (places < 0).any():
         raise LikewiseError(f"There is no row {listing(wanted[places < 0])}.")
     require_unambiguous(labels, wanted)
-    return operand._replace(values=fetch_rows(operand.values, places), rows=labels[places]), places
+    return places
 
 
 @dataclass(slots=True)
@@ -230,10 +236,17 @@ class Pairing:
             k = k or DEFAULT_K
             if must_fit:
                 self._require_room_for_lists(k)
+        return self.ranked(k, threshold, options, context)
+
+    def ranked(
+        self, k: int | None, threshold: float | None, options: ListOptions, context: ExecutionContext
+    ) -> Iterator[RaggedTopK]:
+        """Return the searcher's chunks, under the call's filters."""
         allow = options.get("allow")
         deny = options.get("deny")
         allowed = ALLOW_ALL if allow is None and deny is None else self._allowed(allow, deny)
-        return self.searcher.rank(self.queries.values, k, self.dtype, context, threshold, self.own, allowed)
+        recall = checked_recall(options.get("recall"))
+        return self.searcher.rank(self.queries.values, k, self.dtype, context, threshold, self.own, allowed, recall)
 
     def _allowed(self, allow: Ids | None, deny: Ids | None) -> Array:
         mask = frozen(allowed_mask(self.targets, allow, deny))

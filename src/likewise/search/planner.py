@@ -83,6 +83,13 @@ class Planner:
         self.fixed_plan: Plan | None = None  # the whole's, where these targets are a part
         self._density = density(targets)
         self._stats: ValueStats | None = None
+        self._whole = targets
+
+    def follow(self, whole: Planner) -> None:
+        """Plan as the planner of more targets does, which has surveyed them."""
+        self._density = whole._density
+        self._stats = whole._stats
+        self._whole = whole.targets
 
     def may_skip_survey(self, queries: AnyMatrix) -> bool:
         """Return whether the kernels can take both sides as they are, and nothing is gained by surveying first."""
@@ -115,7 +122,7 @@ class Planner:
 
     @cached_property
     def _default_min_overlap(self) -> int:
-        return default_min_overlap(self.targets, self.corated)
+        return default_min_overlap(self._whole, self.corated)
 
     def met_gaps(self, queries: AnyMatrix) -> bool:
         """Return whether a search that has been made had missing values. It skips the survey only if it has none."""

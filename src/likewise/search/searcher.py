@@ -13,7 +13,8 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix
 from likewise.arrays.topk import RaggedTopK, merge_pair, unpad
 from likewise.engine import driver
-from likewise.engine.dense import FEW_QUERIES, DenseTargets
+from likewise.engine.approximation import Approximation, repays_building
+from likewise.engine.dense import FEW_QUERIES, DenseProduct, DenseTargets
 from likewise.engine.driver import ALLOW_ALL, Product, TopKSpec
 from likewise.engine.pairwise import CoratedTargets, PairwiseProduct
 from likewise.engine.sparse import SparseTargets
@@ -37,6 +38,7 @@ class ListRequest(NamedTuple):
     threshold: float | None
     own: Array | None
     allowed: Array
+    recall: float | None = None
 
 
 class Decisions(NamedTuple):
@@ -65,6 +67,8 @@ class Searcher:
         self._preprocessor = Preprocessor(targets, comparison, corated)
         self._prepared: dict[tuple[str, bool, bool], PreparedTargets] = {}
         self.marks: dict[str, CsrMatrix] = {}  # what `Overlaps` keeps of the targets for later queries
+        self.approximation: Approximation | None = None
+        self._untried = [True]  # whoever takes this makes the cells; the others search exactly meanwhile
 
     @classmethod
     def of_part(cls, targets: Matrix, whole: Decisions) -> Self:
@@ -75,7 +79,11 @@ class Searcher:
         return part
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_prepared": {}}  # what was prepared suits this CPU alone
+        return vars(self) | {
+            "_prepared": {},
+            "approximation": None,
+            "_untried": [True],
+        }  # what was prepared suits this CPU alone
 
     def __sizeof__(self) -> int:
         return 2 * int(row_sizes(self.targets).sum())  # Dask spills by it, and preparing about doubles the targets
@@ -103,6 +111,36 @@ class Searcher:
             if isinstance(targets, DenseTargets) and not plan.has_gaps:
                 targets.prepare(context)
 
+    def dense_targets(self, context: ExecutionContext) -> DenseTargets | None:
+        """Return the targets as this machine holds them, if they are dense, whole and without gaps."""
+        if context.local() is not context or not isinstance(self.targets, np.ndarray | CsrMatrix):
+            return None
+        plan = self.plan(self.targets, context)
+        panels = self._planner.panels(plan, context)
+        if plan.storage != "dense" or plan.has_gaps or len(panels) > 1:
+            return None
+        return cast("DenseTargets", self._prepared_panel(plan, panels[0]))
+
+    def approximate(self, context: ExecutionContext) -> None:
+        """Make the cells that a search with a `recall` reads, unless that has been tried."""
+        if self.approximation is None and self._untried and (targets := self.dense_targets(context)):
+            try:
+                self._untried.pop()
+            except IndexError:
+                return
+            try:
+                self.approximation = Approximation.learned(targets, context)
+            except BaseException:
+                self._untried.append(True)
+                raise
+
+    def narrowed(self, places: Array) -> Searcher:
+        """Return a searcher of the targets at some positions, which scores them as this one does."""
+        part = Searcher(fetch_rows(self.targets, places), self.comparison, self.corated, keep=True)
+        part._planner.follow(self._planner)
+        part._preprocessor = self._preprocessor
+        return part
+
     def fill(self, queries: AnyMatrix, out: Array, context: ExecutionContext) -> None:
         """Write the score of every pair."""
         fill_scores(context, self, queries, out)
@@ -116,12 +154,16 @@ class Searcher:
         threshold: float | None = None,
         own: Array | None = None,
         allowed: Array = ALLOW_ALL,
+        recall: float | None = None,
     ) -> Iterator[RaggedTopK]:
         """Yield the best k targets of each query, in chunks of queries. Without k, all that reach the threshold.
 
         `own` is each query's position among the targets, which it does not list. `allowed` is a mask of the targets.
+        With `recall`, only that share of the true best need be found.
         """
-        request = ListRequest(min(k or self.count, self.count), dtype, threshold, own, allowed)
+        request = ListRequest(
+            min(k or self.count, self.count), dtype, threshold, own, allowed, recall if threshold is None else None
+        )
         return rank_targets(context, self, queries, request)
 
     def _fill_here(self, queries: AnyMatrix, out: Array, context: ExecutionContext) -> None:
@@ -162,12 +204,18 @@ class Searcher:
         if plan.min_overlap:
             formula = formula._replace(min_overlap=plan.min_overlap)
         panels = planner.panels(plan, context)
+        if request.recall and (planner.keep or repays_building(self.count, count)):
+            self.approximate(context.quiet())
+        cells = self.approximation if request.recall and len(panels) == 1 else None
 
         def best(chosen: slice | Array, k: int) -> tuple[Array, Array]:
             rows = self._preprocessor.transform(fetch_rows(queries, chosen), plan)
             for panel in context.steps(panels):
                 spec = self._spec(request, k, chosen, rows.shape[0], panel)
-                scores, ids = self._product(rows, plan, panel, formula, request.dtype).best(spec, context)
+                product = self._product(rows, plan, panel, formula, request.dtype)
+                if cells and request.recall and isinstance(product, DenseProduct) and not plan.rescales:
+                    product = cells.product(product, k, request.recall, request.allowed)
+                scores, ids = product.best(spec, context)
                 if panel.start == 0:
                     so_far = scores, ids
                 else:

@@ -107,7 +107,7 @@ def _ranked(
     """Return some queries' lists within a panel, whose first target is at `first` among all."""
     queries = fetch_rows(part, rows)
     context = ExecutionContext(threads, memory)
-    k, dtype, threshold, own, allowed = request
+    k, dtype, threshold, own, allowed, _ = request
     chunks = searcher.rank(queries, k, dtype, context, threshold=threshold, own=own, allowed=frozen(allowed))
     hits = concatenate_lists(list(chunks))
     return hits._replace(ids=hits.ids + np.int32(first))

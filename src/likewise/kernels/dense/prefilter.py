@@ -143,14 +143,21 @@ def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
 
 @inline
 def _offer(block: QueryBlock, row: int, target: int, target_stats: Array, estimate: float) -> None:
-    """Add a target that passed the test to a query's pool, unless it is excluded or its upper bound falls short."""
-    pools = block.pools
+    """Pool a target that passed the test, unless it is excluded."""
     excluded = block.excluded
     state = block.pools.state[row]
     while state[CURSOR] < excluded.indptr[row + 1] and excluded.indices[state[CURSOR]] <= target:
         state[CURSOR] += 1
         if excluded.indices[state[CURSOR] - 1] == target:
             return
+    add_to_pool(block, row, target, target_stats, estimate)
+
+
+@inline
+def add_to_pool(block: QueryBlock, row: int, target: int, target_stats: Array, estimate: float) -> None:
+    """Add a target to a query's pool, unless its upper bound falls short."""
+    pools = block.pools
+    state = pools.state[row]
     width = float(block.queries.shape[1])
     low, high = score_bounds(block.formula, block.centering, block.query_stats[row], target_stats, estimate, width)
     at = np.uint64(state[COUNT])
@@ -164,7 +171,7 @@ def _offer(block: QueryBlock, row: int, target: int, target_stats: Array, estima
 
 
 @helper
-def _tighten_all(block: QueryBlock, finish: bool) -> None:
+def tighten_all(block: QueryBlock, finish: bool) -> None:
     """Start every query's pool, or finish it and write its ranking."""
     for row in range(len(block.queries)):
         if not finish:
@@ -198,7 +205,7 @@ def prefilter_bytes(
     """
     tile_rows, width = estimates.shape
     if is_first:
-        _tighten_all(block, not is_first)
+        tighten_all(block, not is_first)
     for panel in range(first, last):
         start = panel * width
         for tile in range(len(codes)):
@@ -225,7 +232,7 @@ def prefilter_bytes(
                         if target_terms[1, start + lane] >= 0:
                             _offer(block, top + row, start + lane, target_stats[start + lane], estimates[row, lane])
     if is_last:
-        _tighten_all(block, is_last)
+        tighten_all(block, is_last)
 
 
 @kernel
@@ -240,7 +247,7 @@ def prefilter_floats(
 ) -> None:
     """Do as `prefilter_bytes` does, for cosines from BLAS with the targets from `first` on."""
     if is_first:
-        _tighten_all(block, not is_first)
+        tighten_all(block, not is_first)
     for row in range(len(cosines)):
         for start in range(0, target_terms.shape[1], SPAN):
             mask = prefilter_span(cosines[row], target_terms, block.query_terms, row, start, block.formula.absolute)
@@ -250,4 +257,4 @@ def prefilter_floats(
                 if target_terms[1, at] >= 0:
                     _offer(block, row, first + at, target_stats[at], cosines[row, at])
     if is_last:
-        _tighten_all(block, is_last)
+        tighten_all(block, is_last)

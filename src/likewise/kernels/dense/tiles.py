@@ -198,6 +198,37 @@ class _BoundTest:
         return builder.bitcast(builder.fcmp_unordered(">=", total, limit), ir.IntType(lanes))
 
 
+def _test_tile(
+    builder: IRBuilder,
+    tile: Tile,
+    load_query: Callable[[Value, int], Value],
+    rows: list[Value],
+    panel: ArrayStruct,
+    offsets: ArrayStruct,
+    test: _BoundTest,
+    target: Value,
+    estimates: ArrayStruct,
+    masks: ArrayStruct,
+) -> Value:
+    """Emit a tile's products and their test, and return whether any pair passed."""
+    targets = [builder.add(target, I64(v * tile.lanes)) for v in range(tile.vectors)]
+    initial = [load_vector(builder, offsets.data, at, tile.lanes) for at in targets]
+    add = partial(_add_byte_products, tile=tile)
+    sums = _sum_columns(builder, tile, panel.data, extent(builder, panel, 0), initial, load_query, add)
+
+    floats = ir.VectorType(ir.FloatType(), tile.lanes)
+    passed = ir.IntType(tile.lanes)(0)
+    for r, row_sums in enumerate(sums):
+        row_mask = builder.bitcast(builder.gep(masks.data, [I64(r)]), passed.type.as_pointer())
+        for v, total in enumerate(row_sums):
+            estimate = builder.fmul(builder.sitofp(total, floats), test.target_term(0, targets[v], tile.lanes))
+            store_vector(builder, estimate, estimates.data, I64(r * tile.width + v * tile.lanes))
+            mask = test.passing(estimate, rows[r], targets[v])
+            builder.store(mask, builder.gep(row_mask, [I64(v)]))
+            passed = builder.or_(passed, mask)
+    return builder.icmp_unsigned("!=", passed, passed.type(0))
+
+
 @intrinsic
 def prefilter_tile(
     typing: Context,
@@ -236,26 +267,57 @@ def prefilter_tile(
         def load_query(step: Value, r: int) -> Value:
             return load_element(builder, queries.data, flat_index(builder, step, tile.rows, r))
 
-        targets = [builder.add(target, I64(v * tile.lanes)) for v in range(tile.vectors)]
-        initial = [load_vector(builder, offsets.data, at, tile.lanes) for at in targets]
-        add = partial(_add_byte_products, tile=tile)
-        sums = _sum_columns(builder, tile, panel.data, extent(builder, panel, 0), initial, load_query, add)
-
+        rows = [builder.add(row, I64(r)) for r in range(tile.rows)]
         test = _BoundTest(builder, target_terms, query_terms, absolute)
-        floats = ir.VectorType(ir.FloatType(), tile.lanes)
-        passed = ir.IntType(tile.lanes)(0)
-        for r, row_sums in enumerate(sums):
-            row_mask = builder.bitcast(builder.gep(masks.data, [I64(r)]), passed.type.as_pointer())
-            for v, total in enumerate(row_sums):
-                estimate = builder.fmul(builder.sitofp(total, floats), test.target_term(0, targets[v], tile.lanes))
-                store_vector(builder, estimate, estimates.data, I64(r * tile.width + v * tile.lanes))
-                mask = test.passing(estimate, builder.add(row, I64(r)), targets[v])
-                builder.store(mask, builder.gep(row_mask, [I64(v)]))
-                passed = builder.or_(passed, mask)
-        return builder.icmp_unsigned("!=", passed, passed.type(0))
+        return _test_tile(builder, tile, load_query, rows, panel, offsets, test, target, estimates, masks)
 
     arrays = (tag, queries, panel, offsets, target_terms, query_terms)
     return types.boolean(*arrays, types.int64, types.int64, types.boolean, estimates, masks), unpacked(emit)
+
+
+@intrinsic
+def prefilter_chosen(
+    typing: Context,
+    tag: Type,
+    queries: Type,
+    panel: Type,
+    offsets: Type,
+    target_terms: Type,
+    query_terms: Type,
+    chosen: Type,
+    target: Type,
+    absolute: Type,
+    estimates: Type,
+    masks: Type,
+) -> Definition:
+    """Do as `prefilter_tile` does, for some of the queries, each of which is packed on its own."""
+    tile = TILES[len(tag[0]) - 1]._replace(rows=len(tag))
+
+    def emit(
+        builder: IRBuilder,
+        _: Value,
+        queries: ArrayStruct,
+        panel: ArrayStruct,
+        offsets: ArrayStruct,
+        target_terms: ArrayStruct,
+        query_terms: ArrayStruct,
+        chosen: ArrayStruct,
+        target: Value,
+        absolute: Value,
+        estimates: ArrayStruct,
+        masks: ArrayStruct,
+    ) -> Value:
+        rows = [load_element(builder, chosen.data, I64(r)) for r in range(tile.rows)]
+        own = [builder.gep(queries.data, [builder.mul(row, extent(builder, queries, 1))]) for row in rows]
+
+        def load_query(step: Value, r: int) -> Value:
+            return load_element(builder, own[r], step)
+
+        test = _BoundTest(builder, target_terms, query_terms, absolute)
+        return _test_tile(builder, tile, load_query, rows, panel, offsets, test, target, estimates, masks)
+
+    arrays = (tag, queries, panel, offsets, target_terms, query_terms)
+    return types.boolean(*arrays, chosen, types.int64, types.boolean, estimates, masks), unpacked(emit)
 
 
 @intrinsic

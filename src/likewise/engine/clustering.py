@@ -1,0 +1,99 @@
+"""Centers that divide dense rows into cells, by k-means on a sample (Lloyd, 1982), on the sphere but for distances."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.engine.centering import no_centering, write_directions
+from likewise.engine.prefilters import BytePrefilter, EncodedQueries, pack_rows
+from likewise.kernels.dense import cells
+from likewise.kernels.dense.bounds import LENGTH, SCALE, SIZE
+from likewise.kernels.formulas import DISTANCE, DOT
+from likewise.kernels.jit import frozen
+from likewise.runtime.context import ExecutionContext, slices
+
+ROUNDS = 4
+ROWS_PER_CENTER = 24  # in the sample
+RATED_TOGETHER = 48  # queries, whose closeness to every center should stay in cache
+
+
+class Centers:
+    """Centers as bytes, encoded as the rows of a prefilter are. With `by_length`, a longer one is closer under dot."""
+
+    def __init__(self, centers: Array, like: BytePrefilter, context: ExecutionContext, by_length: bool = True) -> None:
+        self.count = len(centers)
+        packed = pack_rows(frozen(centers), like.formula, like.centering, like.tile, context)
+        self.prefilter = BytePrefilter(packed, like.formula, like.tile)
+        stats = packed.row_stats
+        terms = self.prefilter.terms
+        self._is_distance = like.formula.kind == DISTANCE or like.centering.on_sphere
+        self._unit = like.centering.length  # keeps float32 in range
+        lengths = stats[:, LENGTH] / self._unit
+        self._biases = np.full(terms.shape[1], -np.inf, np.float32)
+        self._biases[: self.count] = np.where(np.isnan(stats[:, SIZE]), -np.inf, -0.5 * lengths**2 * self._is_distance)
+        if self._is_distance or (by_length and like.formula.kind == DOT):
+            terms[0, : self.count] *= lengths
+
+    def rated(self, queries: EncodedQueries) -> Iterator[tuple[slice, Array]]:
+        """Yield some of the queries at a time, and how close each center is. The padding after the last is -inf."""
+        own = self.prefilter
+        count = len(queries.codes)
+        height = own.tile.rows if count > 1 else 1
+        factors = queries.row_stats[:, SCALE]
+        if self._is_distance:
+            factors = factors * queries.row_stats[:, LENGTH] / self._unit
+        factors = factors.astype(np.float32)
+        closeness = np.empty((min(count, RATED_TOGETHER), len(self._biases)), np.float32)
+        scratch = (np.empty((height, own.tile.width), np.float32), np.zeros(height, np.int64))
+        operands = (own.panels, own.offsets, own.terms, self._biases, *scratch, closeness)
+        for rows in slices(count, RATED_TOGETHER):
+            cells.rate_cells(own.tile.tag(height), queries.codes[rows], queries.terms, factors[rows], *operands)
+            yield rows, closeness[: rows.stop - rows.start]
+
+    def each(self, rows: Array, action: Callable[[slice, Array], None], context: ExecutionContext) -> None:
+        """Call the action, on the context's threads, with some of the rows at a time and each center's closeness."""
+
+        def rate(block: slice) -> None:
+            for part, closeness in self.rated(self.prefilter.encode(rows[block], apart=True)):
+                action(slice(block.start + part.start, block.start + part.stop), closeness[:, : self.count])
+
+        context.each(context.blocks(len(rows), self.count * self.prefilter.pair_work, most=4800), rate)
+
+    def nearest(self, rows: Array, context: ExecutionContext) -> Array:
+        """Return the number of each row's nearest center."""
+        homes = np.empty(len(rows), np.int32)
+
+        def assign(block: slice, closeness: Array) -> None:
+            homes[block] = closeness.argmax(axis=1)
+
+        self.each(rows, assign, context)
+        return homes
+
+
+def cluster(
+    rows: Array, sample: Array, count: int, like: BytePrefilter, context: ExecutionContext
+) -> tuple[Array, Array]:
+    """Return centers that are learned from the rows at some shuffled positions, and the cell of every row."""
+    formula = like.formula
+    points = frozen(rows[sample[: count * ROWS_PER_CENTER]])
+    if formula.kind != DISTANCE:
+        directions = np.empty_like(points)
+        write_directions(points, formula, no_centering(rows.shape[1]), formula.beta, directions)
+        points = frozen(directions)
+    centers = points[:count].copy()
+    quiet = context.quiet()
+    with context.portion(0, 0.5):
+        for _ in context.steps(range(ROUNDS)):
+            homes = Centers(centers, like, quiet, by_length=False).nearest(points, quiet)
+            sizes = np.bincount(homes, minlength=count)
+            sums = CsrMatrix.one_hot(homes, count).T.dot(points, quiet)
+            centers[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+    with context.portion(0.5, 1):
+        homes = Centers(centers, like, quiet, by_length=False).nearest(rows, context)
+    if formula.kind == DOT:  # a cell's best product is that of its longest rows
+        longest = np.zeros(count)
+        np.maximum.at(longest, homes, like.row_stats[:, LENGTH])
+        centers *= (longest / np.linalg.norm(centers, axis=1).clip(1e-30))[:, None]
+    return centers, homes

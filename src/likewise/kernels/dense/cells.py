@@ -1,0 +1,129 @@
+"""Dense top-k among the rows of each query's nearest cells, which are the inverted file of Sivic and Zisserman, 2003.
+
+A block's queries are grouped by cell, so that a cell is read once and the tile stays full. `marks` holds a bit for each
+query in each cell, in two rounds: the nearest cells come first, and leave a threshold that little else passes.
+"""
+
+import numpy as np
+
+from likewise.aliases import Array
+from likewise.kernels.dense.prefilter import QueryBlock, add_to_pool, tighten_all
+from likewise.kernels.dense.tiles import TileTag, prefilter_chosen
+from likewise.kernels.intrinsics import indices_of, lowest_bit, on_stack, to_key
+from likewise.kernels.jit import inline, kernel
+from likewise.kernels.selection import CandidateBuffer, estimate_threshold, find_cutoff, list_reaching, no_key
+
+TALLEST = 8  # no tile has more rows
+
+
+@kernel
+def rate_cells(
+    tag: TileTag,
+    codes: Array,
+    query_terms: Array,
+    factors: Array,
+    panels: Array,
+    offsets: Array,
+    terms: Array,
+    biases: Array,
+    estimates: Array,
+    masks: Array,
+    closeness: Array,
+) -> None:
+    """Write for each query and center the tile's estimate, times the query's factor, plus the center's bias."""
+    height, width = estimates.shape
+    chosen = on_stack(0, (TALLEST,))
+    for panel in range(len(panels)):
+        start = panel * width
+        own_biases = biases[start:]
+        for top in range(0, len(codes), height):
+            for row in range(height):
+                chosen[row] = min(top + row, len(codes) - 1)
+            prefilter_chosen(
+                tag, codes, panels[panel], offsets, terms, query_terms, chosen, start, False, estimates, masks
+            )
+            for row in range(min(height, len(codes) - top)):
+                line = closeness[top + row, start:]
+                factor = factors[top + row]
+                for lane in range(width):
+                    line[lane] = estimates[row, lane] * factor + own_biases[lane]
+
+
+@kernel
+def mark_cells(closeness: Array, first_row: int, probes: int, found: CandidateBuffer, marks: Array) -> None:
+    """Mark at least `probes` of the nearest cells for each query from `first_row` on."""
+    for row in range(len(closeness)):
+        line = closeness[row]
+        count = list_reaching(line, estimate_threshold(line, probes, found.keys), found.ids)
+        for at in range(count):
+            found.keys[at] = to_key(line[found.ids[at]])
+        needed = find_cutoff(found.keys, count, probes, probes, no_key(found.keys))
+        nearest = find_cutoff(found.keys, count, 1 + probes // 24, 2 + probes // 16, needed)
+        word, bit = divmod(first_row + row, 64)
+        for at in range(count):
+            key = found.keys[at]
+            marks[np.int64(key < nearest), word, found.ids[at]] |= np.int64(key >= needed) << bit
+
+
+@inline
+def _is_barred(block: QueryBlock, allowed: Array, row: int, target: int) -> bool:
+    barred = len(allowed) > 0 and not allowed[target]
+    for excluded in indices_of(block.excluded, row):
+        barred |= excluded == target
+    return barred
+
+
+@kernel
+def search_cells(
+    block: QueryBlock,
+    tag: TileTag,
+    codes: Array,
+    marks: Array,
+    starts: Array,
+    slots: Array,
+    allowed: Array,
+    panels: Array,
+    offsets: Array,
+    terms: Array,
+    slot_stats: Array,
+    visitors: Array,
+    estimates: Array,
+    masks: Array,
+) -> None:
+    """Write each query's ranking of the rows in its marked cells.
+
+    A cell is the panels from `starts[cell]`, and `slots` says which row lies at each place. `visitors` is scratch.
+    """
+    height, width = estimates.shape
+    tighten_all(block, np.bool_(False))
+    for round_marks in marks:
+        for cell in range(len(starts) - 1):
+            count = 0
+            for word in range(len(round_marks)):
+                bits = round_marks[word, cell]
+                while bits:
+                    visitors[count] = 64 * word + lowest_bit(bits)
+                    bits &= bits - 1
+                    count += 1
+            if not count:
+                continue
+            for at in range(height):
+                visitors[count + at] = visitors[count - 1]
+            for top in range(0, count, height):
+                chosen = visitors[top:]
+                for panel in range(starts[cell], starts[cell + 1]):
+                    start = panel * width
+                    queries = block.query_terms
+                    if not prefilter_chosen(
+                        tag, codes, panels[panel], offsets, terms, queries, chosen, start, False, estimates, masks
+                    ):
+                        continue
+                    for at in range(min(height, count - top)):
+                        mask = masks[at]
+                        while mask:
+                            lane = lowest_bit(mask)
+                            mask &= mask - 1
+                            slot = start + lane
+                            if terms[1, slot] >= 0 and not _is_barred(block, allowed, chosen[at], slots[slot]):
+                                add_to_pool(block, chosen[at], slots[slot], slot_stats[slot], estimates[at, lane])
+    tighten_all(block, np.bool_(True))
