@@ -1,6 +1,6 @@
 """python -m benchmarks.index VECTORS.npy [PART ...]: search at recall .95 and k = 10, beside the approximate peers.
 
-"minilm" in place of a file is MiniLM's token table. The parts are likewise, hnsw, ivf, usearch, pynndescent and lasting.
+"minilm" in place of a file is MiniLM's token table. Parts: likewise, hnsw, ivf, usearch, pynndescent and lasting.
 Queries are rows that are held out. Each peer gets the least effort that reaches the recall on those very queries.
 """
 

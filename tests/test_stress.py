@@ -19,7 +19,8 @@ import likewise as lw
 from likewise.persist import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning", "ignore:.*fork")
-FIXTURES = sorted((Path(__file__).parent / "compat/version_1").glob("*.likewise"))
+COMPAT = Path(__file__).parent / "compat"
+FIXTURES = [*sorted(COMPAT.glob("version_1/*.likewise")), *sorted(COMPAT.glob("version_2/informed_*.likewise"))]
 ROUNDS = int(os.environ.get("LIKEWISE_FUZZ_ROUNDS", "150"))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 2**70, -0.5, 1e300, "", "binary", [], [0], {"tuple": []}, {"dict": []}]
 ODD_VALUES += [{"tag": "tuple", "values": []}, {"tag": "dict", "pairs": []}]
@@ -120,3 +121,21 @@ def test_a_mangled_model_is_refused_or_answers(tmp_path, fixture):
             refused += 1
         path.unlink()
     assert 0 < refused < ROUNDS
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_mangled_index_is_refused_or_answers(tmp_path):
+    raw = (COMPAT / "version_2/index.likewise").read_bytes()
+    refused = 0
+    for seed in range(3 * ROUNDS):
+        path = tmp_path / f"{seed}.likewise"
+        path.write_bytes(mangled(raw, random.Random(seed)))
+        try:
+            index = lw.load(path)
+            repr(index.summary)
+            index.neighbors(np.eye(4, 3, dtype=np.float32), recall=0.5).to_pandas()
+            index.neighbors(rows=index.ids[:2], where={"parity": "odd"})
+        except lw.LikewiseError:
+            refused += 1
+        path.unlink()
+    assert 0 < refused < 3 * ROUNDS

@@ -57,3 +57,11 @@ def answers(model):
         return {"about": about, "predict": {"rating": model.predict(users, ["i1", "i2", "novelty"] * 3).tolist()}}
     with warnings.catch_warnings(action="ignore", category=lw.LikewiseWarning):
         return {"about": about, **recommender_answers(model)}
+
+
+def index_answers(index):
+    """Return what an index of three columns says, before and after a change."""
+    found = {"own": index.neighbors(rows=[5, 70], k=4, recall=1, where={"parity": "odd"})}
+    index.add([[1, 2, 3]], attributes={"parity": ["odd"]})
+    found["added"] = index.neighbors([1, 2, 3], k=3, recall=1)
+    return {name: records(answer) for name, answer in found.items()}

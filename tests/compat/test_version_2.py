@@ -1,8 +1,9 @@
 """Files of format version 2, which between them hold every tag. Never write them again.
 
-All but one are version 1's synthetic models saved anew, so they owe the same answers.
+All their data is synthetic. Those that are version 1's models saved anew owe the same answers.
 """
 
+import json
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,21 @@ import questions
 from test_version_1 import ANSWERS, assert_same
 
 import likewise as lw
+from likewise.engine.multiplying import TILES
 
 FOLDER = Path(__file__).parent / "version_2"
+EXPECTED = ANSWERS | json.loads((FOLDER / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", sorted({path.stem for path in FOLDER.glob("*.likewise")} - {"stated"}))
+@pytest.mark.parametrize("name", sorted({path.stem for path in FOLDER.glob("*.likewise")} - {"stated", "index"}))
 def test_a_file_answers_as_it_did(name):
-    assert_same(questions.answers(lw.load(FOLDER / f"{name}.likewise")), ANSWERS[name])
+    assert_same(questions.answers(lw.load(FOLDER / f"{name}.likewise")), EXPECTED[name])
+
+
+def test_an_index_answers_as_it_did():
+    index = lw.load(FOLDER / "index.likewise")
+    assert index.summary["cells"] or not TILES
+    assert_same(questions.index_answers(index), EXPECTED["index"])
 
 
 def test_a_file_reads_later_tables_as_it_was_told_to():

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import likewise as lw
-from likewise.cli.commands import evaluate, files, recommend, serve, similar
+from likewise.cli.commands import evaluate, files, index, recommend, serve, similar
 from likewise.cli.output import say
 from likewise.cli.spelling import as_flag
 from likewise.cli.wiring import expanded, named_model, with_only_repeats
@@ -20,6 +20,7 @@ from likewise.writing import protecting_inputs
 COMMANDS = (
     recommend.recommend,
     similar.similar,
+    index.index,
     files.fit,
     evaluate.evaluate,
     evaluate.compare,

@@ -26,8 +26,21 @@ def items_table(items: Items) -> lw.AttributeTable | None:
     return None if items.items is None else lw.read_items(items.items, items.item_id_col)
 
 
+def rows(path: str, reading: Reading, resources: Resources) -> lw.Relation | str:
+    """Return rows to compare. A .npy file stays a path, so that it is mapped rather than read."""
+    return path if path.lower().endswith(".npy") and not reading.given() else read(path, reading, resources)
+
+
 def saved_model(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | None:
-    """Return the model at a path, or None if data is there. The groups are flags that only data can use."""
+    """Return what `saved` does, unless that is an index."""
+    found = saved(source, *groups)
+    if isinstance(found, lw.Index):
+        raise LikewiseError(f"{source} is an index, which recommends nothing. It is for similar and serve.")
+    return found
+
+
+def saved(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | lw.Index | None:
+    """Return the model or index at a path, or None if data is there. The groups are flags that only data can use."""
     if not lw.is_model_file(source):
         return None
     if given := [Option(name, bare=True) for group in groups for name in group.given()]:
@@ -85,6 +98,14 @@ def filter_arguments(filters: Filters, catalog: lw.Catalog, schema: lw.Schema | 
         arguments[name] = [*catalog.find(names), *listed] if names else listed
     if filters.where:
         arguments["where"] = _conditions(filters.where)
+    return arguments
+
+
+def shared_filters(filters: Filters, catalog: lw.Catalog) -> dict[str, Any]:
+    """Return `filter_arguments` for a search, which has no users."""
+    arguments = filter_arguments(filters, catalog)
+    if any(isinstance(arguments.get(name), dict) for name in ("allow", "deny")):
+        raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
     return arguments
 
 

@@ -24,13 +24,13 @@ class Cells(NamedTuple):
     """All that is learned of some rows. It holds on any CPU."""
 
     centers: Array
-    homes: Array  # each row's cell
+    homes: Array  # each row's two cells
     calibration: Calibration
 
 
 def cell_count(rows: int) -> int:
     """Return how many cells balance rating the centers against reading the rows."""
-    return min(int(7 * math.sqrt(rows)), rows // 48)
+    return min(int(7 * math.sqrt(rows)), rows // 32)
 
 
 def repays_building(rows: int, queries: int) -> bool:

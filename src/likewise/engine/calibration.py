@@ -21,7 +21,7 @@ STANDARD_ERRORS = 2  # by which the trials' recall must exceed the one that is a
 
 
 class Calibration(NamedTuple):
-    """Trial queries' true neighbors, and where each one's cell came in its query's order of cells."""
+    """Trial queries' true neighbors, and where each one's nearer cell came in its query's order of cells."""
 
     neighbors: Array  # padded with -1
     places: Array
@@ -66,15 +66,15 @@ def calibrate(
     excluded = CsrMatrix.pattern(indptr, np.argsort(twins, kind="stable")[where], len(rows))
     depth = min(DEEPEST, max(len(rows) // 200, 128))
     _, neighbors = targets.against(queries, targets.formula, rows.dtype).best(TopKSpec(depth, excluded), context)
-    sizes = np.bincount(homes, minlength=centers.count)
+    sizes = np.bincount(homes.ravel(), minlength=centers.count)
     places = np.empty(neighbors.shape, np.int32)
     totals = []
 
     def place(block: slice, closeness: Array) -> None:
-        order = np.argsort(-closeness, axis=1)
+        order = np.argsort(-closeness[:, : centers.count], axis=1)
         inverse = np.empty(order.shape, np.int32)
         np.put_along_axis(inverse, order, np.arange(centers.count, dtype=np.int32), axis=1)
-        places[block] = np.take_along_axis(inverse, homes[neighbors[block]], axis=1)
+        places[block] = np.minimum(*(np.take_along_axis(inverse, own[neighbors[block]], axis=1) for own in homes.T))
         totals.append(sizes[order].sum(axis=0))
 
     centers.each(queries, place, context.quiet())

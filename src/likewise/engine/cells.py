@@ -13,6 +13,7 @@ from likewise.engine.prefiltering import PrefilteredProduct
 from likewise.engine.prefilters import BytePrefilter
 from likewise.kernels import selection
 from likewise.kernels.dense import cells
+from likewise.kernels.dense.bounds import ERROR
 from likewise.kernels.dense.prefilter import pool_capacity
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext, slices
@@ -22,11 +23,12 @@ MOST_QUERIES = 4096  # in a block; the more, the fuller the tiles
 
 def lay_out(homes: Array, count: int, width: int) -> tuple[Array, Array]:
     """Return each cell's first panel of this width, and the row at each place of the panels, or -1 for padding."""
-    sizes = np.bincount(homes, minlength=count)
+    cell_of = homes.ravel().astype(np.int64)
+    sizes = np.bincount(cell_of, minlength=count)
     starts = indptr_of(-(-sizes // width))
     slots = np.full(starts[-1] * width, -1, np.int32)
     shifts = starts[:-1] * width - indptr_of(sizes)[:-1]
-    slots[np.arange(len(homes)) + np.repeat(shifts, sizes)] = stable_order(homes.astype(np.int64))
+    slots[np.arange(len(cell_of)) + np.repeat(shifts, sizes)] = stable_order(cell_of) // homes.shape[1]
     return frozen(starts), frozen(slots)
 
 
@@ -60,12 +62,15 @@ class CellProduct(PrefilteredProduct):
         prefilter = own.prefilter
         tile = prefilter.tile
         found = selection.candidates(own.centers.count + selection.STRIDE, np.float32)
+        # Rounding errors add up at random, and so stay far below their bound. The targets' own is kept as a margin.
+        leeway = min(1.0, 3 / math.sqrt(self.targets.shape[1]))
         layout = (own.starts, own.slots, frozen(spec.allowed))
         packed = (prefilter.panels, prefilter.offsets, prefilter.terms, prefilter.row_stats)
 
         def rank(rows: slice, _: slice, scores: Array, ids: Array) -> None:
             count = rows.stop - rows.start
             encoded = prefilter.encode(self.queries[rows], apart=True)
+            encoded.row_stats[:, ERROR] *= leeway
             marks = np.zeros((2, -(-count // 64), own.centers.count + selection.STRIDE), np.int64)
             for part, closeness in own.centers.rated(encoded):
                 cells.mark_cells(closeness, part.start, self.probes, found, marks)

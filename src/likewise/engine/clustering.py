@@ -8,14 +8,15 @@ from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.engine.centering import no_centering, write_directions
 from likewise.engine.prefilters import BytePrefilter, EncodedQueries, pack_rows
+from likewise.kernels import selection
 from likewise.kernels.dense import cells
 from likewise.kernels.dense.bounds import LENGTH, SCALE, SIZE
-from likewise.kernels.formulas import DISTANCE, DOT
+from likewise.kernels.formulas import DISTANCE, DOT, Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext, slices
 
-ROUNDS = 4
-ROWS_PER_CENTER = 24  # in the sample
+ROUNDS = 3
+ROWS_PER_CENTER = 20  # in the sample
 RATED_TOGETHER = 48  # queries, whose closeness to every center should stay in cache
 
 
@@ -32,12 +33,12 @@ class Centers:
         self._unit = like.centering.length  # keeps float32 in range
         lengths = stats[:, LENGTH] / self._unit
         self._biases = np.full(terms.shape[1], -np.inf, np.float32)
-        self._biases[: self.count] = np.where(np.isnan(stats[:, SIZE]), -np.inf, -0.5 * lengths**2 * self._is_distance)
+        self._biases[: self.count] = np.where(np.isnan(stats[:, SIZE]), -1e30, -0.5 * lengths**2 * self._is_distance)
         if self._is_distance or (by_length and like.formula.kind == DOT):
             terms[0, : self.count] *= lengths
 
     def rated(self, queries: EncodedQueries) -> Iterator[tuple[slice, Array]]:
-        """Yield some of the queries at a time, and how close each center is. The padding after the last is -inf."""
+        """Yield some of the queries at a time, and how close each center is. The padding after the last is lowest."""
         own = self.prefilter
         count = len(queries.codes)
         height = own.tile.rows if count > 1 else 1
@@ -57,7 +58,7 @@ class Centers:
 
         def rate(block: slice) -> None:
             for part, closeness in self.rated(self.prefilter.encode(rows[block], apart=True)):
-                action(slice(block.start + part.start, block.start + part.stop), closeness[:, : self.count])
+                action(slice(block.start + part.start, block.start + part.stop), closeness)
 
         context.each(context.blocks(len(rows), self.count * self.prefilter.pair_work, most=4800), rate)
 
@@ -72,28 +73,43 @@ class Centers:
         return homes
 
 
+def _points(rows: Array, formula: Formula) -> Array:
+    """Return rows as they are clustered: as they are for a distance, and otherwise as unit vectors."""
+    if formula.kind == DISTANCE:
+        return frozen(rows)
+    directions = np.empty(rows.shape, rows.dtype)
+    write_directions(frozen(rows), formula, no_centering(rows.shape[1]), formula.beta, directions)
+    return frozen(directions)
+
+
+def _learn(points: Array, count: int, like: BytePrefilter, context: ExecutionContext) -> Array:
+    centers = points[:count].copy()
+    quiet = context.quiet()
+    for _ in context.steps(range(ROUNDS)):
+        homes = Centers(centers, like, quiet, by_length=False).nearest(points, quiet)
+        sizes = np.bincount(homes, minlength=count)
+        sums = CsrMatrix.one_hot(homes, count).T.dot(points, quiet)
+        centers[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+    return _points(centers, like.formula)
+
+
 def cluster(
     rows: Array, sample: Array, count: int, like: BytePrefilter, context: ExecutionContext
 ) -> tuple[Array, Array]:
-    """Return centers that are learned from the rows at some shuffled positions, and the cell of every row."""
+    """Return centers that are learned from the rows at some shuffled positions, and the two cells of every row."""
     formula = like.formula
-    points = frozen(rows[sample[: count * ROWS_PER_CENTER]])
-    if formula.kind != DISTANCE:
-        directions = np.empty_like(points)
-        write_directions(points, formula, no_centering(rows.shape[1]), formula.beta, directions)
-        points = frozen(directions)
-    centers = points[:count].copy()
-    quiet = context.quiet()
-    with context.portion(0, 0.5):
-        for _ in context.steps(range(ROUNDS)):
-            homes = Centers(centers, like, quiet, by_length=False).nearest(points, quiet)
-            sizes = np.bincount(homes, minlength=count)
-            sums = CsrMatrix.one_hot(homes, count).T.dot(points, quiet)
-            centers[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
-    with context.portion(0.5, 1):
-        homes = Centers(centers, like, quiet, by_length=False).nearest(rows, context)
-    if formula.kind == DOT:  # a cell's best product is that of its longest rows
-        longest = np.zeros(count)
-        np.maximum.at(longest, homes, like.row_stats[:, LENGTH])
-        centers *= (longest / np.linalg.norm(centers, axis=1).clip(1e-30))[:, None]
-    return centers, homes
+    with context.portion(0, 0.4):
+        centers = _learn(_points(rows[sample[: count * ROWS_PER_CENTER]], formula), count, like, context)
+    homes = np.empty((len(rows), 2), np.int32)
+
+    def assign(block: slice, closeness: Array) -> None:
+        found = selection.candidates(closeness.shape[1], np.float32)
+        cells.choose_homes(closeness, _points(rows[block], formula), centers, found, homes[block])
+
+    with context.portion(0.4, 1):
+        Centers(centers, like, context.quiet(), by_length=False).each(rows, assign, context)
+    if formula.kind != DOT:
+        return centers, homes
+    longest = np.zeros(count, rows.dtype)  # a cell's best product is that of its longest rows
+    np.maximum.at(longest, homes[:, 0], like.row_stats[:, LENGTH].astype(rows.dtype))
+    return centers * longest[:, None], homes

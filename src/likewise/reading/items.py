@@ -22,7 +22,9 @@ from likewise.reading.wide import has_labeled_index
 _UNNAMED = ("", "unnamed0")  # the index column that pandas writes
 
 
-def read_items(source: TableLike | AttributeTable, id_col: Column | None = None) -> AttributeTable:
+def read_items(
+    source: TableLike | AttributeTable, id_col: Column | None = None, *, in_order: bool = False
+) -> AttributeTable:
     """Return a table of items' titles and attributes. Every `items=` reads its table this way.
 
     Parameters
@@ -32,6 +34,8 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
         can supply its own descriptions.
     id_col
         The column of ids. By default it is a labeled index, else a column named like an id, else the first.
+    in_order
+        Keep the table's own order, as when its lines belong to the rows of a matrix. No id may then come again.
 
     Returns
     -------
@@ -42,7 +46,7 @@ def read_items(source: TableLike | AttributeTable, id_col: Column | None = None)
     >>> lw.read_items("examples/films.csv").frame.columns.tolist()
     ['title', 'genres', 'year']
     """
-    return _read(source, id_col, "item")
+    return _read(source, id_col, "item", in_order)
 
 
 def read_users(source: TableLike | AttributeTable, id_col: Column | None = None) -> AttributeTable:
@@ -93,7 +97,9 @@ def _by_line(source: TableLike, ids: Labels) -> tuple[pd.DataFrame, pd.DataFrame
     return pd.DataFrame(typed, index=range(len(ids))), pd.DataFrame(written, index=range(len(ids)))
 
 
-def _read(source: TableLike | AttributeTable, id_col: Column | None, side: str) -> AttributeTable:
+def _read(
+    source: TableLike | AttributeTable, id_col: Column | None, side: str, in_order: bool = False
+) -> AttributeTable:
     if isinstance(source, AttributeTable):
         return source
     table = as_table(open_source(source), named=[id_col])
@@ -107,6 +113,10 @@ def _read(source: TableLike | AttributeTable, id_col: Column | None, side: str) 
         if other != at and simplified(name) not in _UNNAMED
     }
     frame = pd.DataFrame(columns, index=range(len(codes)))
+    if in_order:
+        if len(ids) < len(codes) or codes.min() < 0:
+            raise LikewiseError(f"Each line needs an id of its own, and {table.names[at]!r} has repeats or blanks.")
+        return AttributeTable.of(ids[codes], frame)
     return AttributeTable.of(ids, frame.iloc[_lines_to_keep(codes, frame)].reset_index(drop=True))
 
 

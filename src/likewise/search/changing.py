@@ -27,10 +27,8 @@ SMALL = 1024  # a segment of fewer rows takes in the next at once
 type Attributes = TableLike | AttributeTable | None
 
 
-def named(rows: Operand, ids: Ids | None, attributes: Attributes) -> Operand:
-    """Return the rows under their ids: those given, or else their own labels, or else those of a table of items."""
-    if ids is None and rows.rows is None and isinstance(attributes, AttributeTable):
-        ids = attributes.ids
+def named(rows: Operand, ids: Ids | None) -> Operand:
+    """Return the rows under their ids, if any are given."""
     if ids is None:
         return rows
     labels = listed_ids(ids)

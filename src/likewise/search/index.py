@@ -99,7 +99,7 @@ class Index[Scores = Array | Frame]:
         given = np.zeros((1, B.shape[1]), B.dtype) if is_empty and isinstance(B, np.ndarray) else B
         rows = rules.operand(given, "B", context, comparison)
         attributes = None if is_empty else options.get("attributes")
-        rows = rows if is_empty else changing.named(rows, options.get("ids"), attributes)
+        rows = rows if is_empty else changing.named(rows, options.get("ids"))
         table = None if attributes is None else attributes_of_rows(attributes, rows.row_labels(), {})
         may_change = not isinstance(B, np.memmap | str | Path)
         rows, client = hold_targets(context, rows, may_change)
@@ -203,7 +203,7 @@ class Index[Scores = Array | Frame]:
             snapshot = self._snapshot
             first = snapshot.first
             changing.fetched(first.given)
-            new = changing.named(first.rules.operand(rows, "rows", context, first.comparison), ids, attributes)
+            new = changing.named(first.rules.operand(rows, "rows", context, first.comparison), ids)
             if new.rows is None:
                 if snapshot.count and first.given.rows is not None and type(first.labels[0]) is not int:
                     raise LikewiseError(t"The index's rows have names. Give the new ones {Option('ids')}.")

@@ -58,7 +58,7 @@ def neighbors(
     threshold
         The least score, or the greatest distance, of a neighbor.
     recall
-        The mean share of true neighbors to find, such as 0.95, where that is faster than finding all. Scores stay exact.
+        The mean share of true neighbors to find, such as 0.95, if that is faster. Scores stay exact.
     allow, deny
         The labels of the only rows that may be listed, and of those that may not. A list of which no label is
         known is an error, and one of which some are unknown gives a warning.

@@ -92,7 +92,7 @@ class SavedIndex:
         for labels, length in (
             (self.ids, count),
             (self.columns, width),
-            (self.attributes and self.attributes.ids, count),
+            (self.attributes.ids if self.attributes else None, count),
         ):
             require(labels is None or len(labels) == length, "labels of the wrong length")
         rows = Operand(values, self.ids, self.columns, **self.traits)
@@ -125,7 +125,7 @@ def _require_sound(cells: Cells, rows: Array) -> None:
     count, width = rows.shape
     neighbors, places, reading = cells.calibration
     require_array(cells.centers, None, width, dtype=rows.dtype)
-    require_array(cells.homes, count, dtype=np.int32)
+    require_array(cells.homes, count, 2, dtype=np.int32)
     require_array(neighbors, None, None, dtype=np.int32)
     require_array(places, *neighbors.shape, dtype=np.int32)
     require_array(reading, len(cells.centers), dtype=np.float64)

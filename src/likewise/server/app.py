@@ -64,7 +64,7 @@ class _StrictRoute(APIRoute):
         return strictly
 
 
-def _json(content: object, status: int = 200) -> Response:
+def json_response(content: object, status: int = 200) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
@@ -80,10 +80,8 @@ def _describe(error: RequestValidationError) -> str:
     return text[:500]
 
 
-def application(
-    current: Callable[[], ModelService], api_key: str | None = None, hosts: Collection[str] | None = ()
-) -> FastAPI:
-    """Return the application. `current` is asked once for each request, so a swap never lands in the middle of one."""
+def bare_application(version: Callable[[], str], api_key: str | None, hosts: Collection[str] | None) -> FastAPI:
+    """Return an application with its guard and its errors, but no endpoints yet."""
     # The answer lists them, and Python would remember each distinct warning for ever.
     warnings.filterwarnings("ignore", category=UnknownItemsWarning)
     app = FastAPI(
@@ -95,7 +93,26 @@ def application(
         responses=_PROBLEMS,
     )
     app.router.route_class = _StrictRoute
-    app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts, version=lambda: current().version)
+    app.add_middleware(guard.Guard, api_key=api_key, hosts=hosts, version=version)
+
+    @app.exception_handler(LikewiseError)
+    async def refuse(_: Request, error: LikewiseError) -> Response:
+        if isinstance(error, DatabaseError):
+            log.warning("Refusing a write: %s", error)
+        return json_response({"detail": str(error)}, _STATUSES.get(type(error), 422))
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_invalid(_: Request, error: RequestValidationError) -> Response:
+        return json_response({"detail": _describe(error)}, 422)
+
+    return app
+
+
+def application(
+    current: Callable[[], ModelService], api_key: str | None = None, hosts: Collection[str] | None = ()
+) -> FastAPI:
+    """Return the application. `current` is asked once for each request, so a swap never lands in the middle of one."""
+    app = bare_application(lambda: current().version, api_key, hosts)
     pool = ThreadPoolExecutor(lw.usable_cores() + 1, "likewise-request")
     writer = ThreadPoolExecutor(1, "likewise-writer")  # writes take turns in the database anyway
 
@@ -114,30 +131,22 @@ def application(
     browsing = AdaptiveExecutor(pool)
 
     async def answer(method: Callable[..., object], *arguments: object) -> Response:
-        return await asyncio.get_running_loop().run_in_executor(pool, lambda: _json(method(current(), *arguments)))
-
-    @app.exception_handler(LikewiseError)
-    async def refuse(_: Request, error: LikewiseError) -> Response:
-        if isinstance(error, DatabaseError):
-            log.warning("Refusing a write: %s", error)
-        return _json({"detail": str(error)}, _STATUSES.get(type(error), 422))
-
-    @app.exception_handler(RequestValidationError)
-    async def refuse_invalid(_: Request, error: RequestValidationError) -> Response:
-        return _json({"detail": _describe(error)}, 422)
+        return await asyncio.get_running_loop().run_in_executor(
+            pool, lambda: json_response(method(current(), *arguments))
+        )
 
     @app.get("/health", response_model=answers.Health)
     async def health() -> Response:
         """It needs no API key. Lists are served while the database is away, so the status is then still ok."""
         live = current().live
-        return _json({"status": "ok"} | ({} if live is None else {"events": "away" if live.lag else "ok"}))
+        return json_response({"status": "ok"} | ({} if live is None else {"events": "away" if live.lag else "ok"}))
 
     @app.post("/recommend", response_model=answers.Ranked)
     async def recommend(question: schemas.Recommend) -> Response:
         """The best items for a user, for a history, for both together, or for an anonymous visitor."""
         stated = question.model_fields_set
         key = question.k if stated <= _PLAIN else question.model_dump_json(exclude=_WHO, exclude_unset=True)
-        return _json(await (costly if stated & _COSTLY else plain).ask(key, question))
+        return json_response(await (costly if stated & _COSTLY else plain).ask(key, question))
 
     @app.post("/recommend/batch", response_model=answers.Results)
     async def batch(question: schemas.Batch) -> Response:
@@ -148,7 +157,7 @@ def application(
     async def similar(question: schemas.Similar) -> Response:
         """The items most like one item, each of several, or several together."""
         if question.model_fields_set <= {"item", "k"}:
-            return _json(await browsing.run(lambda: current().similar(question)))
+            return json_response(await browsing.run(lambda: current().similar(question)))
         return await answer(ModelService.similar, question)
 
     @app.post("/explain", response_model=answers.Reasons)
@@ -161,17 +170,17 @@ def application(
         """Store events, all or none. Each user's next list reflects them."""
         checked = current().writable().checked(question.events)
         stored = await storing.ask(None, checked)
-        return _json({"stored": stored, "duplicates": len(checked) - stored})
+        return json_response({"stored": stored, "duplicates": len(checked) - stored})
 
     @app.patch("/items", response_model=answers.Changed, responses=_WRITE_PROBLEMS)
     async def change_items(question: schemas.ItemChanges) -> Response:
         """Change some attributes of some items, or add items."""
-        return _json(await write(lambda: current().change_items(question)))
+        return json_response(await write(lambda: current().change_items(question)))
 
     @app.delete("/users/{user:path}", response_model=answers.Forgotten, responses=_WRITE_PROBLEMS)
     async def forget(user: str) -> Response:
         """Forget a user's events and history, also in every later model."""
-        return _json(await write(lambda: current().forget(user)))
+        return json_response(await write(lambda: current().forget(user)))
 
     @app.get("/items", response_model=answers.Items)
     async def search(q: Annotated[str, Query(max_length=200)] = "", k: Count = 10, id: Ids = ()) -> Response:

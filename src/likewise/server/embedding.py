@@ -1,13 +1,16 @@
 """The service as an ASGI application, for a server of one's own."""
 
-import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import likewise as lw
 from likewise.aliases import FilePath
 from likewise.checks import optional_import
+from likewise.errors import LikewiseError
 lazy from likewise.server.app import application
+lazy from likewise.server.gate import load_served
+lazy from likewise.server.index_app import IndexService, index_application
 lazy from likewise.server.service import ModelService
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ def create_app(
     Parameters
     ----------
     model
-        A fitted model, or its file.
+        A fitted model, or the file of a model or an index.
     events
         The URL of the database for events. Without it, writes are refused.
     api_key
@@ -36,8 +39,16 @@ def create_app(
         The names that it answers to, beside loopback and the "testserver" of test clients. With only a key, all.
     """
     optional_import("fastapi", 'pip install ".[serve]"')
-    if isinstance(model, lw.Model):
-        service = ModelService(model, threads, events)
-    else:
-        service = ModelService(lw.Model.load(model), threads, events, os.path.getmtime(os.path.expanduser(model)))
-    return application(lambda: service, api_key, None if api_key and not hosts else [*hosts, "testserver"])
+    names = None if api_key and not hosts else [*hosts, "testserver"]
+    written = None
+    if isinstance(model, lw.Index):
+        raise LikewiseError("An index is served from its file. Save it, and pass the path.")
+    if not isinstance(model, lw.Model):
+        path = Path(model).expanduser()
+        served = load_served(path)
+        if isinstance(served, lw.Index) and events is None:
+            index = IndexService(served, path, threads)
+            return index_application(lambda: index, api_key, names)
+        model, written = served if isinstance(served, lw.Model) else lw.Model.load(path), path.stat().st_mtime
+    service = ModelService(model, threads, events, written)
+    return application(lambda: service, api_key, names)

@@ -13,12 +13,27 @@ def _mark(folder: Path, column: str) -> Path:
     return folder / f"uses-{hashlib.sha256(column.encode()).hexdigest()[:16]}"
 
 
+type Served = lw.Model | lw.Index
+
+
+def load_served(path: Path) -> Served:
+    """Return the recommender or the index in a file."""
+    loaded = lw.load(path)
+    if isinstance(loaded, lw.RatingPredictor):
+        raise LikewiseError(f"{path} holds a RatingPredictor, which is no Model and makes no lists.")
+    return loaded
+
+
+def catalog_of(served: Served) -> lw.Catalog:
+    return served.catalog if isinstance(served, lw.Model) else lw.Catalog(served.ids, served.attributes)
+
+
 class Usage:
     """The attributes that requests have relied on, which workers tell each other by marks in their folder."""
 
-    def __init__(self, folder: Path, model: lw.Model) -> None:
+    def __init__(self, folder: Path, served: Served) -> None:
         self._folder = folder
-        self._table = model.catalog.attributes
+        self._table = catalog_of(served).attributes
         self._noted: set[str] = set()
 
     def note(self, names: Iterable[str]) -> None:
@@ -29,15 +44,18 @@ class Usage:
                     self._noted.add(name)
 
 
-def require_fit_to_replace(new: lw.Model, old: lw.Model, folder: Path) -> None:
+def require_fit_to_replace(new: Served, old: Served, folder: Path) -> None:
     """Raise unless the new model has most of the old one's items, a tenth as many users, and the attributes in use."""
-    kept = int((new.items.find(old.items) >= 0).sum())
-    old_table, new_table = old.catalog.attributes, new.catalog.attributes
+    old_catalog, new_catalog = catalog_of(old), catalog_of(new)
+    kept = int((new_catalog.items.find(old_catalog.items) >= 0).sum())
+    old_table, new_table = old_catalog.attributes, new_catalog.attributes
     fault = None
-    if 2 * kept < len(old.items):
-        fault = f"has only {kept:,} of the {len(old.items):,} items that are served"
-    elif 10 * len(new.users) < len(old.users):
+    if 2 * kept < len(old_catalog.items):
+        fault = f"has only {kept:,} of the {len(old_catalog.items):,} items that are served"
+    elif isinstance(new, lw.Model) and isinstance(old, lw.Model) and 10 * len(new.users) < len(old.users):
         fault = f"has only {len(new.users):,} users, against {len(old.users):,}"
+    elif isinstance(new, lw.Index) and new.summary["columns"] != old.summary["columns"]:
+        fault = f"has {new.summary['columns']} columns, against {old.summary['columns']}"
     elif old_table is not None and new_table is None:
         fault = "has no items table"
     elif old_table is not None and new_table is not None:

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # The metrics' folder must be set before prometheus_client is imported.
 lazy import uvicorn
@@ -23,9 +23,10 @@ lazy from fastapi import FastAPI
 import likewise as lw
 from likewise.errors import DatabaseError, LikewiseError
 from likewise.server.folder import Copies, newest_copy
-from likewise.server.gate import Usage, require_fit_to_replace
+from likewise.server.gate import Served, Usage, catalog_of, load_served, require_fit_to_replace
 lazy from likewise.server import guard, metrics
 lazy from likewise.server.app import application
+lazy from likewise.server.index_app import IndexService, index_application
 lazy from likewise.server.service import ModelService
 
 POLL_SECONDS = 0.25
@@ -72,7 +73,7 @@ def _poll(step: Callable[[], object], stop: threading.Event) -> threading.Thread
 class _Worker:
     """One process's service, which follows the newest copy."""
 
-    service: ModelService
+    service: Any  # a ModelService or an IndexService, and always the same of the two
 
     def __init__(self, folder: Path, threads: int | None, events: str | None = None) -> None:
         self._folder = folder
@@ -90,9 +91,12 @@ class _Worker:
         self._tried = copy
         try:
             written = copy.stat().st_mtime
-            model = lw.Model.load(copy)
-            usage = Usage(self._folder, model)
-            self.service = ModelService(model, self._threads, self._events, written, usage.note).warmed()
+            served = load_served(copy)
+            usage = Usage(self._folder, served)
+            if isinstance(served, lw.Index):
+                self.service = IndexService(served, copy, self._threads, usage.note)
+            else:
+                self.service = ModelService(served, self._threads, self._events, written, usage.note).warmed()
         except (LikewiseError, FileNotFoundError) as error:
             if not isinstance(error.__cause__ or error, FileNotFoundError | DatabaseError):
                 raise
@@ -102,7 +106,8 @@ class _Worker:
 
     def step(self) -> None:
         """Follow the newest copy, and the database, so that no request has much to catch up with."""
-        self.service.model()
+        if self._events:
+            self.service.model()
         self.switch()
 
 
@@ -111,7 +116,8 @@ def worker_app() -> FastAPI:
     settings = json.loads(os.environ[SETTINGS])
     worker = _Worker(Path(settings["folder"]), settings["threads"], settings["events"])
     _poll(worker.step, threading.Event())
-    app = application(lambda: worker.service, settings["api_key"], settings["hosts"])
+    make = index_application if isinstance(worker.service, IndexService) else application
+    app = make(lambda: worker.service, settings["api_key"], settings["hosts"])
     # Waiting requests outlive young collections, and each full one would then walk everything that was imported.
     gc.collect()
     gc.freeze()
@@ -124,7 +130,7 @@ class _Publisher:
 
     def __init__(self, path: Path, table: lw.AttributeTable | None, copies: Copies, accepts_any: bool = False) -> None:
         self._accepts_any = accepts_any
-        self._served: lw.Model | None = None
+        self._served: Served | None = None
         self._path = path
         self._table = table
         self._copies = copies
@@ -135,13 +141,15 @@ class _Publisher:
         plain = copy if self._table is None else copy.with_suffix(".plain")
         shutil.copyfile(self._path, plain)
         try:
-            model = lw.Model.load(plain)
+            model = load_served(plain)
             if self._table is not None:
-                model = model.with_items(self._table)
+                model = lw.Model.load(plain).with_items(self._table)
                 model.save(copy)
+            if self._served is not None and isinstance(model, lw.Index) != isinstance(self._served, lw.Index):
+                raise LikewiseError("An index and a model have other endpoints. Start the server again.")
             if self._served is not None and not self._accepts_any:
                 require_fit_to_replace(model, self._served, copy.parent)
-            model.catalog.titles  # noqa: B018  (a damaged table shows only when it is opened)
+            catalog_of(model).titles  # noqa: B018  (a damaged table shows only when it is opened)
         except LikewiseError as error:
             raise LikewiseError(str(error).replace(str(plain), str(self._path))) from None
         os.utime(copy, (time.time(), self._path.stat().st_mtime))

@@ -181,6 +181,32 @@ class Similar(ItemRules):
         return self
 
 
+Vector = Annotated[list[float], Field(min_length=1)]
+
+
+class Nearest(Question):
+    """A search of an index. Give one of item, items, vector and vectors."""
+
+    item: Id | None = Field(default=None, description="A row of the index.")
+    items: list[Id] | None = Field(default=None, min_length=1, max_length=MOST_USERS, description="A list for each.")
+    vector: Vector | None = None
+    vectors: list[Vector] | None = Field(default=None, min_length=1, max_length=MOST_USERS)
+    k: K = 10
+    recall: float | None = Field(default=None, gt=0, le=1, description="The index's own by default; 1 is exact.")
+    allow: list[Id] | None = Field(default=None, description=HELP["allow"])
+    deny: list[Id] | None = Field(default=None, description=HELP["deny"])
+    where: dict[str, Test | dict[str, Test]] | None = Field(default=None, max_length=32)
+    fields: list[str] | None = Field(default=None, max_length=32, description="Attributes to give with each item.")
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if sum(each is not None for each in (self.item, self.items, self.vector, self.vectors)) != 1:
+            raise ValueError("pass one of item, items, vector and vectors")
+        if len(self.items or self.vectors or ()) * self.k > MOST_LINES:
+            raise ValueError(f"this batch may list {MOST_LINES:,} items in all; send fewer, or a smaller k")
+        return self
+
+
 class Explain(Someone):
     item: Id
     top: K | None = Field(default=None, description="Keep this many causes, and add up the others.")

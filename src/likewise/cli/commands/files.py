@@ -1,6 +1,6 @@
 """The commands that make and describe files: `fit`, `inspect` and `convert`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -56,7 +56,9 @@ def fit(
 
 def inspect(source: Source, *, reading: Reading) -> None:
     """Say how a file is read, or what a saved model holds."""
-    subject = inputs.saved_model(source, reading) or inputs.read(source, reading)
+    subject: Any = inputs.saved(source, reading)
+    if subject is None:
+        subject = inputs.read(source, reading)
     print(printable(subject.summary))
     leaderboard = getattr(subject, "leaderboard", None)
     if leaderboard is not None:

@@ -43,7 +43,7 @@ def serve(
     reading: Reading,
     resources: Resources,
 ) -> None:
-    """Answer over HTTP, with a page to explore. Given data, fit first; given a model file, follow its replacements."""
+    """Answer over HTTP, with a page to explore. Given data, fit first; given a saved file, follow its replacements."""
     for module in ("fastapi", "uvicorn"):
         optional_import(module, 'pip install ".[serve]"')
     address = hosting.Address(host, port, api_key, allow_host or [])
@@ -53,6 +53,6 @@ def serve(
     def fit() -> lw.Model:
         return inputs.recommender(inputs.fitted(inputs.read(source, reading), table, choice, repeating, resources))
 
-    saved = inputs.saved_model(source, choice, repeating, reading)
+    saved = inputs.saved(source, choice, repeating, reading)
     origin, later_table = (fit, None) if saved is None else (Path(source), table)
     hosting.serve(origin, later_table, address, workers, resources.threads, events, accept_any)

@@ -8,6 +8,7 @@ import typer
 import likewise as lw
 from likewise.checks import one_of
 from likewise.cli import inputs
+from likewise.cli.commands.index import search
 from likewise.cli.flags import (
     Filters,
     Group,
@@ -30,6 +31,9 @@ from likewise.errors import LikewiseError
 class Listing(Group):
     k: Annotated[int | None, flag("How many neighbors each; 10 unless there is a threshold.", "-k")] = None
     threshold: Annotated[float | None, flag("The least score, or the greatest distance.")] = None
+    recall: Annotated[float | None, flag("The share of true neighbors to find, such as 0.95, if that is faster.")] = (
+        None
+    )
     overlap: Annotated[bool | None, flag("Add the number of columns behind each score.", "--overlap")] = None
     pvalues: Annotated[bool | None, flag("Add each correlation's p-value.", "--pvalues")] = None
 
@@ -37,7 +41,10 @@ class Listing(Group):
 def similar(
     source: Source,
     other: Annotated[
-        str | None, typer.Argument(help="A second file, to compare the first with.", metavar="[OTHER]")
+        str | None,
+        typer.Argument(
+            help="A second file, to compare the first with. For a saved index, the queries.", metavar="[OTHER]"
+        ),
     ] = None,
     *,
     by: Annotated[
@@ -61,8 +68,16 @@ def similar(
     sources = (source, other, items.items, filters.allow_file, filters.deny_file)
     check_table_output(output, *sources, other_formats=(".npy",) if full else ())
     if full and lists.given():
-        raise LikewiseError("--full gives every score, so -k, --threshold, --overlap and --pvalues cannot apply.")
-    saved = inputs.saved_model(source, reading, measuring)
+        raise LikewiseError(
+            "--full gives every score, so -k, --threshold, --recall, --overlap and --pvalues cannot apply."
+        )
+    saved = inputs.saved(source, measuring, *([] if other else [reading]))
+    if isinstance(saved, lw.Index):
+        if full or by or together or mixing.given() or items.items:
+            raise LikewiseError("An index lists its own nearest rows: --full, --by, --items and mixing cannot apply.")
+        queries = other and inputs.rows(other, reading, resources)
+        emit([search(saved, queries, like or user, filters, lists.given() | resources.given()).to_arrow()], output)
+        return
     of_items = by in ("columns", "items") if by else not user and bool(like or items.items or saved)
     if (of_items and user) or (like and not of_items):
         raise LikewiseError(
@@ -89,7 +104,8 @@ def similar(
         return
 
     names_items = bool(like or table or filters.given())
-    A, B = (path and _operand(path, names_items, reading, resources) for path in (source, other))
+    read = inputs.read if names_items else inputs.rows
+    A, B = (path and read(path, reading, resources) for path in (source, other))
     assert A is not None
     arguments |= measuring.given() | {"by": "columns" if of_items else "rows", "rows": user}
     catalog = lw.Catalog(lw.Labels([]))
@@ -110,18 +126,9 @@ def _titled(ranking: lw.Ranking, catalog: lw.Catalog) -> lw.Ranking:
     return ranking if catalog.attributes is None else ranking.with_titles(catalog.names_of, of_rows=True)
 
 
-def _operand(path: str, names_items: bool, reading: Reading, resources: Resources) -> lw.Relation | str:
-    """Return what to compare. A .npy file stays a path, so that it is mapped rather than read."""
-    if path.lower().endswith(".npy") and not reading.given() and not names_items:
-        return path
-    return inputs.read(path, reading, resources)
-
-
 def _id_filters(filters: Filters, catalog: lw.Catalog, items: lw.Labels) -> dict[str, object]:
     """Return allow and deny as plain ids, with the data's items that meet --where among them."""
-    arguments = inputs.filter_arguments(filters, catalog)
-    if any(isinstance(arguments.get(name), dict) for name in ("allow", "deny")):
-        raise LikewiseError("For similar items, --allow-file and --deny-file are plain lists of items.")
+    arguments = inputs.shared_filters(filters, catalog)
     if "where" in arguments:
         matching = lw.Catalog(items, catalog.attributes).matching(arguments.pop("where"))
         arguments["allow"] = [item for item in arguments.get("allow", matching) if item in matching]

@@ -7,13 +7,14 @@ query in each cell, in two rounds: the nearest cells come first, and leave a thr
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.kernels.dense.prefilter import QueryBlock, add_to_pool, tighten_all
+from likewise.kernels.dense.prefilter import COUNT, QueryBlock, add_to_pool, tighten_all
 from likewise.kernels.dense.tiles import TileTag, prefilter_chosen
-from likewise.kernels.intrinsics import indices_of, lowest_bit, on_stack, to_key
+from likewise.kernels.intrinsics import add_product, indices_of, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import inline, kernel
 from likewise.kernels.selection import CandidateBuffer, estimate_threshold, find_cutoff, list_reaching, no_key
 
 TALLEST = 8  # no tile has more rows
+CONTENDERS = 16  # the nearest cells, among which a row's second is chosen
 
 
 @kernel
@@ -50,6 +51,39 @@ def rate_cells(
 
 
 @kernel
+def choose_homes(closeness: Array, points: Array, centers: Array, found: CandidateBuffer, homes: Array) -> None:
+    """Write each point's nearest center, and a second that errs in another direction.
+
+    A query that the first center misleads then seldom misses the second. This is from Sun et al., "SOAR: Improved
+    Indexing for Approximate Nearest Neighbor Search", 2023.
+    """
+    for row in range(len(points)):
+        line = closeness[row]
+        count = list_reaching(line, estimate_threshold(line, CONTENDERS, found.keys), found.ids)
+        first = found.ids[0]
+        for cell in found.ids[:count]:
+            first = cell if line[cell] > line[first] else first
+        point = points[row]
+        nearest = centers[first]
+        residual = like(point, 1e-30)
+        for at in range(len(point)):
+            residual = add_product(residual, point[at] - nearest[at], point[at] - nearest[at])
+        homes[row, 0] = homes[row, 1] = first
+        least = np.inf
+        for cell in found.ids[: min(count, 4 * CONTENDERS)]:
+            center = centers[cell]
+            square = like(point, 0)
+            along = like(point, 0)
+            for at in range(len(point)):
+                square = add_product(square, point[at] - center[at], point[at] - center[at])
+                along = add_product(along, point[at] - center[at], point[at] - nearest[at])
+            loss = square + along / residual * along
+            if loss < least and cell != first:
+                least = loss
+                homes[row, 1] = cell
+
+
+@kernel
 def mark_cells(closeness: Array, first_row: int, probes: int, found: CandidateBuffer, marks: Array) -> None:
     """Mark at least `probes` of the nearest cells for each query from `first_row` on."""
     for row in range(len(closeness)):
@@ -67,9 +101,13 @@ def mark_cells(closeness: Array, first_row: int, probes: int, found: CandidateBu
 
 @inline
 def _is_barred(block: QueryBlock, allowed: Array, row: int, target: int) -> bool:
+    """Return whether a target may not be listed, or is in the pool already from its other cell."""
     barred = len(allowed) > 0 and not allowed[target]
     for excluded in indices_of(block.excluded, row):
         barred |= excluded == target
+    pooled = block.pools.ids[row]
+    for at in range(block.pools.state[row, COUNT]):
+        barred |= pooled[at] == target
     return barred
 
 
