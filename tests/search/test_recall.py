@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 import likewise as lw
+from likewise.engine.clustering import Centers
+from likewise.engine.dense import DenseTargets
 from likewise.engine.multiplying import TILES
+from likewise.kernels.dense.bounds import ERROR
+from likewise.kernels.formulas import COSINE, Formula
+from likewise.runtime.context import ExecutionContext
 
 pytestmark = pytest.mark.skipif(not TILES, reason="Without a tile for bytes, every search is exact.")
 COUNT, QUERIES = 24_000, 1500
@@ -112,3 +117,18 @@ def test_queries_with_gaps_or_of_zeros_are_searched_exactly(clustered):
     assert not len(index.neighbors(np.zeros(24)))
     gapped = np.where(np.arange(24) == 3, np.nan, queries[:50])
     assert index.neighbors(gapped).ids.tolist() == lw.neighbors(gapped, rows).ids.tolist()
+
+
+@pytest.mark.parametrize("width", [2, 7, 300, 1536, 4096, 5000])
+def test_closeness_to_centers_is_the_cosine_within_its_bound(width):
+    """Equal and opposite rows give the largest sums, which a coarse tile must not wrap around."""
+    random = np.random.default_rng(width)
+    rows = np.vstack([random.standard_normal((30, width)), np.ones(width), np.eye(2, width), random.random((5, width))])
+    rows = np.vstack([rows, -rows])
+    context = ExecutionContext()
+    centers = Centers(rows, DenseTargets(rows, Formula(COSINE)).prefilters(context)[0], context)
+    encoded = centers.prefilter.encode(rows, apart=True)
+    found = np.vstack([closeness[:, : len(rows)].copy() for _, closeness in centers.rated(encoded)])
+    bound = np.add.outer(encoded.row_stats[:, ERROR], centers.prefilter.row_stats[:, ERROR]) * 1.2
+    assert (np.abs(found - lw.similarity(rows)) <= bound).all()
+    assert bound.max() < 0.4

@@ -7,12 +7,13 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.engine.calibration import TRIALS, Calibration, calibrate
-from likewise.engine.cells import CellProduct, CellTargets, lay_out
+from likewise.engine.cells import CellProduct, CellTargets, lay_out, likely_share
 from likewise.engine.clustering import ROUNDS, ROWS_PER_CENTER, Centers, cluster
 from likewise.engine.dense import DenseProduct, DenseTargets
 from likewise.engine.driver import Product
 from likewise.engine.prefilters import BytePrefilter, PackedRows, pack_rows
 from likewise.kernels.dense.bounds import ERROR, LENGTH, SIZE
+from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 
 FEWEST_ROWS = 8000  # below this, exact search is about as fast
@@ -49,10 +50,15 @@ class Approximation:
         assert isinstance(exact, BytePrefilter)
         quiet = context.quiet()
         starts, slots = lay_out(cells.homes, len(cells.centers), exact.tile.width)
-        packed = packed or pack_rows(targets.rows, exact.formula, exact.centering, exact.tile, quiet, slots)
         centers = Centers(cells.centers, exact, quiet)
+        tile = centers.prefilter.tile
+        if packed is None:
+            packed = pack_rows(targets.rows, exact.formula, exact.centering, tile, quiet, slots)
+            row_stats = packed.row_stats.copy()
+            row_stats[:, ERROR] *= likely_share(targets.rows.shape[1])
+            packed = packed._replace(row_stats=frozen(row_stats))
         self.cells = cells
-        self.targets = CellTargets(centers, starts, slots, BytePrefilter(packed, exact.formula, exact.tile))
+        self.targets = CellTargets(centers, starts, slots, BytePrefilter(packed, exact.formula, tile))
         self._choices: dict[tuple[int, float, int], tuple[Array, int | None]] = {}
 
     @classmethod

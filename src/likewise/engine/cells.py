@@ -32,6 +32,15 @@ def lay_out(homes: Array, count: int, width: int) -> tuple[Array, Array]:
     return frozen(starts), frozen(slots)
 
 
+def likely_share(width: int) -> float:
+    """Return the share of its bound that a row's rounding error keeps within: three standard deviations.
+
+    The bound is for errors that all point one way, but they add up at random. With both rows' shares, the margin is
+    over four deviations.
+    """
+    return min(1.0, 3 / math.sqrt(width))
+
+
 class CellTargets:
     """Rows that are packed cell by cell, as `lay_out` has them."""
 
@@ -62,15 +71,13 @@ class CellProduct(PrefilteredProduct):
         prefilter = own.prefilter
         tile = prefilter.tile
         found = selection.candidates(own.centers.count + selection.STRIDE, np.float32)
-        # Rounding errors add up at random, and so stay far below their bound. The targets' own is kept as a margin.
-        leeway = min(1.0, 3 / math.sqrt(self.targets.shape[1]))
         layout = (own.starts, own.slots, frozen(spec.allowed))
         packed = (prefilter.panels, prefilter.offsets, prefilter.terms, prefilter.row_stats)
 
         def rank(rows: slice, _: slice, scores: Array, ids: Array) -> None:
             count = rows.stop - rows.start
             encoded = prefilter.encode(self.queries[rows], apart=True)
-            encoded.row_stats[:, ERROR] *= leeway
+            encoded.row_stats[:, ERROR] *= likely_share(self.targets.shape[1])
             marks = np.zeros((2, -(-count // 64), own.centers.count + selection.STRIDE), np.int64)
             for part, closeness in own.centers.rated(encoded):
                 cells.mark_cells(closeness, part.start, self.probes, found, marks)

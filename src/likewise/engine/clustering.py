@@ -11,6 +11,7 @@ from likewise.engine.prefilters import BytePrefilter, EncodedQueries, pack_rows
 from likewise.kernels import selection
 from likewise.kernels.dense import cells
 from likewise.kernels.dense.bounds import LENGTH, SCALE, SIZE
+from likewise.kernels.dense.tiles import coarsened
 from likewise.kernels.formulas import DISTANCE, DOT, Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext, slices
@@ -25,8 +26,9 @@ class Centers:
 
     def __init__(self, centers: Array, like: BytePrefilter, context: ExecutionContext, by_length: bool = True) -> None:
         self.count = len(centers)
-        packed = pack_rows(frozen(centers), like.formula, like.centering, like.tile, context)
-        self.prefilter = BytePrefilter(packed, like.formula, like.tile)
+        tile = coarsened(like.tile, centers.shape[1])
+        packed = pack_rows(frozen(centers), like.formula, like.centering, tile, context)
+        self.prefilter = BytePrefilter(packed, like.formula, tile)
         stats = packed.row_stats
         terms = self.prefilter.terms
         self._is_distance = like.formula.kind == DISTANCE or like.centering.on_sphere

@@ -1,5 +1,6 @@
 """The prefilters of a dense search, from the cheapest and coarsest to the finest: bytes, float32, float64."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from likewise.engine.driver import ALLOW_ALL
 from likewise.kernels.dense import bounds
 from likewise.kernels.dense.bounds import ERROR, SIZE, Centering
 from likewise.kernels.dense.prefilter import QueryBlock, prefilter_bytes, prefilter_floats
-from likewise.kernels.dense.tiles import SPAN, Tile
+from likewise.kernels.dense.tiles import LONGEST_COARSE, SPAN, Tile
 from likewise.kernels.formulas import Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.blas import serial_blas
@@ -97,13 +98,18 @@ class PackedRows(NamedTuple):
 
 
 def _quantize(
-    rows: Array, formula: Formula, centering: Centering, weight: float, levels: int, bias: int, out: tuple[Array, ...]
+    rows: Array, formula: Formula, centering: Centering, tile: Tile, out: tuple[Array, ...], are_queries: bool = False
 ) -> None:
-    """Write to `out` the rows' packed bytes, the sums of their levels, and their stats."""
+    """Write to `out` the rows' packed bytes, the sums of their levels, and their stats. Queries are unsigned."""
     _, steps, panel_rows = out[0].shape
+    width = rows.shape[1]
+    weight, levels, bias = (
+        (formula.alpha, tile.query_levels, tile.query_levels + 1) if are_queries else (formula.beta, 127, 0)
+    )
+    longest = LONGEST_COARSE - math.sqrt(width) / 2 if tile.is_coarse else math.inf
     codes = np.zeros((panel_rows, 4 * steps), np.uint8)
-    scratch = (np.empty(rows.shape[1]), codes, codes.view(np.int32))
-    bounds.encode_bytes(rows, formula, centering, weight, levels, bias, *scratch, *out)
+    scratch = (np.empty(width), codes, codes.view(np.int32))
+    bounds.encode_bytes(rows, formula, centering, weight, (levels, longest), bias, *scratch, *out)
 
 
 def packed_shapes(count: int, width: int, tile: Tile) -> tuple[tuple[int, ...], ...]:
@@ -130,7 +136,7 @@ def pack_rows(
         rows = slice(spans.start * SPAN, spans.stop * SPAN)
         out = (panels[rows.start // tile.width :], offsets[rows], row_stats[rows])
         chosen = targets[rows] if order is None else frozen(targets[order[rows]])
-        _quantize(chosen, formula, centering, formula.beta, levels=127, bias=0, out=out)
+        _quantize(chosen, formula, centering, tile, out)
 
     context.each(context.blocks(len(offsets) // SPAN, SPAN * (30 + width / 2), None if order is None else 64), pack)
     offsets *= -(tile.query_levels + 1)  # undoes the bias that makes queries unsigned
@@ -165,9 +171,8 @@ class BytePrefilter:
         tiles = -(-count // height)
         codes = np.zeros((tiles, self.panels.shape[1], height), np.int32)
         row_stats = np.empty((count, 4))
-        levels = self.tile.query_levels
         out = (codes, np.empty(count, np.int32), row_stats)
-        _quantize(queries, self.formula, self.centering, self.formula.alpha, levels, bias=levels + 1, out=out)
+        _quantize(queries, self.formula, self.centering, self.tile, out, are_queries=True)
         row_stats[:, ERROR] *= 1 + self.worst_error
         terms = np.zeros((tiles * height, 4), np.float32)
         terms[count:, 3] = np.inf  # a limit that nothing reaches, for the padding

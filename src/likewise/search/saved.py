@@ -16,6 +16,7 @@ from likewise.engine.cells import lay_out
 from likewise.engine.multiplying import TILES
 from likewise.engine.prefilters import BytePrefilter, PackedRows, packed_shapes
 from likewise.errors import LikewiseError
+from likewise.kernels.dense.tiles import Tile, coarsened
 from likewise.persist import codec, container
 from likewise.persist.validation import require, require_array
 from likewise.runtime.context import ExecutionContext
@@ -99,22 +100,23 @@ class SavedIndex:
         targets = LabeledTargets(rows, Comparison(**self.comparison), InputRules.of(self.rules), keep=True)  # type: ignore[arg-type]
         dense = targets.searcher.dense_targets(context)
         if dense is not None and self.packed is not None and TILES:
-            dense.packed = _usable(self.packed, count, width)
+            dense.packed = _usable(self.packed, count, width, TILES[0])
             if self.cells is not None:
                 _require_sound(self.cells, dense.rows)
                 slots = lay_out(self.cells.homes, len(self.cells.centers), TILES[0].width)[1]
-                packed = dense.packed and self.packed_cells and _usable(self.packed_cells, len(slots), width)
+                tile = coarsened(TILES[0], width)
+                packed = dense.packed and self.packed_cells and _usable(self.packed_cells, len(slots), width, tile)
                 targets.searcher.approximation = Approximation(dense, self.cells, context, packed)
         targets.searcher.prepare(context)
         segment = Segment(targets, self.attributes)
         return Snapshot([segment.without(np.arange(count)) if self.is_empty else segment])
 
 
-def _usable(packed: PackedRows, count: int, width: int) -> PackedRows | None:
+def _usable(packed: PackedRows, count: int, width: int, tile: Tile) -> PackedRows | None:
     """Return packed rows, or None if they were packed for another CPU."""
-    if packed.tile != TILES[0].name:
+    if packed.tile != tile.name:
         return None
-    shapes = packed_shapes(count, width, TILES[0])
+    shapes = packed_shapes(count, width, tile)
     for array, shape, dtype in zip(packed[2:], shapes, (np.int32, np.int32, np.float64), strict=True):
         require_array(array, *shape, dtype=dtype)
     require_array(packed.centering.origin, len(packed.centering.origin) and width, dtype=np.float64)

@@ -104,8 +104,11 @@ def encode_floats(
 
 
 @inline
-def _quantize(row: Array, top: float, factor: float, levels: int, bias: int, codes: Array, row_stats: Array) -> int:
+def _quantize(
+    row: Array, top: float, factor: float, limits: tuple[int, float], bias: int, codes: Array, row_stats: Array
+) -> int:
     """Write a row's bytes, scale and error, working in its own precision. Return the sum of its levels."""
+    levels = min(limits[0], limits[1] * top * factor) if top > 0 else 1.0
     to_levels = like(row, levels / top if top > 0 else 0.0)
     total = np.int32(0)
     residual = like(row, 0)
@@ -127,7 +130,7 @@ def encode_bytes(
     formula: Formula,
     centering: Centering,
     weight: float,
-    levels: int,
+    limits: tuple[int, float],
     bias: int,
     vector: Array,
     codes: Array,
@@ -136,8 +139,9 @@ def encode_bytes(
     sums: Array,
     row_stats: Array,
 ) -> None:
-    """Write the rows' directions as bytes from -levels to levels, plus `bias`, with their sums and stats.
+    """Write the rows' directions as bytes, plus `bias`, with their sums and stats.
 
+    `limits` are the largest level, and the greatest length of a row's levels before they are rounded.
     `packed` is (panel, four columns, row in the panel), and starts as zeros. `vector` is scratch for one row, and
     `codes` for one panel. `words` is `codes` seen as 32-bit integers.
     """
@@ -149,10 +153,10 @@ def encode_bytes(
             top = max_abs(row)
             if _is_uncentered(formula, centering) and top > 1e-30:
                 factor = _record_stats(_square(row), np.bool_(False), formula, centering, weight, stats)
-                sums[first + lane] = _quantize(row, top, factor, levels, bias, codes[lane], stats)
+                sums[first + lane] = _quantize(row, top, factor, limits, bias, codes[lane], stats)
             else:
                 factor = _center_row(row, formula, centering, weight, vector, stats)
-                sums[first + lane] = _quantize(vector, max_abs(vector), factor, levels, bias, codes[lane], stats)
+                sums[first + lane] = _quantize(vector, max_abs(vector), factor, limits, bias, codes[lane], stats)
         add_transposed(words[:count], packed[first // len(codes)])
 
 

@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from likewise.kernels.codegen import (
     I8,
     I16,
+    I32,
     I64,
     ArrayStruct,
     Definition,
@@ -37,6 +38,7 @@ from likewise.kernels.codegen import (
 type TileTag = tuple[tuple[int, ...], ...]
 
 SPAN = 64  # the targets that one test of a BLAS block covers
+_PAIRS = ir.VectorType(I16, 16)
 
 
 class Tile(NamedTuple):
@@ -48,6 +50,7 @@ class Tile(NamedTuple):
     vectors: int
     lanes: int
     query_levels: int  # AVX2's pairwise sums saturate unless one side gives up a bit
+    is_coarse: bool = False  # whether it sums in 16 bits, which saves half the multiplications
 
     @property
     def width(self) -> int:
@@ -65,7 +68,9 @@ TILES = (
     Tile("avx512-vnni", ("avx512vnni", "avx512bw"), rows=6, vectors=4, lanes=16, query_levels=127),
     Tile("avx-vnni", ("avxvnni",), rows=6, vectors=2, lanes=8, query_levels=127),
     Tile("avx2", ("avx2", "fma"), rows=4, vectors=2, lanes=8, query_levels=63),
+    Tile("avx2-coarse", ("avx2", "fma"), rows=4, vectors=2, lanes=8, query_levels=63, is_coarse=True),
 )
+LONGEST_COARSE = 181  # two rows of bytes of this length have a product that fits in 16 bits
 
 
 def usable_tiles() -> list[Tile]:
@@ -73,15 +78,32 @@ def usable_tiles() -> list[Tile]:
     features = config.CPU_FEATURES
     if features is None:
         features = llvm.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
-    return [tile for tile in TILES if all(f"+{name}" in features.split(",") for name in tile.features)]
+    usable = [tile for tile in TILES if all(f"+{name}" in features.split(",") for name in tile.features)]
+    return [tile for tile in usable if not tile.is_coarse]
+
+
+def coarsened(tile: Tile, width: int) -> Tile:
+    """Return the fastest tile on the same CPU, for a search that can afford larger errors in rows of this width."""
+    return TILES[-1] if tile.name == "avx2" and width <= 4096 else tile
+
+
+def _add_pairs(builder: IRBuilder, pairs: Value) -> Value:
+    """Return the sum of each two 16-bit lanes, in 32 bits."""
+    return call(builder, "llvm.x86.avx2.pmadd.wd", ir.VectorType(I32, 8), pairs, pairs.type([1] * 16))
+
+
+def _unwrapped(builder: IRBuilder, pairs: Value, offsets: Value) -> Value:
+    """Return a coarse tile's totals. Its sums may wrap around, but the true total fits in their low 16 bits."""
+    total = builder.add(_add_pairs(builder, pairs), offsets)
+    return builder.ashr(builder.shl(total, total.type([16] * 8)), total.type([16] * 8))
 
 
 def _add_byte_products(builder: IRBuilder, sums: Value, unsigned: Value, signed: Value, tile: Tile) -> Value:
     """Return the sums plus, in each 32-bit lane, the four products of its bytes."""
     as_bytes = [builder.bitcast(side, ir.VectorType(I8, 4 * tile.lanes)) for side in (unsigned, signed)]
-    if tile.name == "avx2":
-        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), *as_bytes)
-        return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, pairs.type([1] * 16)))
+    if "avx2" in tile.features:
+        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _PAIRS, *as_bytes)
+        return builder.add(sums, pairs if tile.is_coarse else _add_pairs(builder, pairs))
     return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * tile.lanes}", sums.type, sums, *as_bytes)
 
 
@@ -214,7 +236,10 @@ def _test_tile(
     targets = [builder.add(target, I64(v * tile.lanes)) for v in range(tile.vectors)]
     initial = [load_vector(builder, offsets.data, at, tile.lanes) for at in targets]
     add = partial(_add_byte_products, tile=tile)
-    sums = _sum_columns(builder, tile, panel.data, extent(builder, panel, 0), initial, load_query, add)
+    starts = [_PAIRS(None)] * tile.vectors if tile.is_coarse else initial
+    sums = _sum_columns(builder, tile, panel.data, extent(builder, panel, 0), starts, load_query, add)
+    if tile.is_coarse:
+        sums = [[_unwrapped(builder, *pair) for pair in zip(line, initial, strict=True)] for line in sums]
 
     floats = ir.VectorType(ir.FloatType(), tile.lanes)
     passed = ir.IntType(tile.lanes)(0)
