@@ -48,7 +48,7 @@ def recommend(path: str, table: pd.DataFrame) -> None:
     train, test = assert_type(lw.split(log), tuple[lw.Relation, lw.Relation])
     model = assert_type(lw.fit(train, effort="quick", threads=2), lw.Model)
     assert_type(lw.EASE(l2=5.0).fit(table), lw.EASE)
-    assert_type(lw.load(path), lw.Model | lw.RatingPredictor)
+    assert_type(lw.load(path), lw.Model | lw.RatingPredictor | lw.Index)
     assert_type(lw.Model.load(path), lw.Model)
     assert_type(model.recommend("ann", k=3, diversity=0.5).to_pandas(), pd.DataFrame)
     assert_type(model.recommend(history=["a"], where={"year": (2000, None)}), lw.Ranking)

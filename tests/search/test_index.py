@@ -233,3 +233,49 @@ def test_readers_see_a_change_whole_or_not_at_all():
         assert table.score[0] == table.score[1] > 0 > table.score[2]
         seen.add(table.score[0])
     assert len(seen) > 1
+
+
+@pytest.mark.parametrize("suffix", [None, ".csv", ".numbered.csv", ".parquet"])
+def test_a_table_without_ids_is_added_after_the_others(suffix, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((4, 5)), columns=list("vwxyz"))
+    index = lw.Index(table)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    table.to_csv(tmp_path / "a.numbered.csv")
+    table.to_parquet(tmp_path / "a.parquet")
+    index.add(table if suffix is None else tmp_path / f"a{suffix}")
+    assert index.ids == range(8)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"size": [1, 2, 3]}, [10, 12, 31]),
+        pd.DataFrame({"size": [1, 2, 3]}, [31, 12, 99]),
+        pd.DataFrame({"id": [12, 31, 10], "size": [1, 2, 3]}),
+    ],
+)
+def test_attributes_in_another_order_are_refused(table):
+    with pytest.raises(lw.LikewiseError, match="another order"):
+        lw.Index(np.eye(3), ids=[10, 31, 12], attributes=table)
+
+
+def test_a_lone_value_among_lists_is_kept():
+    assert found(lw.Index(np.eye(3), attributes={"tag": [["a"], "b", ["b", "a"]]}), where={"tag": "b"}) == [1, 2]
+
+
+def test_an_index_outlives_its_npy_file(tmp_path):
+    np.save(tmp_path / "a.npy", np.eye(3))
+    index = lw.Index(tmp_path / "a.npy")
+    np.save(tmp_path / "a.npy", np.eye(3)[::-1])
+    assert index.neighbors([1, 0, 0]).ids.tolist() == [0]
+
+
+def test_a_pickle_keeps_the_next_id_and_an_empty_index_its_columns():
+    table = pd.DataFrame(np.eye(3), columns=list("xyz"))
+    index = lw.Index(table, attributes={"lang": ["de"] * 3})
+    for gone in ([2], [0, 1]):
+        index.remove(gone)
+        twin = pickle.loads(pickle.dumps(index))
+        twin.add(table[["z", "y", "x"]][:1])
+        assert twin.neighbors(table[:1], k=1, deny=[0] if gone == [2] else None).to_pandas().neighbor.tolist() == [3]
+    assert found(index, where={"lang": "de"}) == []

@@ -35,7 +35,9 @@ def test_by_columns_of_relations_and_files(club, tmp_path):
     same(lw.neighbors(lw.read(club), by="columns"), lw.neighbors(lw.read(club).T))
     np.save(tmp_path / "rows.npy", ROWS)
     np.testing.assert_allclose(lw.similarity(tmp_path / "rows.npy", by="columns"), lw.similarity(ROWS.T))
-    assert not lw.Index(tmp_path / "rows.npy", by="columns")._snapshot.first.operand.values.flags.owndata
+    assert not lw.Index(
+        np.load(tmp_path / "rows.npy", mmap_mode="r"), by="columns"
+    )._snapshot.first.operand.values.flags.owndata
 
 
 def test_rows_choose_the_queries(club):

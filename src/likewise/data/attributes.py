@@ -53,6 +53,11 @@ class AttributeTable:
         name = title_column(self.frame)
         return np.full(len(self.ids), "", object) if name is None else self.frame[name].fillna("").to_numpy(object)
 
+    @cached_property
+    def names_titles(self) -> bool:
+        """Whether its titles' column is named as one, and is not merely the first of text."""
+        return simplified(title_column(self.frame) or "").endswith(TITLE_NAMES)
+
     def column(self, name: object) -> pd.Series:
         """Return a column by its name, whatever its case and spacing."""
         return self.frame.iloc[:, locate(self.frame.columns.tolist(), name, "The items table")]

@@ -105,6 +105,7 @@ class Labels:
     """
 
     is_text = False  # whether it is held as Arrow text
+    is_counting = False  # whether they only number rows that came without labels
 
     def __init__(self, values: Iterable[Id]) -> None:
         self.values: Array = values.values if isinstance(values, Labels) else label_array(values).view()
@@ -274,6 +275,8 @@ class Labels:
 
 class _Counting(Labels):
     """0, 1, 2 and so on, made only if someone looks."""
+
+    is_counting = True
 
     def __init__(self, count: int) -> None:
         self._count = count

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,16 +82,29 @@ def attributes_of_rows(
     return AttributeTable.of(ids, frame)
 
 
+def _require_in_order(table: Table, ids: Labels) -> None:
+    """Raise if a table's index, or its column of ids, names mostly the same rows but not line by line."""
+    names = {f"column {name!r}": table.texts(at) for at, name in enumerate(table.names) if simplified(name) == "id"}
+    if not isinstance(table.frame.index, pd.RangeIndex) or table.frame.index.step != 1:
+        names["index"] = table.frame.index
+    for name, values in names.items():
+        places = ids.find(Labels(values))
+        is_known = places >= 0
+        if 2 * is_known.sum() > len(ids) and (places != np.arange(len(ids)))[is_known].any():
+            raise LikewiseError(
+                f"The attributes' {name} holds the ids in another order than the rows. To match them by id, pass "
+                f"read_items(table). If its lines are in the rows' order, drop that {name.split()[0]}."
+            )
+
+
 def _by_line(source: TableLike, ids: Labels) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a table with a line for each id: as attributes, and as it is written."""
     table = as_table(open_source(source))
     if not isinstance(table, Table) or len(table.frame) != len(ids):
         found = f", not {len(table.frame):,}" if isinstance(table, Table) else ""
         raise LikewiseError(f"The attributes must be a table with a line for each of the {len(ids):,} rows{found}.")
-    if has_labeled_index(table.frame):
-        places = ids.find(Labels(table.frame.index))
-        if places.min() >= 0 and (places != np.arange(len(ids))).any() and ids != range(len(ids)):
-            raise LikewiseError("The attributes are labeled by the ids, but in another order. Pass table.loc[ids].")
+    if ids != range(len(ids)):
+        _require_in_order(table, ids)
     columns = {str(name): at for at, name in enumerate(table.names) if simplified(name) not in _UNNAMED}
     typed = {name: _attribute(table, at) for name, at in columns.items()}
     written = {name: table.texts(at).reset_index(drop=True) for name, at in columns.items()}
@@ -180,8 +194,14 @@ def _attribute(table: Table, at: int) -> object:
                 return written.numbers(0)
     cells = column.tolist()
     if any(map(pd.api.types.is_list_like, cells)):
-        return pd.Series([list(cell) if pd.api.types.is_list_like(cell) else None for cell in cells], dtype=object)
+        return pd.Series([_as_list(cell) for cell in cells], dtype=object)
     return pd.Series([None if pd.isna(cell) else str(cell).strip() or None for cell in cells], dtype=object)
+
+
+def _as_list(cell: Any) -> list[object] | None:
+    if pd.api.types.is_list_like(cell):
+        return list(cell)
+    return None if pd.isna(cell) or cell == "" else [cell]
 
 
 def _holds_iso_dates(column: pd.Series) -> bool:

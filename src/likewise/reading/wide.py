@@ -14,6 +14,7 @@ from likewise.reading.columns import holds_lists
 from likewise.reading.ids import encode_ids
 from likewise.reading.infer.contents import first_cells, holds_text
 from likewise.reading.infer.layout import (
+    first_named_column,
     has_labeled_index as has_labeled_index,
     id_columns,
     label_column,
@@ -119,12 +120,16 @@ def _refuse_more_header_lines(table: Table, features: list[int]) -> None:
 
 def _row_labels(table: Table, at: int | None) -> Labels:
     if at is None:
-        return Labels(table.frame.index)
+        index = table.frame.index
+        is_default = isinstance(index, pd.RangeIndex) and index.name is None and (index.start, index.step) == (0, 1)
+        return Labels.counting(len(index)) if is_default else Labels(index)
     codes, labels = table.ids(at)
     if (codes < 0).any():
         place = table.place(int(codes.argmin()))
         raise LikewiseError(f"On {place}, {table.title(at)} is blank. Every row needs a label.")
-    return labels[codes]
+    labels = labels[codes]
+    is_default = at == 0 and first_named_column(table) == 1 and labels == range(len(labels))
+    return Labels.counting(len(labels)) if is_default else labels
 
 
 def _column_labels(table: Table, chosen: list[int]) -> Labels:

@@ -1,6 +1,6 @@
 """From one snapshot of an index to the next. Each function checks its input first, and alters nothing that exists."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -31,6 +31,8 @@ def named(rows: Operand, ids: Ids | None) -> Operand:
     """Return the rows under their ids, if any are given."""
     if ids is None:
         return rows
+    if isinstance(ids, Set):
+        raise LikewiseError("A set has no order, so it cannot say which id is whose. Pass a list.")
     labels = listed_ids(ids)
     if len(labels) != rows.shape[0]:
         raise LikewiseError(f"There are {len(labels):,} ids for {rows.shape[0]:,} rows. Give one for each.")

@@ -1,6 +1,7 @@
 """`Index`: rows that are prepared once, to be searched often."""
 
 import threading
+from collections.abc import Buffer
 from dataclasses import asdict
 from functools import partial, singledispatch
 from operator import methodcaller
@@ -60,7 +61,8 @@ class Index[Scores = Array | Frame]:
     Parameters
     ----------
     B
-        The rows to search. They are copied, unless B is a memory-mapped file. An array may have no rows yet.
+        The rows to search. They are copied, unless B is a `numpy.memmap`, whose file must then not change.
+        An array may have no rows yet.
     measure, **options
         As for `similarity`. `by`, `columns` and `align` apply to every query too, and the resources are its defaults.
     ids
@@ -101,7 +103,7 @@ class Index[Scores = Array | Frame]:
         attributes = None if is_empty else options.get("attributes")
         rows = rows if is_empty else changing.named(rows, options.get("ids"))
         table = None if attributes is None else attributes_of_rows(attributes, rows.row_labels(), {})
-        may_change = not isinstance(B, np.memmap | str | Path)
+        may_change = not isinstance(B, np.memmap) and (not isinstance(B, str | Path) or str(B).lower().endswith(".npy"))
         rows, client = hold_targets(context, rows, may_change)
         targets = LabeledTargets(rows, comparison, rules, keep=True)
         targets.searcher.prepare(context)
@@ -110,7 +112,7 @@ class Index[Scores = Array | Frame]:
         segment = Segment(targets, table)
         snapshot = Snapshot([segment.without(np.zeros(1, int)) if is_empty else segment])
         self._start(snapshot, _next_id(rows, 0) - is_empty, recall)
-        self._file = None if may_change else B
+        self._file = B if isinstance(B, np.memmap | str | Path) else None
         self._resources = _stated_resources(options) | _stated_resources({"client": client})
 
     def _start(self, snapshot: Snapshot, next_id: int, recall: float | None) -> None:
@@ -124,7 +126,11 @@ class Index[Scores = Array | Frame]:
     @classmethod
     def load(cls, path: FilePath) -> Index:
         """Return the index in a file, as `likewise.load` does. Processes that open one file share its memory."""
-        record, snapshot = saved.restore(container.mapped(path), str(path), ExecutionContext())
+        return cls._restored(container.mapped(path), str(path))
+
+    @classmethod
+    def _restored(cls, content: Buffer, name: str) -> Index:
+        record, snapshot = saved.restore(content, name, ExecutionContext())
         index = object.__new__(cls)
         index._start(snapshot, record.next_id, record.recall)
         return cast("Index", index)
@@ -145,12 +151,15 @@ class Index[Scores = Array | Frame]:
 
     def __reduce__(self) -> tuple[object, ...]:
         # What was prepared suits this CPU alone, so it is made again.
-        snapshot = self._snapshot.whole() if len(self) else self._snapshot
+        if not len(self):  # only its file's form can say what an index without rows is like
+            record = saved.SavedIndex.of(self._snapshot, self._next_id, self._recall, ExecutionContext())
+            return Index._restored, (b"".join(record.pieces()), "The pickled index")
+        snapshot = self._snapshot.whole()
         targets = snapshot.first
         options = asdict(targets.comparison) | targets.rules._asdict() | {"recall": self._recall}
         options |= {name: self._resources.get(name) for name in ("threads", "memory")}
-        rows = targets.given if snapshot.count else np.empty((0, targets.given.shape[1]), targets.given.values.dtype)
-        return partial(Index, attributes=snapshot.attributes, **options), (rows,)
+        make = partial(Index, attributes=snapshot.attributes, **options)
+        return make, (targets.given,), {"_next_id": self._next_id}
 
     def __len__(self) -> int:
         return self._snapshot.count
@@ -204,7 +213,7 @@ class Index[Scores = Array | Frame]:
             first = snapshot.first
             changing.fetched(first.given)
             new = changing.named(first.rules.operand(rows, "rows", context, first.comparison), ids)
-            if new.rows is None:
+            if new.rows is None or (new.rows.is_counting and ids is None):
                 if snapshot.count and first.given.rows is not None and type(first.labels[0]) is not int:
                     raise LikewiseError(t"The index's rows have names. Give the new ones {Option('ids')}.")
                 new = new._replace(rows=Labels(self._next_id + np.arange(new.shape[0])))

@@ -208,6 +208,8 @@ class Snapshot:
 
     def scopes(self, where: Where | None, allow: Ids | None, deny: Ids | None) -> list[_Scope]:
         """Return what each segment may list. The last few filters are kept, with whatever was prepared for them."""
+        if not self.count:
+            return [self._scope(0, None)]
         mask = None if where is None else self._meeting(where)
         if allow is not None or deny is not None:
             allow, deny = (None if ids is None else listed_ids(ids) for ids in (allow, deny))

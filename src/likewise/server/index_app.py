@@ -49,7 +49,11 @@ class IndexService:
         named = [*(question.allow or ()), *(question.deny or ())]
         if unknown := [each for each, at in zip(named, ids.find(inward(ids, named)), strict=True) if at < 0]:
             common["unknown"] = unknown
-        results = [{"items": lines, **common} for lines in ranked_lines(self._catalog, ranking, question.fields)[1]]
+        lines, lists = ranked_lines(self._catalog, ranking, question.fields)
+        if self._catalog.attributes is not None and not self._catalog.attributes.names_titles:
+            for line in lines:
+                del line["title"]
+        results = [{"items": each, **common} for each in lists]
         self._on_use({*(question.where or ()), *(question.fields or ())})
         return {"results": results} if question.items or question.vectors else results[0]
 

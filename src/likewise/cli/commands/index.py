@@ -69,5 +69,5 @@ def search(
     catalog = lw.Catalog(saved.ids, saved.attributes)
     arguments = arguments | inputs.shared_filters(filters, catalog)
     ranking = saved.neighbors(queries, rows=catalog.find(names) if names else None, **arguments)
-    is_titled = saved.attributes is not None and saved.attributes.titles.any()
+    is_titled = saved.attributes is not None and saved.attributes.names_titles
     return ranking.with_titles(catalog.names_of, of_rows=queries is None) if is_titled else ranking
