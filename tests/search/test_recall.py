@@ -132,3 +132,12 @@ def test_closeness_to_centers_is_the_cosine_within_its_bound(width):
     bound = np.add.outer(encoded.row_stats[:, ERROR], centers.prefilter.row_stats[:, ERROR]) * 1.2
     assert (np.abs(found - lw.similarity(rows)) <= bound).all()
     assert bound.max() < 0.4
+
+
+@pytest.mark.parametrize("measure", ["cosine", "euclidean", "dot"])
+@pytest.mark.parametrize("factor", [0, 1e-9, 1e9, 1e45])
+def test_rows_of_odd_lengths_do_no_harm(measure, factor):
+    queries, rows = np.split(draw("clustered", 10_000).astype(float), [1000])
+    rows[::50] *= factor
+    found = lw.Index(rows, measure).neighbors(queries, recall=0.9)
+    assert recall_of(found, lw.neighbors(queries, rows, measure=measure), measure == "euclidean") >= 0.89

@@ -18,6 +18,7 @@ from likewise.runtime.context import ExecutionContext
 
 FEWEST_ROWS = 8000  # below this, exact search is about as fast
 MOST_READ = 0.5  # of the rows; beyond it exact search is cheaper, since it reads them in order
+WIDEST_RANGE = 1e12  # from a typical row's length to the longest; beyond it, closeness overflows float32
 KEPT_CHOICES = 64
 
 
@@ -63,13 +64,15 @@ class Approximation:
 
     @classmethod
     def learned(cls, targets: DenseTargets, context: ExecutionContext) -> Self | None:
-        """Return cells for the targets, or None if they are too few or this CPU has no tile for bytes."""
+        """Return cells for the targets, or None if they do not suit cells or this CPU has no tile for bytes."""
         if len(targets.rows) < FEWEST_ROWS or targets.formula.absolute:
             return None
         exact = targets.prefilters(context)[0]
         if not isinstance(exact, BytePrefilter):
             return None
         stats = exact.row_stats
+        if stats[:, LENGTH].max() > WIDEST_RANGE * exact.centering.length:
+            return None
         # Rounding errors are a fingerprint: equal rows have equal ones, and others seldom do.
         fingerprints = stats[:, ERROR] + stats[:, LENGTH] / exact.centering.length
         _, firsts, twins = np.unique(fingerprints, return_index=True, return_inverse=True)
