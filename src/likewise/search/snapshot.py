@@ -1,19 +1,19 @@
 """An index at one moment. A search keeps to the snapshot that it began with, whatever is changed meanwhile."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from likewise.aliases import Array, Id, Ids
+from likewise.aliases import Array, Ids
 from likewise.arrays.blocks import fetch_rows
 from likewise.arrays.ragged import indptr_of
 from likewise.arrays.topk import RaggedTopK, concatenate_lists, merge_lists
 from likewise.data.attributes import AttributeTable
 from likewise.data.filters import allowed_mask, listed_ids
-from likewise.data.labels import Labels, Reduced, Selection, as_ids, require_unambiguous
+from likewise.data.labels import require_unambiguous
 from likewise.data.operands import Operand
 from likewise.engine.driver import ALLOW_ALL
 from likewise.errors import LikewiseError, Option, UnknownItemsWarning, notice
@@ -23,64 +23,13 @@ from likewise.options import Where
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.search.keywords import IndexListOptions, ListOptions, checked_recall
 from likewise.search.pairing import LabeledTargets, Pairing, positions_of
+from likewise.search.positions import JoinedIds, located
 from likewise.search.searcher import Searcher
-from likewise.search.segments import Segment, joined_ids, joined_table, merged_rows, stacked
+from likewise.search.segments import Segment, joined_table, merged_rows, stacked
 lazy from likewise.data.conditions import MaskCache, condition_key
 
 NARROW = 8  # a filter that keeps at most one row in this many gets a copy of them
 KEPT_FILTERS = 8
-
-
-class _JoinedIds(Labels):
-    """The ids of several segments' remaining rows. They are put end to end only if someone looks at them all."""
-
-    def __init__(self, segments: Sequence[Segment], starts: Array) -> None:
-        self._segments = segments
-        self._starts = starts
-
-    def __len__(self) -> int:
-        return int(self._starts[-1])
-
-    def __reduce__(self) -> Reduced:
-        return Labels, (self.values,)
-
-    @cached_property
-    def values(self) -> Array:  # type: ignore[override]
-        return joined_ids(self._segments).values
-
-    def _one(self, position: int | np.integer) -> Id:
-        return self._several([range(len(self))[position]]).item(0)
-
-    def _several(self, where: Selection) -> Array:
-        wanted = np.asarray(where)
-        if wanted.dtype.kind != "i" or not 0 < len(wanted) < len(self) or wanted.min() < 0:
-            return self.values[where]
-        ids = np.empty(len(wanted), object)
-        for segment, own, places in located(self._segments, self._starts, wanted):
-            ids[own] = segment.labels[places].values
-        return Labels(ids).values
-
-    def pandas_at(self, places: Array) -> Array:
-        return self._several(places)
-
-    def find(self, labels: Iterable[object]) -> Array:
-        ids = as_ids(labels if isinstance(labels, Labels) else list(labels))
-        found = np.full(len(ids), -1)
-        for segment, start in zip(self._segments, self._starts, strict=False):
-            places = segment.find(ids)
-            found[places >= 0] = start + segment.positions_at(places[places >= 0])
-        return found
-
-    def repeated(self) -> list[Id]:
-        return []  # an index with repeated ids cannot be changed
-
-
-def located(segments: Sequence[Segment], starts: Array, positions: Array) -> Iterator[tuple[Segment, Array, Array]]:
-    """Yield each segment that holds some of the positions, a mask of those, and their places in it."""
-    owners = starts.searchsorted(positions, "right") - 1
-    for at in np.unique(owners).tolist():
-        own = owners == at
-        yield segments[at], own, segments[at].places_at(positions[own] - starts[at])
 
 
 class _Scope:
@@ -131,7 +80,7 @@ class Snapshot:
         self.count = int(self.starts[-1])
         self.first = segments[0].targets
         self.is_whole = len(segments) == 1 and segments[0].count == segments[0].size
-        self.ids = self.first.labels if self.is_whole else _JoinedIds(self.segments, self.starts)
+        self.ids = self.first.labels if self.is_whole else JoinedIds(self.segments, self.starts)
         self._filters: dict[object, list[_Scope]] = {}
 
     @cached_property
