@@ -54,9 +54,7 @@ def prepared(
 ) -> Segment:
     """Return a segment that no search will have to wait for."""
     targets = LabeledTargets(rows, like.comparison, like.rules, keep=True)
-    targets.searcher.prepare(context)
-    if has_cells:
-        targets.searcher.approximate(context)
+    targets.searcher.prepare(context, has_cells)
     return Segment(targets, attributes)
 
 
@@ -147,9 +145,7 @@ def with_rows(
     if not snapshot.count or not (is_wider or has_other_kinds):
         snapshot = _tidied([*segments, new], context, has_cells)
         if snapshot.segments[-1] is new:
-            new.targets.searcher.prepare(context)
-            if has_cells:
-                new.targets.searcher.approximate(context)
+            new.targets.searcher.prepare(context, has_cells)
         return snapshot
     # All segments have the same columns and attributes, so new ones mean that all are written again.
     kept = [_widened(each, rows) for each in segments if each.count]

@@ -106,9 +106,7 @@ class Index[Scores = Array | Frame]:
         may_change = not isinstance(B, np.memmap) and (not isinstance(B, str | Path) or str(B).lower().endswith(".npy"))
         rows, client = hold_targets(context, rows, may_change)
         targets = LabeledTargets(rows, comparison, rules, keep=True)
-        targets.searcher.prepare(context)
-        if recall:
-            targets.searcher.approximate(context)
+        targets.searcher.prepare(context, with_cells=bool(recall))
         segment = Segment(targets, table)
         snapshot = Snapshot([segment.without(np.zeros(1, int)) if is_empty else segment])
         self._start(snapshot, _next_id(rows, 0) - is_empty, recall)

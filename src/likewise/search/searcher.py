@@ -100,7 +100,7 @@ class Searcher:
         """Return what `of_part` needs to know of the whole."""
         return Decisions(self.comparison, self.corated, self.plan(queries, context), self._preprocessor.steps())
 
-    def prepare(self, context: ExecutionContext) -> None:
+    def prepare(self, context: ExecutionContext, with_cells: bool = False) -> None:
         """Do now what the first query would have to wait for. Blocks are prepared where they are held, when used."""
         plan = self.plan(self.targets, context)
         if not isinstance(self.targets, np.ndarray | CsrMatrix):
@@ -110,6 +110,8 @@ class Searcher:
             targets = self._prepared_panel(plan, panels[0])
             if isinstance(targets, DenseTargets) and not plan.has_gaps:
                 targets.prepare(context)
+        if with_cells:
+            self.approximate(context)
 
     def dense_targets(self, context: ExecutionContext) -> DenseTargets | None:
         """Return the targets as this machine holds them, if they are dense, whole and without gaps."""

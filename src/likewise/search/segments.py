@@ -20,7 +20,7 @@ from likewise.search.pairing import LabeledTargets
 lazy from likewise.data.changes import kinds_of
 lazy from likewise.data.conditions import MaskCache
 
-_DERIVED = ("alive", "places", "positions")
+_DERIVED = ("alive", "places")
 
 
 class Segment:
