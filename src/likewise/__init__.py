@@ -18,6 +18,8 @@ lazy from likewise.evaluation.evaluate import evaluate
 lazy from likewise.evaluation.result import Evaluation
 lazy from likewise.evaluation.splitting import split
 lazy from likewise.live.live import Live
+lazy from likewise.matching.duplicates import duplicates
+lazy from likewise.matching.match import match
 lazy from likewise.models.als import ALS
 lazy from likewise.models.base import Model
 lazy from likewise.models.ease import EASE
@@ -34,9 +36,11 @@ lazy from likewise.reading.histories import Batch
 lazy from likewise.reading.items import read_items, read_users
 lazy from likewise.reading.later import read_like
 lazy from likewise.reading.lists import read_item_list
+lazy from likewise.reading.plain import read_table
 lazy from likewise.reading.read import read
 lazy from likewise.reading.several import read_all
 lazy from likewise.runtime.container import usable_cores
+lazy from likewise.search.correlate import correlate
 lazy from likewise.search.index import Index
 lazy from likewise.search.lowrank import LowRank, svd
 lazy from likewise.search.neighbors import neighbor_batches, neighbors
@@ -82,10 +86,13 @@ __all__ = [
     "UserKNN",
     "against_baseline",
     "compare",
+    "correlate",
+    "duplicates",
     "evaluate",
     "fit",
     "is_model_file",
     "load",
+    "match",
     "neighbor_batches",
     "neighbors",
     "overlap",
@@ -95,6 +102,7 @@ __all__ = [
     "read_item_list",
     "read_items",
     "read_like",
+    "read_table",
     "read_users",
     "similarity",
     "similarity_batches",

@@ -20,12 +20,17 @@ type Types = str | Iterable[str]
 TASKS = ("discover", "next", "again")
 
 
-class Resources(TypedDict, total=False):
-    """Where a call runs, and what it may use."""
+class LocalResources(TypedDict, total=False):
+    """What a call may use of this machine."""
 
     threads: Annotated[int | None, "How many cores to use; all by default."]
     memory: Annotated[Memory, "Working memory, such as 2GB."]
     progress: Annotated[Progress, "Show progress. By default, a terminal gets a bar after a moment."]
+
+
+class Resources(LocalResources, total=False):
+    """Where a call runs, and what it may use."""
+
     device: Annotated[str | None, "cuda for a GPU."]
     client: Annotated[object, "A Dask scheduler to work on."]
 

@@ -1,19 +1,35 @@
 """A neighbor graph for scikit-learn's estimators that take `metric="precomputed"`."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 import likewise as lw
-from likewise.aliases import Array, MatrixLike, SparseArray
+from likewise.aliases import Array, MatrixLike, Memory, SparseArray
 from likewise.checks import one_of, optional_import, real_number, whole_number
+from likewise.errors import LikewiseError
 
 base = optional_import("sklearn.base", 'pip install ".[sklearn]"')
 validation = optional_import("sklearn.utils.validation", 'pip install ".[sklearn]"')
 
-# A distance, and the similarities that are at most 1.
-MEASURES = ("cosine", "euclidean", "pearson", "spearman", "jaccard", "dice", "tversky")
+DISTANCES = ("euclidean", "manhattan", "hamming")
+MEASURES = (*DISTANCES, "cosine", "pearson", "spearman", "kendall", "jaccard", "dice", "tversky")  # these are at most 1
+_PASSED_ON = (
+    "absolute",
+    "shrink",
+    "alpha",
+    "beta",
+    "weighting",
+    "standardize",
+    "min_overlap",
+    "corated",
+    "recall",
+    "threads",
+    "memory",
+    "device",
+)
 
 
 class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.BaseEstimator):  # type: ignore[name-defined]
@@ -29,8 +45,8 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         "distance", or "connectivity" for a graph of ones.
     radius
         In place of `n_neighbors`, as DBSCAN wants: every row within this distance is a neighbor.
-    threads
-        How many cores to use; all by default.
+    absolute, shrink, alpha, beta, weighting, standardize, min_overlap, corated, recall, threads, memory, device
+        As for `neighbors`. So is X, which may have missing values, or be a list of texts if the measure is "cosine".
 
     Examples
     --------
@@ -47,22 +63,50 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         measure: str = "euclidean",
         mode: str = "distance",
         radius: float | None = None,
+        absolute: bool = False,
+        shrink: float = 0.0,
+        alpha: float | None = None,
+        beta: float | None = None,
+        weighting: str | None = None,
+        standardize: bool = False,
+        min_overlap: int | None = None,
+        corated: bool | None = None,
+        recall: float | None = None,
         threads: int | None = None,
+        memory: Memory = None,
+        device: str | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.measure = measure
         self.mode = mode
         self.radius = radius
+        self.absolute = absolute
+        self.shrink = shrink
+        self.alpha = alpha
+        self.beta = beta
+        self.weighting = weighting
+        self.standardize = standardize
+        self.min_overlap = min_overlap
+        self.corated = corated
+        self.recall = recall
         self.threads = threads
+        self.memory = memory
+        self.device = device
 
     def _checked(self, X: MatrixLike, reset: bool) -> Array | SparseArray:
-        return validation.validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+        if getattr(X, "ndim", 1) == 1 and isinstance(X, Iterable) and isinstance(next(iter(X), None), str):
+            return np.array(list(X), object)
+        floats = [np.float64, np.float32]
+        return validation.validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=floats, ensure_all_finite="allow-nan"
+        )
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Index the rows of X, and return the transformer. `y` is ignored."""
         one_of("measure", self.measure, MEASURES)
         one_of("mode", self.mode, ("distance", "connectivity"))
-        self.index_: lw.Index[Array] = lw.Index(self._checked(X, reset=True), self.measure, threads=self.threads)
+        options = {name: getattr(self, name) for name in _PASSED_ON}
+        self.index_: lw.Index[Array] = lw.Index(self._checked(X, reset=True), self.measure, **options)
         self.n_samples_fit_ = self._n_features_out = len(self.index_)
         return self
 
@@ -74,12 +118,12 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         if self.mode == "connectivity":
             values = np.ones_like(scores)
         else:
-            values = scores if self.measure == "euclidean" else 1 - scores
-        return sparse.csr_matrix((values.astype(rows.dtype), ids, indptr), (rows.shape[0], self.n_samples_fit_))
+            values = scores if self.measure in DISTANCES else 1 - scores
+        return sparse.csr_matrix((values, ids, indptr), (rows.shape[0], self.n_samples_fit_))
 
     def _neighbors(self, rows: Array | SparseArray) -> tuple[Array, Array, Array]:
         """Return the rows' lists as indptr, ids and scores."""
-        is_distance = self.measure == "euclidean"
+        is_distance = self.measure in DISTANCES
         if self.radius is not None:
             radius = real_number("radius", self.radius, least=0)
             found = self.index_.neighbors(rows, threshold=radius if is_distance else 1 - radius)
@@ -89,7 +133,11 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
             k += 1
         k = min(k, self.n_samples_fit_)
         found = self.index_.neighbors(rows, k)
-        return (found.indptr, found.ids, found.scores) if is_distance else self._completed(found, rows, k)
+        if not is_distance:
+            return self._completed(found, rows, k)
+        if len(found) < k * rows.shape[0]:
+            raise LikewiseError(f"Some rows have too many missing values to be compared with {k} others. Drop them.")
+        return found.indptr, found.ids, found.scores
 
     def _completed(self, found: lw.Ranking, rows: Array | SparseArray, k: int) -> tuple[Array, Array, Array]:
         """Return lists of exactly k, as estimators need. So here rows with nothing in common are neighbors, at 0."""
@@ -107,5 +155,6 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
     def __sklearn_tags__(self) -> object:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -73,3 +73,15 @@ def test_a_report_shows_the_figures_of_evaluate(command, shop, tmp_path):
         line = next(line for line in table.split("<tr") if label in line)
         shown = [float(figure) for figure in re.findall(r"\d\.\d{3}", line)]
         assert shown[:3] == pytest.approx([result[name], *result.intervals[name]], abs=5e-4)
+
+
+def test_a_heat_map_draws_on_given_axes_with_its_dendrogram():
+    from matplotlib.figure import Figure
+
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    scores = lw.similarity({"name": list("abcd"), "x": [1, 0, 9, 1], "y": [0, 1, 1, 8]})
+    assert lw.plots.heatmap(scores, cluster=True, ax=right) is figure
+    assert {frozenset(figure.order[:2]), frozenset(figure.order[2:])} == {frozenset("ac"), frozenset("bd")}
+    assert [label.get_text() for label in right.get_yticklabels()] == figure.order
+    assert (len(left.images), len(right.child_axes[0].lines)) == (0, 3)

@@ -61,13 +61,8 @@ def merge_lists(parts: Sequence[RaggedTopK], k: int) -> RaggedTopK:
         lists = [part.take(np.arange(block.start, block.stop)) for part in parts]
         lengths = np.array([np.diff(each.indptr) for each in lists])
         kept = np.clip(lengths.sum(axis=0).max(), 1, k)
-        is_filled = np.arange(max(kept, lengths.max())) < lengths[:, :, None]
-        joined = concatenate_lists(lists)
-        scores = np.full(is_filled.shape, np.nan, joined.scores.dtype)
-        ids = np.full(is_filled.shape, -1, np.int32)
-        scores[is_filled] = joined.scores
-        ids[is_filled] = joined.ids
-        scores, ids = merge_padded(scores, ids)
+        scores, ids = padded(concatenate_lists(lists), max(kept, lengths.max()))
+        scores, ids = merge_padded(scores.reshape(*lengths.shape, -1), ids.reshape(*lengths.shape, -1))
         merged.append(unpad(scores[:, :kept], ids[:, :kept]))
     return concatenate_lists(merged)
 
@@ -83,6 +78,16 @@ def unpad(scores: Array, ids: Array) -> RaggedTopK:
     if 2 * total < len(ids):  # a view would keep all the padding alive
         return RaggedTopK(indptr, ids[:total].copy(), scores[:total].copy())
     return RaggedTopK(indptr, ids[:total], scores[:total])
+
+
+def padded(lists: RaggedTopK, k: int) -> tuple[Array, Array]:
+    """Return ragged lists, of which none is longer than k, as a padded ranking."""
+    is_filled = np.arange(k) < np.diff(lists.indptr)[:, None]
+    scores = np.full(is_filled.shape, np.nan, lists.scores.dtype)
+    ids = np.full(is_filled.shape, -1, np.int32)
+    scores[is_filled] = lists.scores
+    ids[is_filled] = lists.ids
+    return scores, ids
 
 
 def concatenate_lists(parts: Sequence[RaggedTopK]) -> RaggedTopK:

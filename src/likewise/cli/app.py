@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import likewise as lw
-from likewise.cli.commands import evaluate, files, index, recommend, serve, similar
+from likewise.cli.commands import columns, evaluate, files, index, recommend, records, serve, similar
 from likewise.cli.output import say
 from likewise.cli.spelling import as_flag
 from likewise.cli.wiring import expanded, named_model, with_only_repeats
@@ -21,6 +21,10 @@ COMMANDS = (
     recommend.recommend,
     similar.similar,
     index.index,
+    records.match,
+    records.duplicates,
+    columns.correlate,
+    columns.pca,
     files.fit,
     evaluate.evaluate,
     evaluate.compare,

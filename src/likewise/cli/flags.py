@@ -119,19 +119,26 @@ class Items(Group):
 
 
 @dataclass
-class Resources(Group):
+class LocalResources(Group):
     threads: Annotated[int | None, _resource(HELP["threads"])] = None
     memory: Annotated[str | None, _resource(HELP["memory"])] = None
+    progress: Annotated[bool | None, _resource(HELP["progress"], "--progress/--no-progress")] = None
+
+
+@dataclass
+class Resources(LocalResources):
     device: Annotated[str | None, _resource(HELP["device"])] = None
     client: Annotated[str | None, _resource(HELP["client"], "--cluster", metavar="ADDRESS")] = None
-    progress: Annotated[bool | None, _resource(HELP["progress"], "--progress/--no-progress")] = None
 
 
 @dataclass
 class Measuring(Group):
     measure: Annotated[
         str | None,
-        _measure("cosine (default), pearson, spearman, dot, euclidean, jaccard, dice, tversky or asymmetric_cosine."),
+        _measure(
+            "cosine (default), pearson, spearman, kendall, dot, jaccard, dice, tversky, asymmetric_cosine, "
+            "euclidean, manhattan or hamming."
+        ),
     ] = None
     absolute: Annotated[bool | None, _measure("Treat opposite directions as alike.", "--absolute")] = None
     shrink: Annotated[float | None, _measure("Pull scores that rest on little evidence towards zero.")] = None

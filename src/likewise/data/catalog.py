@@ -170,7 +170,8 @@ class Catalog:
     def search(self, text: str, k: int, popularity: Array) -> Labels:
         """Return up to k items: those that the text names, those with words that start so, and those that hold it.
 
-        Within each group the more popular come first. The id of an item that has a title comes last.
+        Within each group the more popular come first. The id of an item that has a title comes last. If there
+        are none, they are the titles that it misspells.
         """
         groups = [np.arange(len(self.items))]
         if text.strip():
@@ -178,6 +179,8 @@ class Catalog:
             is_hidden = self._has_title[meant] & (meant == self._everything.find([text.strip()]))
             named = np.array([*meant[~is_hidden], *next(self._index.named([text]))], np.int64)
             groups = [named, self._index.starting(text), self._index.containing(text), meant]
+            if not any(map(len, groups)):
+                groups = [np.array([at]) for at in self._index.resembling(text)]
         places: list[int] = []
         for group in groups:
             group = group[group < len(self.items)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from likewise.aliases import Array
 from likewise.arrays.blocks import AnyMatrix, map_blocks
 from likewise.arrays.matrix import Matrix
 from likewise.data.labels import Labels
@@ -25,6 +26,8 @@ class Operand(NamedTuple):
     counts_as_likings: bool = False  # a log, where it meets itself or another log
     scale: Scale | None = None  # which says what a liking is
     relation: Origin = None  # whose entries the values are, until it is settled what is to be compared
+    is_text: bool = False  # the columns are the keys of terms
+    texts: Array | None = None  # as they were given, to show beside the results
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -10,35 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from likewise.aliases import Array
+from likewise.arrays.csr import CsrMatrix
+from likewise.data.labels import Labels
+from likewise.data.text import folded, on_terms, term_counts
 
+SHORTLIST = 300  # the keys with the most terms in common, which are then compared letter by letter
 _ARTICLES = "the|a|an|le|la|les|l|el|los|las|il|der|die|das"
+_ARTICLE = re.compile(f"^(?:{_ARTICLES})[ '\u2019]|, (?:{_ARTICLES})['\u2019]?$", re.IGNORECASE)
 _YEAR = re.compile(r"\s*\((\d{4})(?:\s*[-\u2013]\s*\d*)?\)\s*$")
+_BREAK = re.compile("[-'./\u2019]")  # within a folded word, though another may start there
 _OTHER_NAME = re.compile(r"\((?:a\.k\.a\. )?([^()]+)\)")
 
 
-def _folded(texts: Sequence[str]) -> pa.Array:
-    """Return the texts without case or accents."""
-    try:
-        array = pa.array(texts, pa.large_string())
-    except UnicodeError:  # half an emoji
-        array = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
-    plain = pc.utf8_lower(pc.replace_substring_regex(pc.utf8_normalize(array, "NFKD"), r"\p{Mn}", ""))
-    for letter, folded in (("ß", "ss"), ("ς", "\N{GREEK SMALL LETTER SIGMA}")):
-        plain = pc.replace_substring(plain, letter, folded)
-    return pc.utf8_trim_whitespace(plain)
-
-
-def _squashed(folded: pa.Array) -> pa.Array:
-    """Return the texts without spaces or punctuation, unless that is all that one holds."""
-    letters = pc.replace_substring_regex(pc.replace_substring(folded, "&", "and"), r"[^\p{L}\p{N}]+", "")
-    return pc.if_else(pc.equal(letters, ""), folded, letters)
+def _squashed(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring(texts, " ", "")
 
 
 def _keys(names: Sequence[str]) -> pa.Array:
-    """Return the names without case, accents, punctuation, or an article at either end."""
-    return _squashed(
-        pc.replace_substring_regex(_folded(names), f"^(?:{_ARTICLES})[ '\u2019]|, (?:{_ARTICLES})['\u2019]?$", "")
-    )
+    """Return the names without case, accents, punctuation, spaces, or an article at either end."""
+    return _squashed(folded(_ARTICLE.sub("", name.strip()) for name in names))
 
 
 def _name_and_year(title: str) -> tuple[str, str]:
@@ -75,7 +65,7 @@ class TitleIndex:
 
     @cached_property
     def _letters(self) -> pa.Array:
-        return _squashed(_folded(self.titles.tolist()))
+        return _squashed(folded(self.titles.tolist()))
 
     def __getstate__(self) -> dict[str, Array]:
         """Return the titles alone, since hashes differ between processes."""
@@ -94,26 +84,40 @@ class TitleIndex:
 
     @cached_property
     def _words(self) -> pa.Array:
-        return pc.replace_substring_regex(_folded(self.titles.tolist()), r"^|[^\p{L}\p{N}]+", " ")
+        return pc.replace_substring_regex(folded(_BREAK.sub(" ", title) for title in self.titles), "^", " ")
 
     def starting(self, text: str) -> Array:
         """Return the titles in which every word of a text starts a word."""
         found = np.arange(len(self.titles))
-        for word in re.findall(r"\w+", _folded([text])[0].as_py()) or ["\0"]:
+        for word in folded([_BREAK.sub(" ", text)])[0].as_py().split() or ["\0"]:
             found = found[pc.match_substring(self._words.take(found), " " + word).to_numpy(zero_copy_only=False)]
         return found
 
     def containing(self, text: str) -> Array:
         """Return the titles that hold every word of a text."""
         found = np.arange(len(self.titles))
-        for word in _squashed(_folded(text.split())).to_pylist():
+        for word in _squashed(folded(text.split())).to_pylist():
             found = found[pc.match_substring(self._letters.take(found), word).to_numpy(zero_copy_only=False)]
         return found
 
+    @cached_property
+    def _terms(self) -> tuple[CsrMatrix, Labels]:
+        """The terms of every key, as the rows that hold each; and the terms' own keys."""
+        counts, terms = term_counts(self._entries[0])
+        return counts.normalized().T, Labels(terms)
+
+    def resembling(self, text: str, most: int = 5) -> list[int]:
+        """Return the titles of which a text may be a misspelling, the closest first."""
+        key = _keys([_name_and_year(text)[0]])
+        by_term, terms = self._terms
+        counts, own = term_counts(key)
+        scores = on_terms(counts, terms.find(own), len(terms)).to_scipy() @ by_term.to_scipy()
+        likely = self._entries[0].take(scores.indices[np.argsort(-scores.data, kind="stable")[:SHORTLIST]])
+        close = difflib.get_close_matches(key[0].as_py(), set(likely.to_pylist()), most + 1, 0.75)
+        return [at for each in close for at in self._with_key(each)]
+
     def suggestions(self, text: str, most: int = 5) -> list[str]:
         """Return the titles that a text which names none may have meant."""
-        key = _keys([_name_and_year(text)[0]])[0].as_py()
-        close = difflib.get_close_matches(key, set(self._entries[0].to_pylist()), most + 1, 0.75)
-        places = [at for each in close for at in self._with_key(each)]
+        places = self.resembling(text, most)
         places += sorted(self.containing(text).tolist(), key=lambda at: len(self.titles[at]))
         return list(dict.fromkeys(self.titles[places]))[:most]

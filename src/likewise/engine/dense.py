@@ -58,7 +58,7 @@ def cheapest_method(
     if can_shortlist(formula) and 2 * working_size(rows, targets) < context.memory:
         setup = 60_000 + 3 * count + reading * 4
         costs[SHORTLIST] = setup + rows * (count * (0.2 + width / 80) + 200 + k * rescoring)
-    if 3 * k < count:
+    if 3 * k < count and not formula.own_loop:
         # The bound is about 0.017 whatever the width, while the spread of cosines shrinks with its root.
         listed = (k + 1) * math.exp(0.014 * math.sqrt(2 * math.log(count / k) * width)) if TILES else k
         setup = 25_000 if is_prepared else 600_000 + 50 * count + 4.5 * reading

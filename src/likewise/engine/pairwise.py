@@ -32,7 +32,7 @@ class PairwiseProduct(Product):
         rows, targets = self.shape
         width = self.targets.shape[1]
         if self.formula.gaps or self.formula.kind in (CORRELATION, DISTANCE):
-            return targets * (12 + width * (4 if self.formula.ranked else 0.12))
+            return targets * (12 + width * (0.12 if not self.formula.ranked else 25 if self.formula.own_loop else 4))
         return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
 
     def block_scorer(self) -> ScoreBlock:
@@ -42,7 +42,7 @@ class PairwiseProduct(Product):
             operands = (self.queries[rows], self.targets[part], self.formula)
             if self.formula.ranked:
                 shared = np.empty((2, width + 1))
-                counts = np.zeros(2 * width + 2, np.int64)
+                counts = incomplete.counters(width)
                 incomplete.score_reranked(*operands, shared, counts, out)
             elif pairs.score_pairs(*operands, out):
                 self.met_unusual_rows = True
@@ -94,7 +94,7 @@ class CoratedProduct(Product):
     def block_scorer(self) -> ScoreBlock:
         ends = np.empty(self.shape[1], np.int64)
         shared = np.empty((2, self.products.max(initial=0)))
-        counts = np.zeros(2 * self.queries.width + 2, np.int64)
+        counts = incomplete.counters(self.queries.width)
         operands = (self.by_column, self.formula, ends, shared, counts)
 
         def score(rows: slice, _: slice, out: Array) -> Array:

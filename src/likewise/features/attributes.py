@@ -6,6 +6,7 @@ import pandas as pd
 from likewise.arrays.csr import CsrMatrix, side_by_side
 from likewise.data.attributes import AttributeTable, tags_of
 from likewise.data.catalog import Catalog
+from likewise.data.text import folded, term_counts
 from likewise.features.scaling import Standardizing
 from likewise.features.weighting import Weighting
 from likewise.kernels.jit import frozen
@@ -72,10 +73,12 @@ def _of_vectors(cells: pd.Series, lines: int) -> CsrMatrix:
 
 
 def _of_text(cells: pd.Series, lines: int) -> CsrMatrix:
-    """Return the TF-IDF of the tags or, where they seldom repeat, of their words."""
+    """Return the TF-IDF of the tags or, where they seldom repeat, of their text."""
     terms = tags_of(cells).astype(str).str.casefold()
     terms = terms[~terms.str.match(r"https?://")]
     if terms.nunique() > len(terms) / 2:
-        terms = terms.str.findall(r"\w\w+").explode().dropna()
-    counts = _incidence(terms, lines)
+        texts = terms.groupby(level=0).agg(" ".join).reindex(range(lines), fill_value="")
+        counts, _ = term_counts(folded(texts.tolist()))
+    else:
+        counts = _incidence(terms, lines)
     return Weighting.fit("tfidf", [counts])(counts).normalized()

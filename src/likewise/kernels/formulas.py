@@ -14,6 +14,9 @@ from likewise.kernels.intrinsics import float_bits
 from likewise.kernels.jit import helper, inline
 
 DOT, COSINE, CORRELATION, TVERSKY, DISTANCE = range(5)
+# Measures that no inner product gives. Each is a distance or a correlation, but has its own loop over a pair.
+MANHATTAN, HAMMING, KENDALL = range(1, 4)
+KENDALL_Z = 4  # the size of tau's z-score, with a minus sign if neither row has ties
 # No sum of products is ever -0, so it marks a pair that shares no column, even where real sums cancel.
 UNTOUCHED = -0.0
 
@@ -30,6 +33,7 @@ class Formula(NamedTuple):
     min_overlap: int = 0
     gaps: bool = False  # whether NaN, for a missing value, is expected
     ranked: bool = False  # whether each pair is ranked anew on the columns it shares
+    own_loop: int = 0
 
 
 @inline

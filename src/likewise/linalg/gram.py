@@ -82,6 +82,35 @@ class GramOperator:
         return as_dense(fetch_rows(self.forward, slice(0, self.rows))).astype(np.float64)
 
 
+class CenteredGram(GramOperator):
+    """X is a sparse matrix less its columns' means. They are taken off each product, so that it stays sparse."""
+
+    def __init__(self, matrix: AnyMatrix, means: Array, context: ExecutionContext) -> None:
+        super().__init__(matrix, context)
+        outer: tuple[Array, Array] = (np.ones(matrix.shape[0]), means / self.scale)
+        self.long, self.short = (outer[1], outer[0]) if self.is_flipped else outer
+
+    def times(self, block: Array) -> Array:
+        image = super().times(block)
+        weights = (self.short @ block).astype(image.dtype)
+        for rows in slices(self.rows, 4096):
+            image[rows] -= np.outer(self.long[rows].astype(image.dtype), weights)
+        return image
+
+    def gram_times(self, block: Array) -> Array:
+        image = self.times(block)
+        back = product(cast("Matrix", self.backward), image, self.context)
+        back -= np.outer(self.short, np.einsum("i,ij->j", self.long, image))
+        return back
+
+    def gram(self) -> Array:
+        mixed = np.outer(cast("CsrMatrix", self.backward).to_scipy() @ self.long, self.short)
+        return super().gram() - mixed - mixed.T + (self.long @ self.long) * np.outer(self.short, self.short)
+
+    def whole(self) -> Array:
+        return super().whole() - np.outer(self.long, self.short)
+
+
 @singledispatch
 def gram_operator(context: ExecutionContext, matrix: AnyMatrix) -> GramOperator:
     """Return a matrix's operator, which multiplies where the context says."""

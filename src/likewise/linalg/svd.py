@@ -13,7 +13,7 @@ from scipy import linalg
 from likewise.aliases import Array
 from likewise.arrays.blocks import AnyMatrix
 from likewise.errors import Option
-from likewise.linalg.gram import DeflatedGram, GramOperator, gram_operator
+from likewise.linalg.gram import CenteredGram, DeflatedGram, GramOperator, gram_operator
 from likewise.linalg.lanczos import Float, basis_size, leading_eigenpairs
 from likewise.runtime.blas import lapack, serial_blas
 from likewise.runtime.context import ExecutionContext
@@ -37,10 +37,18 @@ class Factors(NamedTuple):
 
 
 def decompose(
-    matrix: AnyMatrix, rank: int, context: ExecutionContext, tolerance: float | None = None, seed: int = 0
+    matrix: AnyMatrix,
+    rank: int,
+    context: ExecutionContext,
+    tolerance: float | None = None,
+    seed: int = 0,
+    means: Array | None = None,
 ) -> Factors:
-    """Return the leading singular triplets of finite floats. In each right vector the largest entry is positive."""
-    operator = gram_operator(context, matrix)
+    """Return the leading singular triplets of finite floats. In each right vector the largest entry is positive.
+
+    `means` are taken off the columns of a sparse matrix.
+    """
+    operator = gram_operator(context, matrix) if means is None else CenteredGram(matrix, means, context)
     rows, columns = operator.forward.shape
     dtype = operator.dtype
     rank = min(rank, columns)

@@ -15,7 +15,7 @@ from likewise.models.training import Training
 from likewise.recommend.operators.sparse import Sparse
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.scorers.linear import ItemWeightScorer
-from likewise.search.measures import MEASURES, Comparison
+from likewise.search.measures import DISTANCES, MEASURES, Comparison
 from likewise.search.searcher import Searcher
 
 WALK_ALPHA = 0.8
@@ -70,7 +70,7 @@ class ItemKNN(Model, kind="itemknn"):
     def applies(self, name: str) -> bool:
         if name in ("alpha", "beta"):
             return self.measure == "rp3beta" or name in MEASURES[self.measure].adjustable
-        return name != "shrink" or self.measure not in ("rp3beta", "dot", "euclidean")
+        return name != "shrink" or self.measure not in ("rp3beta", "dot", *DISTANCES)
 
     def _comparison(self) -> Comparison:
         if self.measure == "rp3beta":
@@ -96,7 +96,7 @@ class ItemKNN(Model, kind="itemknn"):
     def learn(self, training: Training) -> Scorer:
         key = (self.measure, self.shrink, self.alpha, self.beta)
         nearest = training.cache.get("item neighbors", key, lambda: self._nearest_items(training), size=self.neighbors)
-        scores = 1 / (1 + nearest.scores) if self.measure == "euclidean" else nearest.scores
+        scores = 1 / (1 + nearest.scores) if self.measure in DISTANCES else nearest.scores
         weights = CsrMatrix.from_arrays(nearest.indptr, nearest.ids, scores, training.blocks.shape[1])
         lengths = np.diff(nearest.indptr)
         if lengths.max() > self.neighbors:  # the search was made for a larger number

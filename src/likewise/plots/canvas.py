@@ -15,6 +15,9 @@ GRAY = "#8a8f98"
 class Picture(Figure):
     """A figure that a notebook shows without pyplot."""
 
+    order: list[Any]  # of a heat map's rows
+    column_order: list[Any]
+
     def to_png(self) -> bytes:
         buffer = io.BytesIO()
         with warnings.catch_warnings():

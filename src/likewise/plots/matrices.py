@@ -1,6 +1,7 @@
 """Pictures of a matrix and of its low-rank approximations."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ lazy from scipy.cluster import hierarchy
 import likewise as lw
 from likewise.aliases import Array, MatrixLike
 from likewise.checks import boolean
-from likewise.plots.canvas import BLUE, ORANGE, Picture, canvas, shortened
+from likewise.plots.canvas import BLUE, GRAY, ORANGE, Picture, canvas, shortened
 
 MOST_CELLS = 400  # along a side
 MOST_SHOWN = 60  # rows and columns of an approximation
@@ -47,31 +48,70 @@ def _label(axis: Axis, labels: pd.Index, most: int, may_turn: bool = False) -> N
     axis.set_ticks(ticks, [shortened(labels[at]) for at in ticks], parse_math=False, rotation=90 if is_turned else 0)
 
 
-def _add_color_bar(picture: Picture, image: AxesImage, shrink: float) -> None:
-    picture.colorbar(image, ax=picture.axes, shrink=shrink).ax.spines[:].set_visible(False)
+def _add_color_bar(axes: Axes | list[Axes], image: AxesImage, shrink: float) -> None:
+    image.axes.figure.colorbar(image, ax=axes, shrink=shrink).ax.spines[:].set_visible(False)
 
 
-def _clustered(values: Array) -> Array:
-    """Return an order that puts like rows together. Many rows follow their nearest among a clustered sample."""
+def _clustered(values: Array) -> tuple[Array, Array | None]:
+    """Return an order that puts like rows together, and its tree. Many rows follow their nearest among a sample."""
     profiles = np.nan_to_num(values[:, :: 1 + values.shape[1] // 300])
     sample = profiles[:: 1 + len(profiles) // 600]
-    if len(sample) > 1:
-        sample = sample[hierarchy.leaves_list(hierarchy.linkage(sample, "ward", optimal_ordering=True))]
-    return np.argsort(lw.neighbors(profiles, sample, k=1, measure="euclidean").ids, kind="stable")
+    if len(sample) == 1:
+        return np.zeros(1, int), None
+    tree = hierarchy.linkage(sample, "ward", optimal_ordering=True)
+    leaves = hierarchy.leaves_list(tree)
+    if len(sample) == len(profiles):
+        return leaves, tree
+    return np.argsort(lw.neighbors(profiles, sample[leaves], k=1, measure="euclidean").ids, kind="stable"), None
 
 
-def heatmap(matrix: Array | pd.DataFrame, cluster: bool = False) -> Picture:
-    """Return a picture of what `similarity` returns. `cluster` reorders it, so that groups show as blocks."""
+def _draw_tree(axes: Axes, tree: Array) -> None:
+    """Draw the columns' dendrogram above a matrix."""
+    above = axes.inset_axes((0, 1.01, 1, 0.15))
+    lines = hierarchy.dendrogram(tree, no_plot=True)  # whose leaves are 10 apart
+    above.plot(np.transpose(lines["icoord"]), np.transpose(lines["dcoord"]), color=GRAY, linewidth=0.8)
+    above.set(xlim=(0, 10 * (len(tree) + 1)), ylim=(0, None))
+    above.set_axis_off()
+
+
+def heatmap(matrix: Array | pd.DataFrame, cluster: bool = False, *, ax: Axes | None = None) -> Picture:
+    """Return a picture of what `similarity` returns.
+
+    Parameters
+    ----------
+    matrix
+        An array or a DataFrame.
+    cluster
+        Reorder it so that groups show as blocks, and for fewer than 600 columns draw their dendrogram.
+    ax
+        Matplotlib axes to draw on. Their figure is then returned.
+
+    Returns
+    -------
+    Figure
+        Its `order` and `column_order` are the labels of the rows and of the columns, as they are drawn.
+
+    Examples
+    --------
+    >>> lw.plots.heatmap(lw.similarity([[1, 0], [0, 1], [9, 1]]), cluster=True).order
+    [0, 2, 1]
+    """
     table = pd.DataFrame(matrix)
+    tree = None
     if boolean("cluster", cluster):
-        rows = _clustered(table.to_numpy())
-        table = table.iloc[rows, rows if table.index.equals(table.columns) else _clustered(table.to_numpy().T)]
+        rows, tree = _clustered(table.to_numpy())
+        columns, tree = (rows, tree) if table.index.equals(table.columns) else _clustered(table.to_numpy().T)
+        table = table.iloc[rows, columns]
     height, width = (min(3 + 0.35 * size, 7.5) for size in table.shape)
-    picture, axes = canvas(width + 1, height)
+    picture, axes = canvas(width + 1, height) if ax is None else (cast("Picture", ax.get_figure(root=True)), ax)
+    picture.order = table.index.tolist()
+    picture.column_order = table.columns.tolist()
     image = _draw_matrix(axes, table)
+    if tree is not None:
+        _draw_tree(axes, tree)
     _label(axes.yaxis, table.index, 40)
     _label(axes.xaxis, table.columns, 40, may_turn=True)
-    _add_color_bar(picture, image, shrink=0.7)
+    _add_color_bar(axes, image, shrink=0.7)
     if max(table.shape) <= 12:
         for (row, column), value in np.ndenumerate(table.to_numpy()):
             color = "white" if abs(value) > 0.6 * image.get_clim()[1] else "black"
@@ -120,5 +160,5 @@ def approximations(A: MatrixLike, ranks: Sequence[int] | None = None) -> Picture
         below.set_title(f"Residual, rho {part.rho:.2f}", fontsize=9)
     for axes in grid[:, 0]:
         _label(axes.yaxis, shown.index, 12)
-    _add_color_bar(picture, image, shrink=0.5)
+    _add_color_bar(picture.axes, image, shrink=0.5)
     return picture

@@ -1,5 +1,6 @@
 """From the cells of a wide table to a matrix: a line for each row, and a column for each item or feature."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -149,6 +150,22 @@ def _values(table: Table, chosen: list[int]) -> Array:
         return table.matrix(chosen, t"Correct it, or pick the features with {Option('columns')}.")
     is_single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in features.dtypes)
     return features.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
+
+
+def vectors_in(table: Table, at: int) -> Array | None:
+    """Return a column of embeddings as a matrix, with NaN for a blank cell; or None if it holds something else."""
+    if not holds_lists(table.column(at)):
+        return None
+    is_present = table.column(at).notna().to_numpy()
+    first = next((cell for cell in table.column(at)[is_present] if len(cell)), [""])
+    if np.asarray(first).dtype.kind != "f":
+        return None
+    present = _vectors(replace(table, frame=table.frame.iloc[is_present, [at]]), 0)
+    if np.isinf(present).any():
+        raise LikewiseError(f"In {table.title(at)}, a vector holds infinity.")
+    vectors = np.full((len(is_present), present.shape[1]), np.nan, present.dtype)
+    vectors[is_present] = present
+    return vectors
 
 
 def _vectors(table: Table, at: int) -> Array:

@@ -29,6 +29,7 @@ type Attributes = TableLike | AttributeTable | None
 
 def named(rows: Operand, ids: Ids | None) -> Operand:
     """Return the rows under their ids, if any are given."""
+    rows = rows._replace(texts=None)
     if ids is None:
         return rows
     if isinstance(ids, Set):
@@ -128,10 +129,12 @@ def with_rows(
     like = snapshot.first
     ids = rows.row_labels()
     require_distinct(ids)
+    if rows.is_text != like.given.is_text:
+        raise LikewiseError(f"The index holds {'texts' if like.given.is_text else 'numbers'}, and the new rows do not.")
     if rows.shape[1] != like.given.shape[1] and (rows.columns is None or like.given.columns is None):
         raise LikewiseError(f"The new rows have {rows.shape[1]:,} columns, and the index has {like.given.shape[1]:,}.")
     segments, _ = _without(snapshot.segments, ids)
-    rows, old = align(rows, like.given, like.rules.align)
+    rows, old = align(rows, like.given, "outer" if rows.is_text else like.rules.align)
     if old.shape[1] < like.given.shape[1] or (like.rules.align == "inner" and old is not like.given):
         raise LikewiseError(t"The new rows lack some columns. {Option('align', 'inner')} is for queries alone.")
     allows_gaps = like.given.are_measurements or like.searcher.plan(like.searcher.targets, context).has_gaps

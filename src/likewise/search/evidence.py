@@ -13,8 +13,10 @@ from likewise.checks import boolean
 from likewise.kernels.formulas import CORRELATION, DISTANCE, TVERSKY
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.search.keywords import ListOptions
-from likewise.search.overlaps import Overlaps, correlation_pvalues, require_correlation
+from likewise.search.measures import Comparison
+from likewise.search.overlaps import Overlaps
 from likewise.search.searcher import Decisions, Searcher
+from likewise.search.significance import correlation_pvalues, require_correlation, z_scores_for
 
 SIGNED_TOGETHER = 64  # queries, which are scored against all that any of them lists
 
@@ -40,7 +42,9 @@ class Evidence:
         if self._overlaps is not None:
             columns["overlap"] = self._overlaps.pairs(first_query + row_numbers(hits.indptr), hits.ids)
         if self.has_pvalues:
-            columns["pvalue"] = correlation_pvalues(hits.scores, columns["overlap"])
+            with_ties = z_scores_for(self.searcher.comparison)
+            z_scores = None if with_ties is None else self._scored_again(hits, first_query, with_ties)
+            columns["pvalue"] = correlation_pvalues(hits.scores, columns["overlap"], z_scores)
         return columns
 
     @cached_property
@@ -51,15 +55,21 @@ class Evidence:
         return Overlaps(self.searcher, self.queries, self.context) if is_shown else None
 
     @cached_property
-    def _signed(self) -> Decisions:
-        whole = self.searcher.decisions(self.queries, self.context)
-        return whole._replace(comparison=replace(whole.comparison, absolute=False))
+    def _decisions(self) -> Decisions:
+        return self.searcher.decisions(self.queries, self.context)
 
     def _signs(self, hits: RaggedTopK, first_query: int) -> Array:
         """Return -1 for each negative score and 1 for the others. The engine keeps magnitudes only."""
-        signs = np.ones(len(hits.ids), np.int8)
-        if self.searcher.comparison.kind in (DISTANCE, TVERSKY):
-            return signs
+        comparison = self.searcher.comparison
+        if comparison.kind in (DISTANCE, TVERSKY):
+            return np.ones(len(hits.ids), np.int8)
+        signed = self._scored_again(hits, first_query, replace(comparison, absolute=False))
+        return np.where(signed < 0, np.int8(-1), np.int8(1))
+
+    def _scored_again(self, hits: RaggedTopK, first_query: int, comparison: Comparison) -> Array:
+        """Return the scores of the listed pairs under a variant of the comparison."""
+        whole = self._decisions._replace(comparison=comparison)
+        again = np.empty_like(hits.scores)
         context = self.context.local().quiet()
         owners = row_numbers(hits.indptr)
         for block in slices(len(hits.indptr) - 1, SIGNED_TOGETHER):
@@ -69,6 +79,6 @@ class Evidence:
                 continue
             queries = fetch_rows(self.queries, slice(first_query + block.start, first_query + block.stop))
             scores = np.empty((queries.shape[0], len(listed)), hits.scores.dtype)
-            Searcher.of_part(fetch_rows(self.searcher.targets, listed), self._signed).fill(queries, scores, context)
-            signs[lines] = np.where(scores[owners[lines] - block.start, places] < 0, -1, 1)
-        return signs
+            Searcher.of_part(fetch_rows(self.searcher.targets, listed), whole).fill(queries, scores, context)
+            again[lines] = scores[owners[lines] - block.start, places]
+        return again

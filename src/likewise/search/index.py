@@ -62,7 +62,7 @@ class Index[Scores = Array | Frame]:
     ----------
     B
         The rows to search. They are copied, unless B is a `numpy.memmap`, whose file must then not change.
-        An array may have no rows yet.
+        An array may have no rows yet. An index of texts takes one string as a query, too.
     measure, **options
         As for `similarity`. `by`, `columns` and `align` apply to every query too, and the resources are its defaults.
     ids
@@ -167,6 +167,8 @@ class Index[Scores = Array | Frame]:
 
     def __repr__(self) -> str:
         first = self._snapshot.first
+        if first.given.is_text:
+            return f"Index({len(self):,} texts)"
         return f"Index({len(self):,} rows x {first.operand.shape[1]:,} columns, {first.comparison.measure})"
 
     @property
@@ -187,7 +189,7 @@ class Index[Scores = Array | Frame]:
         return Summary(
             rows=snapshot.count,
             columns=snapshot.first.operand.shape[1],
-            measure=snapshot.first.comparison.measure,
+            measure="text" if snapshot.first.given.is_text else snapshot.first.comparison.measure,
             attributes=list(snapshot.segments[0].kinds),
             recall=self._recall or 1.0,
             cells=sum(len(each.cells.centers) for each in cells if each),
@@ -235,6 +237,8 @@ class Index[Scores = Array | Frame]:
     def _queries(self, A: Rows | None, context: ExecutionContext) -> Operand | None:
         first = self._snapshot.first
         note_input(self._file)
+        if isinstance(A, str) and first.given.is_text:
+            A = [A]
         return None if A is None else first.rules.operand(A, "A", context, first.comparison)
 
     @overload

@@ -1,8 +1,9 @@
 """Whatever `similarity`, `neighbors` and `svd` are given, as an `Operand`."""
 
+from collections.abc import Iterable
 from functools import singledispatch
 from os import PathLike
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 lazy import pandas as pd
@@ -27,6 +28,7 @@ lazy from likewise.reading.sources import open_source
 lazy from likewise.reading.table import Table
 lazy from likewise.reading.wide import read_wide
 lazy from likewise.search.relations import as_compared
+lazy from likewise.search.texts import of_texts
 
 MATRIX_SUFFIXES = (".npy", ".npz", ".mtx", ".mtx.gz")
 
@@ -50,6 +52,10 @@ class InputRules(NamedTuple):
         self, source: object, name: str, context: ExecutionContext, comparison: Comparison | None = None
     ) -> Operand:
         """Return the rows to compare, or without a comparison to factorize. Messages call the source by `name`."""
+        if holds_texts(source):
+            if comparison is None or self != InputRules():
+                raise LikewiseError(f"{name} holds texts, which have no columns to pick, align or factorize.")
+            return of_texts(source, name)
         if self.columns is None and isinstance(source, np.ndarray):
             operand = Operand(dense_matrix(source, name))
         elif isinstance(source, Operand):  # from a pickle, and so transposed already
@@ -61,6 +67,19 @@ class InputRules(NamedTuple):
             if operand.relation is not None:
                 operand = as_compared(operand._replace(relation=None), operand.relation, comparison, self.by)
         return operand.T if self.by == "columns" else operand
+
+
+def holds_texts(source: Any) -> bool:
+    """Return whether a source is a sequence whose first value, blanks apart, is a string."""
+    is_vector = hasattr(source, "__array__") and len(getattr(source, "shape", "1")) == 1  # Arrow's have no shape
+    if not (is_vector and isinstance(source, Iterable)) and not isinstance(source, list | tuple):
+        return False
+    values = (value.as_py() if hasattr(value, "as_py") else value for value in source)
+    return isinstance(next((value for value in values if isinstance(value, str) or not _is_blank(value)), None), str)
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
 
 
 @singledispatch

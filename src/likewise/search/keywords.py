@@ -28,7 +28,7 @@ class PandasLike(Protocol):
     def iloc(self) -> object: ...
 
 
-type Unlabeled = Array | SparseLike | Sequence[float] | Sequence[Sequence[float]]
+type Unlabeled = Array | SparseLike | Sequence[float] | Sequence[Sequence[float]] | list[str] | tuple[str, ...]
 type Labeled = Relation | PandasLike | ArrowTableLike | LazyTableLike | Mapping[Any, object]
 type Unopened = FilePath | DaskLike
 """It may hold labels or not."""
@@ -142,7 +142,7 @@ def only_vary_measure(options: Mapping[str, object]) -> bool:
     return all(name in _MEASURE_KEYWORDS or value is _DEFAULTS.get(name) for name, value in options.items())
 
 
-def context_for(label: str, options: Resources) -> ExecutionContext:
+def context_for(label: str, options: Mapping[str, Any]) -> ExecutionContext:
     """Return the context that a call's keywords ask for."""
     if not options:
         return open_context(label)

@@ -6,6 +6,7 @@ Tversky, "Features of Similarity", 1977.
 Aiolli, "Efficient Top-N Recommendation for Very Large Scale Binary Rated Datasets", 2013, for the asymmetric cosine.
 Bell and Koren, "Scalable Collaborative Filtering with Jointly Derived Neighborhood Interpolation Weights", 2007, for
 shrinkage.
+Kendall, "The Treatment of Ties in Ranking Problems", 1945, for tau-b.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ import numpy as np
 from likewise.checks import boolean, one_of, real_number, whole_number
 from likewise.errors import LikewiseError, Option
 from likewise.features import weighting
-from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula
+from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, HAMMING, KENDALL, MANHATTAN, TVERSKY, Formula
 
 WEIGHTINGS = (None, *weighting.WEIGHTINGS, "none")
 
@@ -30,6 +31,7 @@ class Measure(NamedTuple):
     alpha: float = 0.5
     beta: float = 0.5
     adjustable: tuple[str, ...] = ()  # the weights that a caller may set
+    own_loop: int = 0
 
 
 MEASURES = {
@@ -37,12 +39,16 @@ MEASURES = {
     "asymmetric_cosine": Measure(COSINE, adjustable=("alpha",)),
     "dot": Measure(DOT),
     "euclidean": Measure(DISTANCE),
+    "manhattan": Measure(DISTANCE, own_loop=MANHATTAN),
+    "hamming": Measure(DISTANCE, own_loop=HAMMING),
     "pearson": Measure(CORRELATION),
     "spearman": Measure(CORRELATION, "ranks"),
+    "kendall": Measure(CORRELATION, "ranks", own_loop=KENDALL),
     "jaccard": Measure(TVERSKY, "binary", alpha=1.0, beta=1.0),
     "dice": Measure(TVERSKY, "binary"),
     "tversky": Measure(TVERSKY, "binary", alpha=1.0, beta=1.0, adjustable=("alpha", "beta")),
 }
+DISTANCES = tuple(name for name, measure in MEASURES.items() if measure.kind == DISTANCE)
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,11 @@ class Comparison:
         return MEASURES[self.measure].transform
 
     @cached_property
+    def own_loop(self) -> int:
+        """Which loop scores a pair, or 0 if an inner product does."""
+        return MEASURES[self.measure].own_loop
+
+    @cached_property
     def weights(self) -> str | None:
         """The weighting to apply, if any. "none" applies none, and only keeps a log from counting as 0/1."""
         return None if self.weighting == "none" else self.weighting
@@ -116,7 +127,9 @@ class Comparison:
             beta = 1 - alpha
         least = self.min_overlap or (2 if self.kind == CORRELATION else 1)
         absolute = bool(self.absolute) and self.kind != DISTANCE
-        return Formula(self.kind, alpha, beta, float(self.shrink), absolute, min_overlap=int(least))
+        return Formula(
+            self.kind, alpha, beta, float(self.shrink), absolute, min_overlap=int(least), own_loop=self.own_loop
+        )
 
     @cached_property
     def for_matrix(self) -> Formula:

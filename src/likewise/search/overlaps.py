@@ -1,17 +1,14 @@
-"""How many columns each score rests on, and what that makes of a correlation."""
+"""How many columns each score rests on."""
 
 from collections.abc import Callable
 from typing import Literal, cast
 
 import numpy as np
-lazy from scipy.special import betainc
 
 from likewise.aliases import Array
 from likewise.arrays.blocks import AnyMatrix, fetch_rows, map_blocks
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix, stored_values
-from likewise.errors import LikewiseError, Option
-from likewise.kernels.formulas import CORRELATION
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.search.measures import Comparison
 from likewise.search.searcher import Searcher
@@ -96,17 +93,3 @@ def _marks_of_block(rows: Matrix, kind: Mark) -> CsrMatrix:
         is_marked = values != 0
     marks = rows.compress(is_marked) if isinstance(rows, CsrMatrix) else CsrMatrix.from_dense(is_marked)
     return marks.with_data(np.ones(marks.nnz, np.float32))
-
-
-def require_correlation(comparison: Comparison) -> None:
-    """Raise unless the comparison's scores have p-values."""
-    if comparison.kind != CORRELATION or comparison.shrink:
-        raise LikewiseError(t'P-values need {Option("measure", "pearson")} or "spearman", without {Option("shrink")}.')
-
-
-def correlation_pvalues(scores: Array, overlaps: Array) -> Array:
-    """Return two-sided p-values, from Student's t with two degrees of freedom fewer than the overlap."""
-    size = np.abs(scores, dtype=np.float64)
-    freedom = np.maximum(overlaps - 2, 1)
-    pvalues = betainc(freedom / 2, 0.5, (1 - size) * (1 + size))
-    return np.where((overlaps > 2) | np.isnan(size), pvalues, 1.0)

@@ -1,7 +1,7 @@
 """Labeled queries against labeled targets: what a `Searcher` finds, with labels, whole or in batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,13 @@ lazy import pyarrow as pa
 from likewise.aliases import Array, FilePath, Ids
 from likewise.arrays.blocks import fetch_rows
 from likewise.arrays.matrix import as_dense, is_sparse
+from likewise.arrays.ragged import row_numbers
 from likewise.arrays.topk import RaggedTopK, collect_lists
 from likewise.checks import real_number, whole_number
 from likewise.data.filters import allowed_mask
 from likewise.data.labels import Labels, as_ids, require_unambiguous
 from likewise.data.operands import Operand
-from likewise.data.ranking import Ranking
+from likewise.data.ranking import Coded, Ranking
 from likewise.engine.driver import ALLOW_ALL
 from likewise.errors import LikewiseError, Option, listing
 from likewise.kernels.formulas import CORRELATION
@@ -33,6 +34,7 @@ from likewise.search.measures import Comparison
 from likewise.search.overlaps import Overlaps
 from likewise.search.searcher import Searcher
 lazy from likewise.search.relations import as_likings
+lazy from likewise.search.texts import for_texts, on_terms_of
 lazy from likewise.writing import tables as writing
 
 DEFAULT_K = 10
@@ -46,9 +48,10 @@ def pair(
     """Return the pairing of one call's arguments. Without B, A is both sides."""
     rules = InputRules.of(options)
     queries = rules.operand(A, "A", context, comparison)
-    if B is None:
-        return LabeledTargets(queries, comparison, rules).against(None, rows)
-    return LabeledTargets(rules.operand(B, "B", context, comparison), comparison, rules).against(queries, rows)
+    targets = queries if B is None else rules.operand(B, "B", context, comparison)
+    pairing = LabeledTargets(targets, comparison, rules).against(None if B is None else queries, rows)
+    pairing.texts = targets.texts
+    return pairing
 
 
 class LabeledTargets:
@@ -58,6 +61,8 @@ class LabeledTargets:
         self.given = operand
         if operand.counts_as_likings:
             operand = as_likings(operand)
+        if operand.is_text:
+            comparison = for_texts(comparison)
         self.operand = operand
         self.keep = keep
         self.comparison = comparison
@@ -96,6 +101,8 @@ class LabeledTargets:
         is_labeled = is_labeled or queries.rows is not None
         if rows is not None:
             queries, _ = _chosen(queries, rows)
+        if queries.is_text or self.operand.is_text:
+            queries = on_terms_of(queries, self.operand)
         queries, targets = align(queries, self.operand, self.rules.align)
         corated = searcher.corated or self._is_corated(queries)
         if corated and (queries.are_measurements or targets.are_measurements):
@@ -116,7 +123,8 @@ def _chosen(operand: Operand, rows: Ids) -> tuple[Operand, Array]:
     """Return the rows that have these labels, and their positions."""
     labels = operand.row_labels()
     places = positions_of(labels, rows)
-    return operand._replace(values=fetch_rows(operand.values, places), rows=labels[places]), places
+    texts = None if operand.texts is None else operand.texts[places]
+    return operand._replace(values=fetch_rows(operand.values, places), rows=labels[places], texts=texts), places
 
 
 def positions_of(labels: Labels, rows: Ids) -> Array:
@@ -143,6 +151,7 @@ class Pairing:
     dtype: np.dtype  # of the scores
     is_labeled: bool  # whether a whole matrix is a DataFrame
     own: Array | None  # each query's position among the targets, if it is one of them
+    texts: Array | None = field(default=None, kw_only=True)  # of the targets, if they are to be shown
 
     def matrix(self, context: ExecutionContext) -> Array:
         """Return every score."""
@@ -205,7 +214,13 @@ class Pairing:
         evidence = self._evidence(options, context)
         hits = collect_lists(chunks, _FOR_FEWER_NEIGHBORS)
         extras = {} if evidence is None else evidence.columns(hits, 0)
-        return Ranking(self.queries.row_labels(), self.targets, hits, extras=extras)
+        return self._with_texts(Ranking(self.queries.row_labels(), self.targets, hits, extras=extras), 0)
+
+    def _with_texts(self, ranking: Ranking, first_query: int) -> Ranking:
+        if self.texts is None or self.queries.texts is None:
+            return ranking
+        own = Coded(Labels(self.queries.texts[first_query:][: len(ranking.rows)]), row_numbers(ranking.indptr))
+        return replace(ranking, row_titles=own, titles=Coded(Labels(self.texts), ranking.ids))
 
     def rankings(self, k: int | None, options: ListOptions, context: ExecutionContext) -> Iterator[Ranking]:
         """Return an iterator of the neighbors of a block of queries at a time. The arguments are checked now."""
@@ -218,7 +233,7 @@ class Pairing:
             for hits in chunks:
                 stop = start + len(hits.indptr) - 1
                 extras = {} if evidence is None else evidence.columns(hits, start)
-                yield Ranking(labels.part(start, stop), self.targets, hits, extras=extras)
+                yield self._with_texts(Ranking(labels.part(start, stop), self.targets, hits, extras=extras), start)
                 start = stop
 
         return labeled_chunks()

@@ -23,7 +23,7 @@ from likewise.engine import dense
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.errors import LikewiseError
 from likewise.kernels.dense import pairs
-from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, TVERSKY, Formula
+from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, KENDALL, TVERSKY, Formula
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.search.gaps import default_min_overlap
 from likewise.search.measures import Comparison
@@ -135,7 +135,7 @@ class Planner:
     def _storage(self, queries: AnyMatrix, has_gaps: bool) -> Storage:
         if self.corated:
             return "corated"
-        if has_gaps or self.comparison.standardize:
+        if has_gaps or self.comparison.standardize or self.comparison.own_loop >= KENDALL:
             return "dense"
         if self.comparison.counts_common_columns and self.comparison.for_ranking.min_overlap > 1:
             return "sparse"
@@ -146,7 +146,7 @@ class Planner:
 
     def formula(self, plan: Plan, formula: Formula) -> Formula:
         """Return the comparison's formula as the kernels need it under this plan."""
-        if plan.has_gaps or plan.storage == "corated":
+        if plan.has_gaps or plan.storage == "corated" or formula.own_loop >= KENDALL:
             return formula._replace(gaps=True, ranked=self.comparison.transform == "ranks")
         if self.comparison.counts_common_columns:
             return formula

@@ -28,7 +28,7 @@ from likewise.search.pairing import LabeledTargets
 from likewise.search.segments import Segment
 from likewise.search.snapshot import Snapshot
 
-TRAITS = ("is_relation", "are_ratings", "is_wide", "are_measurements", "counts_as_likings", "scale")
+TRAITS = ("is_relation", "are_ratings", "is_wide", "are_measurements", "counts_as_likings", "scale", "is_text")
 
 
 @dataclasses.dataclass
@@ -89,13 +89,16 @@ class SavedIndex:
             require(np.dtype(self.dtype).kind in "fiub", "a bad type of value")
             values = values.view(self.dtype)
         count, width = values.shape
-        require(count and width and self.traits.keys() == set(TRAITS), "a bad matrix")
+        require(count and width and self.traits.keys() <= set(TRAITS), "a bad matrix")
         for labels, length in (
             (self.ids, count),
             (self.columns, width),
             (self.attributes.ids if self.attributes else None, count),
         ):
             require(labels is None or len(labels) == length, "labels of the wrong length")
+        require(
+            not self.traits.get("is_text") or (self.columns and isinstance(values, CsrMatrix)), "text without terms"
+        )
         rows = Operand(values, self.ids, self.columns, **self.traits)
         targets = LabeledTargets(rows, Comparison(**self.comparison), InputRules.of(self.rules), keep=True)  # type: ignore[arg-type]
         dense = targets.searcher.dense_targets(context)

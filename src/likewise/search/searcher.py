@@ -108,7 +108,7 @@ class Searcher:
         panels = self._planner.panels(plan, context)
         if len(panels) == 1:
             targets = self._prepared_panel(plan, panels[0])
-            if isinstance(targets, DenseTargets) and not plan.has_gaps:
+            if isinstance(targets, DenseTargets) and not plan.has_gaps and not self.comparison.own_loop:
                 targets.prepare(context)
         if with_cells:
             self.approximate(context)
@@ -119,7 +119,7 @@ class Searcher:
             return None
         plan = self.plan(self.targets, context)
         panels = self._planner.panels(plan, context)
-        if plan.storage != "dense" or plan.has_gaps or len(panels) > 1:
+        if plan.storage != "dense" or plan.has_gaps or self.comparison.own_loop or len(panels) > 1:
             return None
         return cast("DenseTargets", self._prepared_panel(plan, panels[0]))
 
@@ -271,7 +271,7 @@ class Searcher:
             rows = targets.rows if queries is None else cast("Array", queries)
             if plan.has_gaps and self.comparison.counts_common_columns and formula.min_overlap > 1:
                 return MixedProduct(rows, targets.rows, formula, dtype)
-            if plan.has_gaps:
+            if plan.has_gaps or formula.own_loop:
                 return PairwiseProduct(rows, targets.rows, formula, dtype)
             return targets.against(rows, formula, dtype)
         if queries is None:

@@ -21,8 +21,8 @@ from likewise.search.keywords import (
     context_for,
     only_vary_measure,
 )
-from likewise.search.overlaps import correlation_pvalues, require_correlation
 from likewise.search.pairing import closing, pair
+from likewise.search.significance import correlation_pvalues, require_correlation, z_scores_for
 from likewise.writing.inputs import protects_inputs
 
 _KEYWORDS = SimilarityOptions.__optional_keys__
@@ -77,11 +77,11 @@ def similarity(
     Parameters
     ----------
     A, B
-        Arrays, sparse matrices, wide tables, relations or paths. NaN is a missing value. Under cosines and set
-        measures logs are compared by their 0/1 likings. By columns, a log with baskets is compared by those.
+        Arrays, sparse matrices, wide tables, relations, paths or lists of texts. NaN is a missing value. Under
+        cosines and set measures logs count as 0/1. By columns, a log with baskets is compared by those.
     measure
-        "cosine", "pearson", "spearman", "dot", "euclidean" (a distance), "jaccard", "dice", "tversky" or
-        "asymmetric_cosine".
+        "cosine", "pearson", "spearman", "kendall", "dot", "jaccard", "dice", "tversky", "asymmetric_cosine"; or a
+        distance: "euclidean", "manhattan" or "hamming".
     out
         A .npy, .parquet or .csv file to stream the matrix to.
     rows
@@ -235,12 +235,12 @@ def pvalues(
     A, B, **options
         As for `overlap`.
     measure
-        "pearson" or "spearman".
+        "pearson", "spearman" or "kendall".
 
     Returns
     -------
     ndarray or DataFrame
-        From Student's t, shaped and labeled as the scores are. An overlap of two columns or fewer gives 1.
+        As SciPy gives them, shaped and labeled as the scores are. An overlap of two columns or fewer gives 1.
 
     Examples
     --------
@@ -251,4 +251,6 @@ def pvalues(
     context = ExecutionContext(options.get("threads"))
     pairing = pair(A, B, None, comparison, options, context)
     require_correlation(comparison)
-    return pairing.labeled(correlation_pvalues(pairing.matrix(context), pairing.overlaps(context)))
+    with_ties = z_scores_for(comparison)
+    z_scores = None if with_ties is None else pair(A, B, None, with_ties, options, context).matrix(context)
+    return pairing.labeled(correlation_pvalues(pairing.matrix(context), pairing.overlaps(context), z_scores))

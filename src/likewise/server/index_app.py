@@ -38,13 +38,18 @@ class IndexService:
         for name in ("allow", "deny"):
             arguments[name] = inward(ids, getattr(question, name))
         vectors = question.vectors or (question.vector and [question.vector])
-        if not vectors:
+        texts = question.texts if question.text is None else [question.text]
+        if not vectors and not texts:
             arguments["rows"] = inward(ids, question.items or [question.item])
             if (places := ids.find(arguments["rows"])).min() < 0:
                 raise NotFound(f"The index has no id {arguments['rows'][places.argmin()]!r}.")
-        elif {len(each) for each in vectors} != {width := self.index.summary["columns"]}:
+        elif (
+            vectors
+            and self.index.summary["measure"] != "text"
+            and {len(each) for each in vectors} != {width := self.index.summary["columns"]}
+        ):
             raise LikewiseError(f"Each vector must have {width} numbers, as the index's rows do.")
-        ranking = self.index.neighbors(vectors or None, **arguments, threads=self._threads, progress=False)
+        ranking = self.index.neighbors(vectors or texts, **arguments, threads=self._threads, progress=False)
         common: Json = {"model_version": self.version}
         named = [*(question.allow or ()), *(question.deny or ())]
         if unknown := [each for each, at in zip(named, ids.find(inward(ids, named)), strict=True) if at < 0]:
@@ -55,7 +60,7 @@ class IndexService:
                 del line["title"]
         results = [{"items": each, **common} for each in lists]
         self._on_use({*(question.where or ()), *(question.fields or ())})
-        return {"results": results} if question.items or question.vectors else results[0]
+        return {"results": results} if question.items or question.vectors or question.texts else results[0]
 
 
 def index_application(
@@ -71,7 +76,7 @@ def index_application(
 
     @app.post("/similar", response_model=answers.Ranked | answers.Results)
     def similar(question: schemas.Nearest) -> Response:
-        """The rows most like a vector, or like one of the index's own; or a list for each of several."""
+        """The rows most like a vector or a text, or like one of the index's own; or a list for each of several."""
         return json_response(current().nearest(question))
 
     @app.get("/model")

@@ -184,13 +184,18 @@ class Similar(ItemRules):
 Vector = Annotated[list[float], Field(min_length=1)]
 
 
+Query = Annotated[str, Field(max_length=10_000)]
+
+
 class Nearest(Question):
-    """A search of an index. Give one of item, items, vector and vectors."""
+    """A search of an index. Give one of item, items, vector, vectors, text and texts."""
 
     item: Id | None = Field(default=None, description="A row of the index.")
     items: list[Id] | None = Field(default=None, min_length=1, max_length=MOST_USERS, description="A list for each.")
     vector: Vector | None = None
     vectors: list[Vector] | None = Field(default=None, min_length=1, max_length=MOST_USERS)
+    text: Query | None = None
+    texts: list[Query] | None = Field(default=None, min_length=1, max_length=MOST_USERS)
     k: K = 10
     recall: float | None = Field(default=None, gt=0, le=1, description="The index's own by default; 1 is exact.")
     allow: list[Id] | None = Field(default=None, description=HELP["allow"])
@@ -200,9 +205,12 @@ class Nearest(Question):
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:
-        if sum(each is not None for each in (self.item, self.items, self.vector, self.vectors)) != 1:
-            raise ValueError("pass one of item, items, vector and vectors")
-        if len(self.items or self.vectors or ()) * self.k > MOST_LINES:
+        if (
+            sum(each is not None for each in (self.item, self.items, self.vector, self.vectors, self.text, self.texts))
+            != 1
+        ):
+            raise ValueError("pass one of item, items, vector, vectors, text and texts")
+        if len(self.items or self.vectors or self.texts or ()) * self.k > MOST_LINES:
             raise ValueError(f"this batch may list {MOST_LINES:,} items in all; send fewer, or a smaller k")
         return self
 

@@ -8,7 +8,7 @@ import likewise as lw
 from likewise.cli import inputs
 from likewise.cli.flags import Filters, Items, Measuring, Reading, Resources, flag
 from likewise.cli.output import check_file_output, say
-from likewise.errors import LikewiseError
+from likewise.errors import LikewiseError, listing
 
 
 def index(
@@ -20,6 +20,9 @@ def index(
     recall: Annotated[float | None, flag("The share of true neighbors that its searches find. Default: all.")] = None,
     add: Annotated[str | None, flag("Rows to add to a saved index. A known id is replaced.", metavar="FILE")] = None,
     remove: Annotated[list[str] | None, flag("A row to remove from it; repeatable.", metavar="ID")] = None,
+    text: Annotated[
+        str | None, flag("Index this column's texts. The others become attributes.", metavar="COLUMN")
+    ] = None,
     items: Items,
     measuring: Measuring,
     reading: Reading,
@@ -29,8 +32,16 @@ def index(
     is_saved = lw.is_model_file(source)
     check_file_output(output, None if is_saved else source, add, items.items)
     path = add if is_saved else source
-    rows = path and inputs.rows(path, reading, resources)
+    rows: Any = None
     named: dict[str, Any] = {}
+    if path and text:
+        table = lw.read_items(path, items.item_id_col)
+        if text not in table.frame or items.items:
+            raise LikewiseError(f"--text takes one of {listing(table.frame.columns.tolist())}, and no --items.")
+        rows = table.frame[text].fillna("").astype(str).tolist()
+        named = {"attributes": table, "ids": table.ids}
+    elif path:
+        rows = inputs.rows(path, reading, resources)
     if items.items:
         is_matrix = str(path).lower().endswith((".npy", ".npz", ".mtx", ".mtx.gz"))
         table = lw.read_items(items.items, items.item_id_col, in_order=is_matrix)
@@ -58,7 +69,7 @@ def index(
 
 def search(
     saved: lw.Index,
-    queries: lw.Relation | str | None,
+    queries: lw.Relation | str | list[str] | None,
     names: list[str] | None,
     filters: Filters,
     arguments: dict[str, Any],

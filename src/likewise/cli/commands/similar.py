@@ -52,6 +52,7 @@ def similar(
     ] = None,
     user: Users = None,
     like: Likes = None,
+    text: Annotated[list[str] | None, flag("A text to look up in a saved index of texts; repeatable.")] = None,
     full: Annotated[bool, flag("The whole matrix, which -o can also write as .npy.", "--full", "--matrix")] = False,
     together: Annotated[bool, flag("One list for all the --like items, as for a cart.", "--together")] = False,
     output: Output = None,
@@ -75,9 +76,13 @@ def similar(
     if isinstance(saved, lw.Index):
         if full or by or together or mixing.given() or items.items:
             raise LikewiseError("An index lists its own nearest rows: --full, --by, --items and mixing cannot apply.")
-        queries = other and inputs.rows(other, reading, resources)
+        if text and other:
+            raise LikewiseError("Pass a file of queries or --text, not both.")
+        queries = inputs.rows(other, reading, resources) if other else text
         emit([search(saved, queries, like or user, filters, lists.given() | resources.given()).to_arrow()], output)
         return
+    if text:
+        raise LikewiseError("--text searches a saved index. Make one with likewise index FILE --text COLUMN.")
     of_items = by in ("columns", "items") if by else not user and bool(like or items.items or saved)
     if (of_items and user) or (like and not of_items):
         raise LikewiseError(

@@ -12,6 +12,8 @@ from likewise.kernels.dense.sums import GROUP, ordered_square, sum_tile
 from likewise.kernels.formulas import (
     CORRELATION,
     DISTANCE,
+    HAMMING,
+    MANHATTAN,
     UNTOUCHED,
     Formula,
     centered,
@@ -67,6 +69,19 @@ def _shared_distance(a: Array, b: Array) -> tuple[float, float]:
     return float(shared), square
 
 
+@inline
+def _shared_differences(own_loop: int, a: Array, b: Array) -> tuple[float, float]:
+    """Return how many columns both rows have, and the sum of their differences' sizes or the number that are not 0."""
+    shared = 0.0
+    total = 0.0
+    for at in range(len(a)):
+        difference = abs(np.float64(a[at]) - np.float64(b[at]))
+        size = difference if own_loop == MANHATTAN else 1.0
+        shared = add_product(shared, 1.0 if difference >= 0 else 0.0, 1.0)
+        total = add_product(total, size if difference > 0 else 0.0, 1.0)
+    return shared, total
+
+
 @helper
 def _are_disjoint(a: Array, b: Array) -> bool:
     common = 0
@@ -79,8 +94,16 @@ def _are_disjoint(a: Array, b: Array) -> bool:
 def pair_score(formula: Formula, a: Array, b: Array, full_width: int) -> float:
     """Return the score of two rows on the columns where neither is NaN, out of `full_width` in all."""
     if formula.kind == DISTANCE:
-        shared, square = _shared_distance(a, b)
-        distance = math.sqrt(square * (full_width / shared)) if shared >= formula.min_overlap else np.nan
+        if formula.own_loop == MANHATTAN:
+            shared, total = _shared_differences(np.int64(MANHATTAN), a, b)
+            distance = total * (full_width / shared)
+        elif formula.own_loop == HAMMING:
+            shared, total = _shared_differences(np.int64(HAMMING), a, b)
+            distance = total / shared
+        else:
+            shared, total = _shared_distance(a, b)
+            distance = math.sqrt(total * (full_width / shared))
+        distance = distance if shared >= formula.min_overlap else np.nan
         return distance if formula.absolute else -distance
     if formula.kind == CORRELATION:
         # Measured from one of its own values, a row loses any large offset, and a constant row is exactly zero.

@@ -13,6 +13,8 @@ from likewise.aliases import Array
 from likewise.kernels.formulas import (
     CORRELATION,
     DISTANCE,
+    HAMMING,
+    MANHATTAN,
     UNTOUCHED,
     Formula,
     centered,
@@ -139,21 +141,22 @@ def _rule_out_small_overlaps(rows: Csr, row: int, by_column: Csr, least: int, sc
 
 
 @helper
-def _distance(a: Csr, row_a: int, b: Csr, row_b: int) -> float:
-    """Return the Euclidean distance of two sparse rows, summed from their differences."""
+def _distance(own_loop: int, a: Csr, row_a: int, b: Csr, row_b: int) -> float:
+    """Return the distance of two sparse rows, summed from their differences."""
     i = a.indptr[row_a]
     stop_i = a.indptr[row_a + 1]
     j = b.indptr[row_b]
     stop_j = b.indptr[row_b + 1]
-    square = 0.0
+    total = 0.0
     while i < stop_i or j < stop_j:
         in_a = j == stop_j or (i < stop_i and a.indices[i] <= b.indices[j])
         in_b = i == stop_i or (j < stop_j and b.indices[j] <= a.indices[i])
         difference = (np.float64(a.data[i]) if in_a else 0.0) - (np.float64(b.data[j]) if in_b else 0.0)
-        square += difference * difference
+        size = abs(difference)
+        total += size if own_loop == MANHATTAN else np.float64(size > 0) if own_loop == HAMMING else size * size
         i += in_a
         j += in_b
-    return math.sqrt(square)
+    return total if own_loop == MANHATTAN else total / a.width if own_loop == HAMMING else math.sqrt(total)
 
 
 @helper
@@ -176,8 +179,9 @@ def _score_every_target(
     to_scores(formula, count, size_a, targets.sizes, width, scores)
     if formula.kind == DISTANCE:
         for target in range(count):
-            if scores[target] * scores[target] < CANCELLATION * (size_a + targets.sizes[target]):
-                distance = _distance(queries.rows, row, targets.rows, target)
+            limit = np.inf if formula.own_loop else CANCELLATION * (size_a + targets.sizes[target])
+            if scores[target] * scores[target] < limit:
+                distance = _distance(formula.own_loop, queries.rows, row, targets.rows, target)
                 scores[target] = distance if formula.absolute else -distance
 
 
