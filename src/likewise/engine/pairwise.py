@@ -7,9 +7,14 @@ from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.engine.driver import Product, ScoreBlock
 from likewise.engine.sparse import count_work
-from likewise.kernels.dense import incomplete, matrices, pairs
-from likewise.kernels.formulas import CORRELATION, DISTANCE, Formula
+from likewise.kernels.dense import incomplete, matrices, narrow, pairs
+from likewise.kernels.formulas import CORRELATION, DISTANCE, HAMMING, MANHATTAN, Formula
 from likewise.runtime.context import ExecutionContext, slices
+
+
+def is_narrow(formula: Formula, width: int) -> bool:
+    """Return whether rows are scored across the targets, by a kernel that takes their values on trust."""
+    return formula.own_loop in (MANHATTAN, HAMMING) and not formula.gaps and width <= narrow.WIDEST
 
 
 class PairwiseProduct(Product):
@@ -31,6 +36,8 @@ class PairwiseProduct(Product):
     def work(self) -> float:
         rows, targets = self.shape
         width = self.targets.shape[1]
+        if is_narrow(self.formula, width):
+            return targets * (1 + width / 8)
         if self.formula.gaps or self.formula.kind in (CORRELATION, DISTANCE):
             return targets * (12 + width * (0.12 if not self.formula.ranked else 25 if self.formula.own_loop else 4))
         return targets * (2 + width / 40 + (1 + width * self.targets.itemsize / 30) / min(rows, 16))
@@ -44,6 +51,8 @@ class PairwiseProduct(Product):
                 shared = np.empty((2, width + 1))
                 counts = incomplete.counters(width)
                 incomplete.score_reranked(*operands, shared, counts, out)
+            elif is_narrow(self.formula, width):
+                narrow.score_narrow(*operands, out)
             elif pairs.score_pairs(*operands, out):
                 self.met_unusual_rows = True
             return out
@@ -52,7 +61,7 @@ class PairwiseProduct(Product):
 
     def fill(self, out: Array, context: ExecutionContext) -> None:
         is_symmetric = self.queries is self.targets and self.formula.alpha == self.formula.beta
-        if not is_symmetric or len(out) <= 64:
+        if not is_symmetric or len(out) <= 64 or is_narrow(self.formula, self.targets.shape[1]):
             super().fill(out, context)
             return
         score = self.block_scorer()

@@ -121,7 +121,7 @@ class LowRank[Values = Array | Frame]:
         return replace(self, U=self.U[:, :rank], s=self.s[:rank], Vt=self.Vt[:rank], rest=rest)
 
     def approximate(self) -> Values:
-        """Return the low-rank matrix, in the units of the input: an array, or a DataFrame where the input had labels."""
+        """Return the low-rank matrix, in the input's units: an array, or a DataFrame where the input had labels."""
         rows = len(self.U)
         columns = self.Vt.shape[1]
         require_memory(

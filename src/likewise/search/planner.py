@@ -20,7 +20,7 @@ from likewise.aliases import Array
 from likewise.arrays.blocks import AnyMatrix, each_block
 from likewise.arrays.matrix import Matrix, is_sparse, stored_values
 from likewise.engine import dense
-from likewise.engine.pairwise import PairwiseProduct
+from likewise.engine.pairwise import PairwiseProduct, is_narrow
 from likewise.errors import LikewiseError
 from likewise.kernels.dense import pairs
 from likewise.kernels.formulas import CORRELATION, DISTANCE, DOT, KENDALL, TVERSKY, Formula
@@ -47,7 +47,7 @@ def is_tiny(A: Array, B: Array, comparison: Comparison) -> bool:
     """Return whether two arrays can be scored as they are, in less time than planning would take."""
     if not (A.ndim == B.ndim == 2 and A.shape[1] == B.shape[1] > 1 and A.size and B.size):
         return False
-    if not comparison.keeps_rows or comparison.min_overlap or comparison.corated:
+    if not comparison.keeps_rows or comparison.min_overlap or comparison.corated or comparison.own_loop:
         return False
     return A.dtype.char in "fdil" and B.dtype.char in "fdil" and dense.is_small(len(A), *B.shape)
 
@@ -97,7 +97,8 @@ class Planner:
             return False
         if not isinstance(queries, np.ndarray) or not _is_kernel_ready(self.targets):
             return False
-        return self._storage(queries, has_gaps=False) == "dense"
+        is_trusting = is_narrow(self.comparison.for_ranking, self.width)
+        return not is_trusting and self._storage(queries, has_gaps=False) == "dense"
 
     def plan(self, queries: AnyMatrix, context: ExecutionContext) -> Plan:
         """Survey both sides' values, refuse those that cannot be scored, and return the plan."""
