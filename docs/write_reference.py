@@ -13,8 +13,8 @@ from likewise import authoring, kinds, options, writing
 from likewise.cli.app import build
 
 FUNCTIONS = (
-    "read read_all read_like read_items read_users read_item_list split similarity similarity_batches neighbors "
-    "neighbor_batches overlap pvalues svd fit tune compare validate evaluate against_baseline load is_model_file "
+    "read read_all read_like read_items read_users read_item_list read_table split similarity similarity_batches neighbors "
+    "neighbor_batches overlap pvalues match duplicates correlate svd fit tune compare validate evaluate against_baseline load is_model_file "
     "usable_cores create_app"
 )
 MEMBERS = {
@@ -27,7 +27,7 @@ MEMBERS = {
     "Index": "neighbors similarity",
     "Relation": "summary matrix T normalize likings by_basket to_events to_wide to_edges write",
     "Ranking": "to_pandas to_sparse column write",
-    "LowRank": "error rho approximate truncate curve",
+    "LowRank": "scores loadings explained transform error rho approximate truncate curve",
     "Evaluation": "slices per_user to_pandas",
 }
 CLASSES = "Batch Schema Labels Catalog AttributeTable BaselineComparison"

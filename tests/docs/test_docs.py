@@ -24,6 +24,7 @@ import likewise as lw
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ON_PUBLIC_DATA = {"shop": "online-retail", "radio": "lastfm-2k", "correlations": "bfi", "matching": "abt-buy"}
 
 
 @pytest.fixture
@@ -52,27 +53,29 @@ def stand_ins_for_the_guides(shop, random):
     plays.to_csv("user_artists.dat", sep="\t", index=False)
     Path("artists.dat").write_text("id\tname\n1\tRadiohead\n9\tBjörk\n", "utf-8")
     people = pd.DataFrame(random.integers(1, 7, (60, 25)), columns=[a + n for a in "ACENO" for n in "12345"])
-    people.mask(random.random(people.shape) < 0.02).assign(gender=[1, 2] * 30).to_csv("bfi.csv", index_label="id")
-    np.save("tokens.npy", np.repeat(random.standard_normal((150, 16), np.float32), 2, axis=0))
+    people.mask(random.random(people.shape) < 0.02 * (np.arange(60) > 1)[:, None]).assign(
+        gender=[1, 2] * 30, age=range(60)
+    ).to_csv("bfi.csv", index_label="id")
+    names = pd.DataFrame({"name": [f"Sony product {number}" for number in range(700)]})
+    for side in ("left", "right"):
+        names.to_csv(f"{side}.csv.gz", index_label="id")
+    pd.DataFrame({"left": range(700), "right": range(700)}).to_csv("matches.csv.gz", index=False)
 
 
 @pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, desk, command):
-    follow(page, command)
+    follow(page, command, is_compared=page.stem not in ON_PUBLIC_DATA)
 
 
 @pytest.mark.filterwarnings("ignore::likewise.LikewiseWarning")
-def test_the_guides_on_the_real_data(data, tmp_path, monkeypatch, command):
-    for folder in ("online-retail", "lastfm-2k", "bfi"):
-        shutil.copytree(data / folder, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("name", ON_PUBLIC_DATA)
+def test_the_guides_on_the_real_data(name, data, tmp_path, monkeypatch, command):
+    shutil.copytree(data / ON_PUBLIC_DATA[name], tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    shop, radio, survey = (follow(ROOT / f"docs/guides/{name}.md", command) for name in ("shop", "radio", "survey"))
-    assert set(pd.read_csv("weekly.csv", dtype=str).item) <= set(shop["in_stock"])
-    assert "TEACUP" in shop["together"].names_of(shop["together"].similar_items("22423").to_pandas().neighbor)[0]
-    assert radio["radio"].names_of(radio["seeds"]).tolist() == ["Radiohead", "Björk"]
-    assert survey["twins"].to_pandas().overlap.min() >= 20
-    replay(ROOT / "docs/guides/shop.md")
+    page = next(page for page in PAGES if page.stem == name)
+    follow(page, command)
+    replay(page)
 
 
 def replay(page):
@@ -80,7 +83,6 @@ def replay(page):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         text = re.sub(r"\b8000\b", str(probe.getsockname()[1]), page.read_text())
     steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
-    assert steps
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     with ExitStack() as stack:
@@ -103,13 +105,15 @@ def test_the_reference_is_current():
     assert [name for name in lw.__all__ if name not in page] == []
 
 
-def follow(page, command):
+def follow(page, command, is_compared=True):
     text, names = page.read_text(), {"__name__": "__main__"}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python" and re.search("client=|device=", code):
             continue
         if language == "python":
             exec(code, names)
+        elif language == "pycon" and not is_compared:
+            exec("".join(each.source for each in doctest.DocTestParser().get_examples(code)), names)
         elif language == "pycon":
             example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
             assert (

@@ -63,3 +63,11 @@ def test_a_bad_request_is_named(client, body, status, message):
 def test_an_index_of_another_width_does_not_replace_the_served_one(tmp_path):
     with pytest.raises(lw.LikewiseError, match="4 columns, against 5"):
         require_fit_to_replace(lw.Index(ROWS[:, :4]), lw.Index(ROWS), tmp_path)
+
+
+def test_an_index_of_texts_answers_texts(tmp_path):
+    lw.Index(["Toy Story", "Heat"], ids=["a", "b"]).save(tmp_path / "texts.likewise")
+    with TestClient(lw.create_app(tmp_path / "texts.likewise"), "http://localhost") as texts:
+        assert texts.post("/similar", json={"text": "toy storie"}).json()["items"][0]["item"] == "a"
+        assert len(texts.post("/similar", json={"texts": ["heat", ""]}).json()["results"]) == 2
+        assert "text" in texts.post("/similar", json={"vector": [1, 2]}).json()["detail"]

@@ -28,8 +28,10 @@ USUAL_WEIGHT = 20  # in records: fewer than that say too little of chance
 def _by_decoys(margins: Array, decoys: Array) -> int:
     """Return how many of some falling margins to keep."""
     decoys = np.sort(decoys)
-    median = decoys[(len(decoys) - 1) // 2]
-    false = min(np.mean(margins <= median) / np.mean(decoys <= median) * len(margins), len(margins) - 1)
+    # Each level gives an upper bound. The higher ones are tighter where a whole kind of record has no partners.
+    levels = np.quantile(decoys, (0.5, 0.75, 0.9), method="lower")
+    share = min(np.mean(margins <= level) / np.mean(decoys <= level) for level in levels)
+    false = min(share * len(margins), len(margins) - 1)
     true = len(margins) - false
     paired = margins[np.isfinite(margins)]
     kept = np.arange(1, len(paired) + 1)
@@ -54,7 +56,7 @@ def least_margin(margins: Array, decoys: Array) -> float:
         return USUAL_CUT
     kept = _by_decoys(margins, decoys)
     # The decoy of a record without a partner is only the second best of chance, so those are left out.
-    kept = _by_decoys(margins, decoys[order[:kept]])
+    kept = _by_decoys(margins, decoys[order[: max(kept, USUAL_WEIGHT)]])
     upper = _upper_group(margins[:paired])
     if upper > kept or (upper and 2 * kept < len(margins)):
         kept = upper
