@@ -13,9 +13,9 @@ from likewise import authoring, kinds, options, writing
 from likewise.cli.app import build
 
 FUNCTIONS = (
-    "read read_all read_like read_items read_users read_item_list read_table split similarity similarity_batches neighbors "
-    "neighbor_batches overlap pvalues match duplicates correlate svd fit tune compare validate evaluate against_baseline load is_model_file "
-    "usable_cores create_app"
+    "read read_all read_like read_items read_users read_item_list read_table split similarity similarity_batches "
+    "neighbors neighbor_batches overlap pvalues match duplicates correlate svd fit tune compare validate evaluate "
+    "against_baseline load is_model_file usable_cores create_app"
 )
 MEMBERS = {
     "Model": "fit recommend recommend_batches explain explained reasons similar_items similar_users best_users "

@@ -7,7 +7,7 @@ import pytest
 import likewise as lw
 from likewise.arrays.csr import CsrMatrix
 from likewise.ensemble.candidates import CandidateGenerator, embedding_cosines
-from likewise.kernels.dense import tiles
+from likewise.kernels import cpu
 from likewise.kernels.jit import frozen
 from likewise.linalg import inverse
 from likewise.runtime.context import ExecutionContext
@@ -233,7 +233,7 @@ def test_affinities(rank):
     )
 
 
-@pytest.mark.skipif(tiles.TILES[0] not in tiles.usable_tiles(), reason="BLAS rounds by the block's shape")
+@pytest.mark.skipif(cpu.FLOAT_TILE not in cpu.LEVEL.tiles, reason="BLAS rounds by the block's shape")
 def test_a_spectral_score_is_the_same_alone_and_in_a_batch(shop):
     model = lw.Spectral().fit(shop)
     alone = np.concatenate([model.recommend(user).scores for user in range(20)])

@@ -9,9 +9,9 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.engine.centering import no_centering, write_directions
 from likewise.engine.prefilters import BytePrefilter, EncodedQueries, pack_rows
 from likewise.kernels import selection
+from likewise.kernels.cpu import coarsened
 from likewise.kernels.dense import cells
 from likewise.kernels.dense.bounds import LENGTH, SCALE, SIZE
-from likewise.kernels.dense.tiles import coarsened
 from likewise.kernels.formulas import DISTANCE, DOT, Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext, slices

@@ -5,13 +5,13 @@ from functools import singledispatch
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.kernels.dense import matrices, tiles
+from likewise.kernels.cpu import FLOAT_TILE, LEVEL
+from likewise.kernels.dense import matrices
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned
 
-TILES = tiles.usable_tiles()
-FLOAT_TILE = tiles.TILES[0]  # only the widest has a float32 version
+TILES = LEVEL.tiles
 WIDEST_PACKED = 2048
 
 

@@ -10,10 +10,11 @@ from numpy.typing import DTypeLike
 from likewise.aliases import Array
 from likewise.engine.centering import write_directions
 from likewise.engine.driver import ALLOW_ALL
+from likewise.kernels.cpu import Tile
 from likewise.kernels.dense import bounds
 from likewise.kernels.dense.bounds import ERROR, SIZE, Centering
 from likewise.kernels.dense.prefilter import QueryBlock, prefilter_bytes, prefilter_floats
-from likewise.kernels.dense.tiles import LONGEST_COARSE, SPAN, Tile
+from likewise.kernels.dense.tiles import LONGEST_COARSE, SPAN
 from likewise.kernels.formulas import Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.blas import serial_blas
@@ -100,11 +101,11 @@ class PackedRows(NamedTuple):
 def _quantize(
     rows: Array, formula: Formula, centering: Centering, tile: Tile, out: tuple[Array, ...], are_queries: bool = False
 ) -> None:
-    """Write to `out` the rows' packed bytes, the sums of their levels, and their stats. Queries are unsigned."""
+    """Write to `out` the rows' packed bytes, the sums of their levels, and their stats."""
     _, steps, panel_rows = out[0].shape
     width = rows.shape[1]
     weight, levels, bias = (
-        (formula.alpha, tile.query_levels, tile.query_levels + 1) if are_queries else (formula.beta, 127, 0)
+        (formula.alpha, tile.query_levels, tile.query_bias) if are_queries else (formula.beta, 127, 0)
     )
     longest = LONGEST_COARSE - math.sqrt(width) / 2 if tile.is_coarse else math.inf
     codes = np.zeros((panel_rows, 4 * steps), np.uint8)
@@ -139,7 +140,7 @@ def pack_rows(
         _quantize(chosen, formula, centering, tile, out)
 
     context.each(context.blocks(len(offsets) // SPAN, SPAN * (30 + width / 2), None if order is None else 64), pack)
-    offsets *= -(tile.query_levels + 1)  # undoes the bias that makes queries unsigned
+    offsets *= -tile.query_bias
     if order is not None:
         row_stats[order < 0, SIZE] = np.nan
     return PackedRows(tile.name, centering, frozen(panels), frozen(offsets), frozen(row_stats))
@@ -153,7 +154,7 @@ class BytePrefilter:
         self.formula = formula
         self.tile = tile
         _, self.centering, self.panels, self.offsets, self.row_stats = packed
-        self.pair_work = 4 * self.panels.shape[1] / (7 * tile.width if tile.query_levels > 63 else 150) + 0.05
+        self.pair_work = 4 * self.panels.shape[1] / tile.speed + 0.05
         self.terms = _target_terms(self.row_stats, formula, self.centering, np.float32)
         self.worst_error = float(self.row_stats[:, ERROR].max())
 
@@ -165,7 +166,7 @@ class BytePrefilter:
         return narrowed
 
     def encode(self, queries: Array, apart: bool = False) -> EncodedQueries:
-        """Return the queries as unsigned bytes, packed in whole tiles or each on its own."""
+        """Return the queries as bytes, packed in whole tiles or each on its own."""
         count = len(queries)
         height = self.tile.rows if count > 1 and not apart else 1
         tiles = -(-count // height)

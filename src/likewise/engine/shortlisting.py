@@ -8,9 +8,10 @@ from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
 from likewise.engine.driver import RankBlock, TopKSpec
-from likewise.engine.multiplying import FLOAT_TILE, Multiplier
+from likewise.engine.multiplying import Multiplier
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.kernels import selection
+from likewise.kernels.cpu import FLOAT_TILE
 from likewise.kernels.dense import shortlists
 from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.formulas import Formula

@@ -20,7 +20,7 @@ def groups(table: AttributeTable, name: str) -> CsrMatrix:
     return _incidence(tags_of(table.column(name)), len(table.ids))
 
 
-def content_vectors(table: AttributeTable) -> CsrMatrix:
+def content_vectors(table: AttributeTable, reads_spelling: bool = True) -> CsrMatrix:
     """Return a vector for each line. Each column of tags, text or vectors weighs as all numbers together."""
     frame = table.frame
     numeric = [name for name in frame if pd.api.types.is_numeric_dtype(frame[name])]
@@ -31,7 +31,9 @@ def content_vectors(table: AttributeTable) -> CsrMatrix:
         if cells.dtype.kind == "M":
             cells = cells.dt.strftime("%Y-%m")
         if len(cells):
-            parts.append(_of_vectors(cells, len(frame)) if _holds_vectors(cells) else _of_text(cells, len(frame)))
+            parts.append(
+                _of_vectors(cells, len(frame)) if _holds_vectors(cells) else _of_text(cells, len(frame), reads_spelling)
+            )
     return side_by_side(parts, len(frame))
 
 
@@ -41,9 +43,9 @@ def in_order_of(catalog: Catalog, lines: CsrMatrix) -> CsrMatrix:
     return padded.take_rows(np.where(catalog.lines >= 0, catalog.lines, lines.shape[0]))
 
 
-def content_of(catalog: Catalog) -> CsrMatrix:
+def content_of(catalog: Catalog, reads_spelling: bool = True) -> CsrMatrix:
     """Return a vector of attributes for each of a catalog's items."""
-    return in_order_of(catalog, content_vectors(catalog.table("new_items")))
+    return in_order_of(catalog, content_vectors(catalog.table("new_items"), reads_spelling))
 
 
 def _incidence(tags: pd.Series, lines: int) -> CsrMatrix:
@@ -72,13 +74,14 @@ def _of_vectors(cells: pd.Series, lines: int) -> CsrMatrix:
     return CsrMatrix.from_dense(np.nan_to_num(vectors)).normalized()
 
 
-def _of_text(cells: pd.Series, lines: int) -> CsrMatrix:
+def _of_text(cells: pd.Series, lines: int, reads_spelling: bool) -> CsrMatrix:
     """Return the TF-IDF of the tags or, where they seldom repeat, of their text."""
     terms = tags_of(cells).astype(str).str.casefold()
     terms = terms[~terms.str.match(r"https?://")]
-    if terms.nunique() > len(terms) / 2:
+    is_free_text = terms.nunique() > len(terms) / 2
+    if is_free_text and reads_spelling:
         texts = terms.groupby(level=0).agg(" ".join).reindex(range(lines), fill_value="")
         counts, _ = term_counts(folded(texts.tolist()))
     else:
-        counts = _incidence(terms, lines)
+        counts = _incidence(terms.str.findall(r"\w\w+").explode().dropna() if is_free_text else terms, lines)
     return Weighting.fit("tfidf", [counts])(counts).normalized()

@@ -5,6 +5,7 @@ unchecked, so callers validate. Higher scores are better throughout (distances a
 go to the lower id. A kernel's docstring says what it writes, since few return anything.
 
 - `jit` holds the decorators and all compilation policy, `compiler` a shortcut, and `cache` the compiled code.
+- `cpu` holds all that depends on the processor.
 - `intrinsics` are the operations that Numba lacks, written in LLVM's IR with the help of `codegen`.
 - `formulas` turn an inner product into a score, and `selection` keeps the best k scores.
 - `dense` and `sparse` hold the products, and `interning` and `trees` serve the readers and the blend.

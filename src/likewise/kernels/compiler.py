@@ -6,9 +6,27 @@ Left alone, Numba optimizes and assembles each helper by itself and then again i
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import SimpleNamespace
 
 from numba.core import codegen, compiler
+
+from likewise.kernels import cpu
+
+
+class _LevelCodegen(codegen.JITCPUCodegen):
+    """Makes code for a level of processors. Other users of Numba in the process keep their own target."""
+
+    def _get_host_cpu_name(self) -> str:
+        return cpu.LEVEL.base
+
+    def _get_host_cpu_features(self) -> str:
+        return ",".join(f"+{name}" for name in cpu.LEVEL.features)
+
+
+@cache
+def _codegen() -> _LevelCodegen:
+    return _LevelCodegen("likewise")
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
@@ -62,7 +80,7 @@ def _pipeline(kind: type) -> type:
 
     class Pipeline(compiler.Compiler):
         def compile_extra(self, function: Callable[..., object]) -> compiler.CompileResult:
-            self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library = kind(_codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
             with _without_collecting():
                 return super().compile_extra(function)

@@ -8,6 +8,7 @@ from numba.core.types import Type
 from numba.core.typing import Context
 from numba.extending import intrinsic
 
+from likewise.kernels import cpu
 from likewise.kernels.codegen import (
     I16,
     I32,
@@ -69,11 +70,21 @@ def keep_reaching(typing: Context, keys: Type, ids: Type, start: Type, kept: Typ
         bases = [keys.data, ids.data]
         vectors = [load_vector(builder, base, start, 16) for base in bases]
         mask = builder.icmp_signed(">=", vectors[0], splat(builder, cutoff, 16))
-        for base, vector in zip(bases, vectors, strict=True):
-            name = f"llvm.masked.compressstore.v16i{vector.type.element.width}"
-            call(builder, name, ir.VoidType(), vector, builder.gep(base, [kept]), mask)
-        moved = builder.ctpop(builder.bitcast(mask, I16))
-        return builder.add(kept, builder.zext(moved, I64))
+        moved = builder.zext(builder.ctpop(builder.bitcast(mask, I16)), I64)
+        if "avx512f" in cpu.LEVEL.features:
+            for base, vector in zip(bases, vectors, strict=True):
+                name = f"llvm.masked.compressstore.v16i{vector.type.element.width}"
+                call(builder, name, ir.VoidType(), vector, builder.gep(base, [kept]), mask)
+            return builder.add(kept, moved)
+        # Elsewhere that would be a branch for each lane. So every lane is stored, and the next overwrites a reject.
+        with builder.if_then(builder.icmp_signed(">", moved, I64(0))):
+            place = kept
+            for lane in range(16):
+                key, id = (load_element(builder, base, builder.add(start, I64(lane))) for base in bases)
+                builder.store(key, builder.gep(keys.data, [place]))
+                builder.store(id, builder.gep(ids.data, [place]))
+                place = builder.add(place, builder.zext(builder.icmp_signed(">=", key, cutoff), I64))
+        return builder.add(kept, moved)
 
     return types.int64(keys, ids, types.int64, types.int64, keys.dtype), unpacked(emit)
 

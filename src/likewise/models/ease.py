@@ -67,10 +67,10 @@ class EASE(Model, kind="ease"):
             return ItemWeightScorer(self._by_users(training, rows, penalties, before, after))
         if fits(n_items):
             return ItemWeightScorer(_by_items(rows, penalties, before, after, training.context))
-        weights = sparse_weights(rows, penalties, budget, training.context)
-        training.report["approximation"] = f"sparse, with {weights.nnz:,} weights"
         needed = Option("memory", show_size(working_size(min(n_users, n_items)) + 32 * rows.nnz))
         notice(t"Exact EASE needs {needed} here, so this is a sparse approximation within {show_size(budget)}.")
+        weights = sparse_weights(rows, penalties, budget, training.context)
+        training.report["approximation"] = f"sparse, with {weights.nnz:,} weights"
         return ItemWeightScorer(Sparse(weights.scaled(before, after)))
 
     def _by_users(self, training: Training, rows: CsrMatrix, penalties: Array, before: Array, after: Array) -> Operator:

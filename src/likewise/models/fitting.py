@@ -47,6 +47,7 @@ def state_of(training: Training, scorer: Scorer, recency: float | None, leans_po
         task=brief.task,
         repeats=brief.repeats,
         heeds_dislikes=True,
+        reads_spelling=True,
         shrink=SHRINK if leans_popular else None,
         position=training.data.position,
     )

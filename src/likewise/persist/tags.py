@@ -197,6 +197,7 @@ RECORDS = frozendict(
                 "heeds_dislikes": bool,
                 "shrink": Maybe(float),
                 "position": Maybe(_tags("position")),
+                "reads_spelling": bool,
             },
         ),
         "centering": Record(

@@ -94,7 +94,7 @@ def heatmap(matrix: Array | pd.DataFrame, cluster: bool = False, *, ax: Axes | N
     Examples
     --------
     >>> lw.plots.heatmap(lw.similarity([[1, 0], [0, 1], [9, 1]]), cluster=True).order
-    [0, 2, 1]
+    [1, 2, 0]
     """
     table = pd.DataFrame(matrix)
     tree = None

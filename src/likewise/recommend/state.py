@@ -47,6 +47,7 @@ class ModelState(Stored):
     heeds_dislikes: bool = False  # whether a low rating bars a repeat, and a rejection lowers the items like it
     shrink: float | None = None  # with it, similar items are by the shrunk cosine of likings, whatever the scorer
     position: Position | None = None  # up to where it has a live service's events
+    reads_spelling: bool = False  # whether items' free text counts by all its terms, or by whole words alone
 
     def __post_init__(self) -> None:
         require(self.scorer.n_items <= self.n_items, "a scorer with too many items")
@@ -126,7 +127,7 @@ class ModelState(Stored):
 
     @cached_property
     def _content_vectors(self) -> CsrMatrix:
-        return content_of(self.catalog)
+        return content_of(self.catalog, self.reads_spelling)
 
     @cached_property
     def _cooccurrence_vectors(self) -> CsrMatrix:

@@ -16,7 +16,7 @@ from likewise.engine.cells import lay_out
 from likewise.engine.multiplying import TILES
 from likewise.engine.prefilters import BytePrefilter, PackedRows, packed_shapes
 from likewise.errors import LikewiseError
-from likewise.kernels.dense.tiles import Tile, coarsened
+from likewise.kernels.cpu import Tile, coarsened
 from likewise.persist import codec, container
 from likewise.persist.validation import require, require_array
 from likewise.runtime.context import ExecutionContext

@@ -7,8 +7,9 @@ query in each cell, in two rounds: the nearest cells come first, and leave a thr
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.kernels.cpu import TileTag
 from likewise.kernels.dense.prefilter import COUNT, QueryBlock, add_to_pool, tighten_all
-from likewise.kernels.dense.tiles import TileTag, prefilter_chosen
+from likewise.kernels.dense.tiles import prefilter_tile
 from likewise.kernels.intrinsics import add_product, indices_of, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import inline, kernel
 from likewise.kernels.selection import CandidateBuffer, estimate_threshold, find_cutoff, list_reaching, no_key
@@ -40,7 +41,7 @@ def rate_cells(
         for top in range(0, len(codes), height):
             for row in range(height):
                 chosen[row] = min(top + row, len(codes) - 1)
-            prefilter_chosen(
+            prefilter_tile(
                 tag, codes, panels[panel], offsets, terms, query_terms, chosen, start, False, estimates, masks
             )
             for row in range(min(height, len(codes) - top)):
@@ -152,7 +153,7 @@ def search_cells(
                 for panel in range(starts[cell], starts[cell + 1]):
                     start = panel * width
                     queries = block.query_terms
-                    if not prefilter_chosen(
+                    if not prefilter_tile(
                         tag, codes, panels[panel], offsets, terms, queries, chosen, start, False, estimates, masks
                     ):
                         continue

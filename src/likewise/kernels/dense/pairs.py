@@ -30,7 +30,7 @@ SMALLEST = 1e-60
 LARGEST = 1e60
 PLAIN = 1e14  # up to here, a sum of products stays inside float32
 BATCH = 256  # the most targets that are scored at one time
-HEIGHT = 3  # the queries in a tile: its 24 sums and its operands fill AVX-512's registers
+HEIGHT = 3  # the queries in a tile
 
 
 @helper

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
+from likewise.kernels.cpu import TileTag
 from likewise.kernels.dense.bounds import Centering, score_bounds, set_query_terms
 from likewise.kernels.dense.pairs import BATCH, score_chosen
 from likewise.kernels.dense.sums import ordered_square
-from likewise.kernels.dense.tiles import SPAN, TileTag, prefilter_span, prefilter_tile
+from likewise.kernels.dense.tiles import SPAN, prefilter_span, prefilter_tile
 from likewise.kernels.formulas import Formula
 from likewise.kernels.intrinsics import from_key, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import Csr, helper, inline, kernel

@@ -14,6 +14,7 @@ from numba.core.types import Type
 from numba.core.typing import Context
 from numba.extending import intrinsic
 
+from likewise.kernels import cpu
 from likewise.kernels.codegen import (
     I32,
     I64,
@@ -117,7 +118,14 @@ def sum_tile(typing: Context, height: Type, a: Type, row: Type, b: Type, ids: Ty
             pairs += [(i, i) for i in range(GROUP)]
             lines.append(builder.sub(out_rows, I64(1)))
             coming = [target(GROUP + i) for i in range(GROUP)]
-        lanes = _lane_sums(builder, [*map(target, range(GROUP)), *queries], pairs, width, coming)
+        # As many targets at a time as the registers have sums for.
+        together = min(GROUP, 1 << max(cpu.LEVEL.sums // len(lines), 1).bit_length() - 1)
+        operands = [*map(target, range(GROUP)), *queries]
+        sums: dict[tuple[int, int], Value] = {}
+        for first in range(0, GROUP, together):
+            own = [pair for pair in pairs if first <= pair[1] < first + together]
+            sums |= dict(zip(own, _lane_sums(builder, operands, own, width, coming[first:][:together]), strict=True))
+        lanes = [sums[pair] for pair in pairs]
         for number, line in enumerate(lines):
             position = flat_index(builder, line, stride, at)
             store_vector(builder, _totals(builder, lanes[number * GROUP :][:GROUP]), out.data, position, align=8)

@@ -5,13 +5,12 @@ A tile is the micro-kernel of Goto and van de Geijn, "Anatomy of High-Performanc
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
-import llvmlite.binding as llvm
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
-from numba.core import cgutils, config
+from numba.core import cgutils
 from numba.core.types import Type
 from numba.core.typing import Context
 from numba.extending import intrinsic
@@ -34,57 +33,11 @@ from likewise.kernels.codegen import (
     store_vector,
     unpacked,
 )
-
-type TileTag = tuple[tuple[int, ...], ...]
+from likewise.kernels.cpu import ALL_TILES, FLOAT_TILE, Tile
 
 SPAN = 64  # the targets that one test of a BLAS block covers
 _PAIRS = ir.VectorType(I16, 16)
-
-
-class Tile(NamedTuple):
-    """Queries by targets whose sums stay in registers. Each 32-bit lane takes four columns a step."""
-
-    name: str
-    features: tuple[str, ...]
-    rows: int
-    vectors: int
-    lanes: int
-    query_levels: int  # AVX2's pairwise sums saturate unless one side gives up a bit
-    is_coarse: bool = False  # whether it sums in 16 bits, which saves half the multiplications
-
-    @property
-    def width(self) -> int:
-        return self.vectors * self.lanes
-
-    def tag(self, rows: int) -> TileTag:
-        """Return what stands for the tile, at this height, in a kernel call.
-
-        Numba compiles by type, and a tuple's type holds its length.
-        """
-        return ((0,) * (TILES.index(self) + 1),) * rows
-
-
-TILES = (
-    Tile("avx512-vnni", ("avx512vnni", "avx512bw"), rows=6, vectors=4, lanes=16, query_levels=127),
-    Tile("avx-vnni", ("avxvnni",), rows=6, vectors=2, lanes=8, query_levels=127),
-    Tile("avx2", ("avx2", "fma"), rows=4, vectors=2, lanes=8, query_levels=63),
-    Tile("avx2-coarse", ("avx2", "fma"), rows=4, vectors=2, lanes=8, query_levels=63, is_coarse=True),
-)
 LONGEST_COARSE = 181  # two rows of bytes of this length have a product that fits in 16 bits
-
-
-def usable_tiles() -> list[Tile]:
-    """Return the tiles that Numba's target CPU can run, fastest first."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = llvm.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
-    usable = [tile for tile in TILES if all(f"+{name}" in features.split(",") for name in tile.features)]
-    return [tile for tile in usable if not tile.is_coarse]
-
-
-def coarsened(tile: Tile, width: int) -> Tile:
-    """Return the fastest tile on the same CPU, for a search that can afford larger errors in rows of this width."""
-    return TILES[-1] if tile.name == "avx2" and width <= 4096 else tile
 
 
 def _add_pairs(builder: IRBuilder, pairs: Value) -> Value:
@@ -98,9 +51,22 @@ def _unwrapped(builder: IRBuilder, pairs: Value, offsets: Value) -> Value:
     return builder.ashr(builder.shl(total, total.type([16] * 8)), total.type([16] * 8))
 
 
-def _add_byte_products(builder: IRBuilder, sums: Value, unsigned: Value, signed: Value, tile: Tile) -> Value:
+def _add_signed_products(builder: IRBuilder, sums: Value, queries: Value, targets: Value) -> Value:
+    """Do as `_add_byte_products` does with ARM's `sdot`, which takes four of the eight lanes at a time."""
+    quarter = ir.VectorType(I32, 4)
+    halves = []
+    for lanes in (quarter([0, 1, 2, 3]), quarter([4, 5, 6, 7])):
+        total, *sides = (builder.shuffle_vector(each, each, lanes) for each in (sums, targets, queries))
+        as_bytes = [builder.bitcast(side, ir.VectorType(I8, 16)) for side in sides]
+        halves.append(call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", quarter, total, *as_bytes))
+    return builder.shuffle_vector(*halves, sums.type(list(range(8))))
+
+
+def _add_byte_products(builder: IRBuilder, sums: Value, queries: Value, targets: Value, tile: Tile) -> Value:
     """Return the sums plus, in each 32-bit lane, the four products of its bytes."""
-    as_bytes = [builder.bitcast(side, ir.VectorType(I8, 4 * tile.lanes)) for side in (unsigned, signed)]
+    if "dotprod" in tile.features:
+        return _add_signed_products(builder, sums, queries, targets)
+    as_bytes = [builder.bitcast(side, ir.VectorType(I8, 4 * tile.lanes)) for side in (queries, targets)]
     if "avx2" in tile.features:
         pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _PAIRS, *as_bytes)
         return builder.add(sums, pairs if tile.is_coarse else _add_pairs(builder, pairs))
@@ -136,7 +102,7 @@ def multiply_tile(
 
     The products are added to what is there, or replace it, kept within the limit.
     """
-    tile = TILES[0]
+    tile = FLOAT_TILE
 
     def emit(
         builder: IRBuilder,
@@ -263,17 +229,19 @@ def prefilter_tile(
     offsets: Type,
     target_terms: Type,
     query_terms: Type,
-    row: Type,
+    rows: Type,
     target: Type,
     absolute: Type,
     estimates: Type,
     masks: Type,
 ) -> Definition:
-    """Test packed queries from `row` against a packed panel from `target`, and return whether any pair passed.
+    """Test packed queries against a packed panel from `target`, and return whether any pair passed.
 
+    `rows` is the first of a packed tile of queries, or an array that picks among queries that are each packed alone.
     `estimates` receives the tile's estimates, and `masks` a bit for each pair that passed.
     """
-    tile = TILES[len(tag[0]) - 1]._replace(rows=len(tag))
+    tile = ALL_TILES[len(tag[0]) - 1]._replace(rows=len(tag))
+    are_apart = isinstance(rows, types.Array)
 
     def emit(
         builder: IRBuilder,
@@ -283,66 +251,28 @@ def prefilter_tile(
         offsets: ArrayStruct,
         target_terms: ArrayStruct,
         query_terms: ArrayStruct,
-        row: Value,
+        chosen: Any,
         target: Value,
         absolute: Value,
         estimates: ArrayStruct,
         masks: ArrayStruct,
     ) -> Value:
-        def load_query(step: Value, r: int) -> Value:
-            return load_element(builder, queries.data, flat_index(builder, step, tile.rows, r))
-
-        rows = [builder.add(row, I64(r)) for r in range(tile.rows)]
-        test = _BoundTest(builder, target_terms, query_terms, absolute)
-        return _test_tile(builder, tile, load_query, rows, panel, offsets, test, target, estimates, masks)
-
-    arrays = (tag, queries, panel, offsets, target_terms, query_terms)
-    return types.boolean(*arrays, types.int64, types.int64, types.boolean, estimates, masks), unpacked(emit)
-
-
-@intrinsic
-def prefilter_chosen(
-    typing: Context,
-    tag: Type,
-    queries: Type,
-    panel: Type,
-    offsets: Type,
-    target_terms: Type,
-    query_terms: Type,
-    chosen: Type,
-    target: Type,
-    absolute: Type,
-    estimates: Type,
-    masks: Type,
-) -> Definition:
-    """Do as `prefilter_tile` does, for some of the queries, each of which is packed on its own."""
-    tile = TILES[len(tag[0]) - 1]._replace(rows=len(tag))
-
-    def emit(
-        builder: IRBuilder,
-        _: Value,
-        queries: ArrayStruct,
-        panel: ArrayStruct,
-        offsets: ArrayStruct,
-        target_terms: ArrayStruct,
-        query_terms: ArrayStruct,
-        chosen: ArrayStruct,
-        target: Value,
-        absolute: Value,
-        estimates: ArrayStruct,
-        masks: ArrayStruct,
-    ) -> Value:
-        rows = [load_element(builder, chosen.data, I64(r)) for r in range(tile.rows)]
-        own = [builder.gep(queries.data, [builder.mul(row, extent(builder, queries, 1))]) for row in rows]
+        if are_apart:
+            numbers = [load_element(builder, chosen.data, I64(r)) for r in range(tile.rows)]
+            starts = [builder.mul(number, extent(builder, queries, 1)) for number in numbers]
+        else:
+            numbers = [builder.add(chosen, I64(r)) for r in range(tile.rows)]
+            starts = [I64(r) for r in range(tile.rows)]
+        own = [builder.gep(queries.data, [start]) for start in starts]
 
         def load_query(step: Value, r: int) -> Value:
-            return load_element(builder, own[r], step)
+            return load_element(builder, own[r], builder.mul(step, I64(1 if are_apart else tile.rows)))
 
         test = _BoundTest(builder, target_terms, query_terms, absolute)
-        return _test_tile(builder, tile, load_query, rows, panel, offsets, test, target, estimates, masks)
+        return _test_tile(builder, tile, load_query, numbers, panel, offsets, test, target, estimates, masks)
 
-    arrays = (tag, queries, panel, offsets, target_terms, query_terms)
-    return types.boolean(*arrays, chosen, types.int64, types.boolean, estimates, masks), unpacked(emit)
+    arrays = (tag, queries, panel, offsets, target_terms, query_terms, rows if are_apart else types.int64)
+    return types.boolean(*arrays, types.int64, types.boolean, estimates, masks), unpacked(emit)
 
 
 @intrinsic
