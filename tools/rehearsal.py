@@ -60,7 +60,7 @@ def recommending(folder):
     table = pd.DataFrame({"id": range(901), "title": [f"Item {item}" for item in range(901)], "kind": "a"})
     cheap = lw.ItemKNN(20)
     models = [cheap, lw.EASE(), lw.ALS(8, 2), lw.SVD(8), lw.Spectral(8), lw.UserKNN(), lw.Transitions()]
-    models += [lw.Blend([cheap, lw.SVD(8)], trees=5), lw.Sequential(lessons=2000, epochs=1)]
+    models += [lw.Blend([cheap, lw.SVD(8)], trees=5), lw.Sequential(lessons=2000, epochs=1, embeddings=1)]
     for model in models:
         model.fit(data, items=table).save(folder / "model.likewise")
         for each in (model, lw.load(folder / "model.likewise")):

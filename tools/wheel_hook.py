@@ -21,7 +21,7 @@ class CompiledKernels(BuildHookInterface):
             return
         self.folder = tempfile.TemporaryDirectory()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-        environment["PYTHONPATH"] = os.pathsep.join(["src", *sys.path])
+        environment["PYTHONPATH"] = os.pathsep.join(["src", os.environ.get("PYTHONPATH", "")])
 
         def compile_part(part):
             command = [sys.executable, "-B", "-m", "tools.precompile", *part, self.folder.name]
