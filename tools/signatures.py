@@ -16,6 +16,7 @@ from numba import types
 
 import likewise.kernels
 from likewise.arrays.csr import CsrMatrix
+from likewise.data.sequences import Sequences
 from likewise.kernels import cpu
 from likewise.kernels.cache import KernelCache
 
@@ -25,7 +26,7 @@ DECLARED = Path(__file__).with_name("signatures.txt")
 @cache
 def _names():
     """Return every kernel and every named tuple that they take, by name."""
-    found = {"CsrMatrix": CsrMatrix}
+    found = {"CsrMatrix": CsrMatrix, "Sequences": Sequences}
     for module in pkgutil.walk_packages(likewise.kernels.__path__, "likewise.kernels."):
         for name, value in vars(importlib.import_module(module.name)).items():
             if isinstance(getattr(value, "_cache", None), KernelCache) or hasattr(value, "_fields"):

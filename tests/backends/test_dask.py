@@ -183,7 +183,9 @@ def test_the_svd(client):
         lw.ItemKNN(20, "rp3beta", weighting="bm25", half_life=20),
         lw.SVD(6, 0.3, 0.3),
         lw.UserKNN(10, 4),
-        lw.ALS(8),
+        lw.ALS(8, 2),
+        lw.EASE(),
+        lw.Transitions(),
     ],
     ids=repr,
 )
@@ -196,6 +198,22 @@ def test_fitting_and_listing(client, log, tmp_path, model):
     assert len(list(out.iterdir())) > 2
     for ours in (pd.read_parquet(out), saved.recommend(client=client, **rules).to_pandas()):
         pd.testing.assert_frame_equal(ours, expected.to_pandas())
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        partial(lw.tune, lw.ItemKNN, trials=2),
+        lw.Blend([lw.ItemKNN(20), lw.Popular()], trees=0, folds=1).fit,
+        lw.Sequential(lessons=500, folds=1, epochs=1, rank=4).fit,
+    ],
+    ids=["trials", "blend", "sequential"],
+)
+def test_trials_and_ensembles(client, shop, fit):
+    with distributed.get_task_stream(client) as tasks:
+        ours = fit(shop, client=client).recommend(k=3)
+    assert tasks.data
+    np.testing.assert_allclose(ours.scores, fit(shop).recommend(k=3).scores, rtol=1e-3, atol=1e-4)
 
 
 def test_only_earlier_lists_are_replaced(client, shop, tmp_path):
@@ -226,8 +244,8 @@ def killing_a_worker(client):
 
 
 def test_a_killed_worker_changes_nothing(client, log, tmp_path):
-    folder, model = in_parts(log, tmp_path / "log"), lw.ItemKNN(20)
-    expected = lw.ItemKNN(20).fit(folder).recommend().to_pandas()
+    folder, model = in_parts(log, tmp_path / "log"), lw.ALS(8, 3)
+    expected = model.clone().fit(folder).recommend().to_pandas()
     for step in (partial(model.fit, folder), partial(model.recommend, out=tmp_path / "lists")):
         victims, progress = killing_a_worker(client)
         step(client=client, progress=progress, **SMALL)

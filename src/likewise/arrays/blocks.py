@@ -8,6 +8,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix
+from likewise.runtime.context import ExecutionContext
 
 
 class RowBlocks(Protocol):
@@ -35,6 +36,11 @@ class RowBlocks(Protocol):
     def each[Result](self, function: Callable[..., Result], **constants: object) -> Iterator[Result]:
         """Yield what a function makes of each block, in order, in this process."""
 
+    def on_blocks[Result](
+        self, function: Callable[..., Result], shared: tuple[object, ...], by_row: tuple[Array, ...]
+    ) -> Iterator[tuple[slice, Result]]:
+        """Do as the function of this name does, where the blocks are held."""
+
     def collect(self) -> CsrMatrix:
         """Return the whole sparse matrix, mapped from temporary files."""
 
@@ -60,6 +66,22 @@ def each_block[Result](matrix: AnyMatrix, function: Callable[..., Result]) -> It
     if isinstance(matrix, (np.ndarray, CsrMatrix)):
         return iter([function(matrix)])
     return matrix.each(function)
+
+
+def on_blocks[Result](
+    matrix: AnyMatrix,
+    function: Callable[..., Result],
+    context: ExecutionContext,
+    shared: tuple[object, ...],
+    by_row: tuple[Array, ...],
+) -> Iterator[tuple[slice, Result]]:
+    """Yield each block's rows, with `function(block, context, *shared, *by_row)` for those rows' part of `by_row`.
+
+    The function may work in place on that part, and return it.
+    """
+    if isinstance(matrix, (np.ndarray, CsrMatrix)):
+        return iter([(slice(0, matrix.shape[0]), function(matrix, context, *shared, *by_row))])
+    return matrix.on_blocks(function, shared, by_row)
 
 
 def fetch_rows(matrix: AnyMatrix, rows: slice | Array) -> Matrix:

@@ -12,12 +12,13 @@ penalties that grow with the degree.
 Zhou, Wilkinson, Schreiber and Pan, "Large-Scale Parallel Collaborative Filtering for the Netflix Prize", 2008.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from likewise.aliases import Array
+from likewise.arrays.blocks import AnySparse, on_blocks
 from likewise.arrays.csr import CsrMatrix
 from likewise.errors import Option
 from likewise.kernels.jit import frozen
@@ -34,16 +35,30 @@ TOLERANCE = 1e-6
 
 
 class _Side(NamedTuple):
-    """The users or the items: their least-squares problems, and their factors so far."""
+    """The users or the items: their entries, here or on a cluster, and their factors so far."""
 
-    weights: CsrMatrix
-    wanted: Array
+    entries: AnySparse
     penalties: Array
     factors: Array
 
-    def improve(self, other: _Side, spectrum: Array, context: ExecutionContext) -> None:
+    def improve(self, step: Callable[..., Array], other: _Side, spectrum: Array, context: ExecutionContext) -> None:
         """Move these factors, in place, towards the best for the other side's."""
-        solve(self.weights, self.wanted, other.factors, spectrum, self.penalties, context, start=self.factors)
+        parts = on_blocks(self.entries, step, context, (other.factors, spectrum), (self.penalties, self.factors))
+        for rows, improved in parts:
+            if improved is not self.factors:
+                self.factors[rows] = improved
+
+
+def _implicit_step(
+    extra: CsrMatrix, context: ExecutionContext, fixed: Array, spectrum: Array, penalties: Array, factors: Array
+) -> Array:
+    return solve(extra, extra.data + np.float32(1), fixed, spectrum, penalties, context, start=factors)
+
+
+def _rating_step(
+    rows: CsrMatrix, context: ExecutionContext, fixed: Array, spectrum: Array, penalties: Array, factors: Array
+) -> Array:
+    return solve(rows.with_data(np.ones_like(rows.data)), rows.data, fixed, spectrum, penalties, context, start=factors)
 
 
 def random_factors(count: int, rank: int, seed: int) -> Array:
@@ -86,15 +101,15 @@ def solve(
     return solutions
 
 
-def implicit_penalties(extra: CsrMatrix, l2: float, scaling: float, typical_degree: float) -> Array:
+def implicit_penalties(extra: AnySparse, l2: float, scaling: float, typical_degree: float) -> Array:
     """Return each row's penalty: `l2` at the typical degree, growing with the degree to the power `scaling`."""
     if not scaling:
         return np.full(extra.shape[0], l2, np.float32)
     return l2 * (np.maximum(extra.indptr[1:] - extra.indptr[:-1], 1) / typical_degree) ** scaling
 
 
-def _typical_degree(rows: CsrMatrix) -> float:
-    return max(rows.nnz / rows.shape[0], 1.0)
+def _typical_degree(rows: AnySparse) -> float:
+    return max(int(rows.indptr[-1]) / rows.shape[0], 1.0)
 
 
 def _diagonalize(fixed: Array, other: Array, rank: int, context: ExecutionContext) -> Array:
@@ -112,24 +127,23 @@ def _diagonalize(fixed: Array, other: Array, rank: int, context: ExecutionContex
 
 
 def implicit_factors(
-    extra: CsrMatrix, rank: int, sweeps: int, l2: float, scaling: float, seed: int, context: ExecutionContext
+    extra: AnySparse, rank: int, sweeps: int, l2: float, scaling: float, seed: int, context: ExecutionContext
 ) -> tuple[Array, Array, float]:
     """Return item factors with orthogonal columns, those columns' squared lengths, and a user's typical degree.
 
     `extra` is each positive's confidence beyond the 1 that every pair has.
     """
 
-    def side(rows: CsrMatrix, factors: Array) -> _Side:
-        penalties = implicit_penalties(rows, l2, scaling, _typical_degree(rows))
-        return _Side(rows, rows.data + np.float32(1), penalties, factors)
+    def side(rows: AnySparse, factors: Array) -> _Side:
+        return _Side(rows, implicit_penalties(rows, l2, scaling, _typical_degree(rows)), factors)
 
-    items = side(extra.T, random_factors(extra.width, rank, seed))
+    items = side(extra.T, random_factors(extra.shape[1], rank, seed))
     users = side(extra, aligned((extra.shape[0], items.factors.shape[1]), np.float32))
     quiet = context.quiet()
     with serial_blas():
         for free, fixed in context.steps([(users, items), (items, users)] * sweeps):
-            free.improve(fixed, _diagonalize(fixed.factors, free.factors, rank, quiet), quiet)
-        items.factors[np.diff(items.weights.indptr) == 0] = 0
+            free.improve(_implicit_step, fixed, _diagonalize(fixed.factors, free.factors, rank, quiet), quiet)
+        items.factors[np.diff(items.entries.indptr) == 0] = 0
         spectrum = _diagonalize(items.factors, users.factors, rank, quiet)
     return items.factors, spectrum.astype(np.float32), _typical_degree(extra)
 
@@ -140,12 +154,12 @@ def rating_factors(
     """Return user and item factors whose products fit the stored entries alone."""
 
     def side(rows: CsrMatrix, factors: Array) -> _Side:
-        return _Side(rows.with_data(np.ones_like(rows.data)), rows.data, np.full(rows.shape[0], l2), factors)
+        return _Side(rows, np.full(rows.shape[0], l2), factors)
 
     items = side(residuals.T, random_factors(residuals.width, rank, seed))
     padded_rank = items.factors.shape[1]
     users = side(residuals, aligned((residuals.shape[0], padded_rank), np.float32))
     no_spectrum = np.zeros(padded_rank)  # absent pairs have no weight
     for free, fixed in context.steps([(users, items), (items, users)] * sweeps):
-        free.improve(fixed, no_spectrum, context.quiet())
+        free.improve(_rating_step, fixed, no_spectrum, context.quiet())
     return users.factors, items.factors

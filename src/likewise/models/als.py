@@ -1,7 +1,11 @@
 """Matrix factorization for implicit feedback."""
 
+from typing import cast
+
 import numpy as np
 
+from likewise.arrays.blocks import AnySparse, each_block, map_blocks
+from likewise.arrays.csr import CsrMatrix
 from likewise.linalg.als import implicit_factors
 from likewise.models.base import Model
 from likewise.models.parameters import parameter
@@ -9,6 +13,14 @@ from likewise.models.planning import Search
 from likewise.models.training import Training
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.scorers.factors import FactorScorer
+
+
+def _times(rows: CsrMatrix, factor: float) -> CsrMatrix:
+    return rows.with_data(rows.data * np.float32(factor))
+
+
+def _squared_confidence(extra: CsrMatrix) -> float:
+    return float(np.square(extra.data + 1, dtype=np.float64).sum())
 
 
 class ALS(Model, kind="als"):
@@ -30,11 +42,11 @@ class ALS(Model, kind="als"):
     )
 
     def learn(self, training: Training) -> Scorer:
-        likings = training.likings
+        likings = training.blocks
         n_users, n_items = likings.shape
-        extra_confidence = likings.with_data(likings.data * np.float32(self.alpha))
+        extra_confidence = cast("AnySparse", map_blocks(likings, _times, factor=self.alpha))
         # A penalty above the matrix's singular values would shrink every factor to nothing, so follow their size.
-        squares = float(np.square(extra_confidence.data + 1, dtype=np.float64).sum())
+        squares = sum(each_block(extra_confidence, _squared_confidence))
         l2 = self.l2 or 0.5 * (squares / (n_users * n_items) ** 0.5) ** 0.5
         rank = min(self.rank, n_users, n_items)
         factors, gram_diagonal, typical_degree = implicit_factors(

@@ -9,7 +9,7 @@ from likewise.aliases import Column, DataLike, Ids, TableLike
 from likewise.data.attributes import AttributeTable
 from likewise.data.labels import as_ids
 from likewise.data.relation import Relation
-from likewise.errors import Option, notice
+from likewise.errors import Option
 from likewise.features.weighting import WEIGHTINGS
 from likewise.models import fitting
 from likewise.models.brief import Brief, divided
@@ -49,7 +49,6 @@ class Model(Recommender, ABC):
         None, float, "The age in days, at the data's last event, at which a liking counts half.", least=1e-9
     )
     default_task: ClassVar[str] = "discover"
-    learns_from_blocks: ClassVar[bool] = False  # whether `learn` needs no more than `training.blocks`
     nested: ClassVar[str | None] = None  # a parameter whose smaller values can reuse the work of a larger one
 
     @abstractmethod
@@ -102,10 +101,6 @@ class Model(Recommender, ABC):
         self, data: Relation, context: ExecutionContext, cache: FitCache | None = None, brief: Brief | None = None
     ) -> Self:
         """Return a fitted copy. Fits on the same data that share a cache reuse each other's work."""
-        here = context.local()
-        if here is not context and not self.learns_from_blocks:
-            notice(f"{type(self).__name__} is fitted on this machine. ItemKNN and SVD are fitted on a cluster.")
-            context = here
         brief = brief or Brief()
         if brief.users is not None and data.forgotten:
             brief = replace(brief, users=brief.users.without(data.forgotten))
@@ -113,7 +108,7 @@ class Model(Recommender, ABC):
             data.require_log(Option(type(self).__name__, bare=True))
         training = Training.of(data, self.weighting, self.half_life, context, cache or FitCache(), brief)
         state = fitting.state_of(training, self.learn(training), self.order_power, self.leans_popular)
-        return self.with_state(fitting.informed(state, brief, here.quiet()))
+        return self.with_state(fitting.informed(state, brief, context.local().quiet()))
 
     def with_items(self, items: TableLike | AttributeTable, id_col: Column | None = None) -> Self:
         """Return the same model with this items table, without a refit. `read_items` describes the arguments."""

@@ -13,6 +13,7 @@ from likewise.kernels.sparse import products
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned, require_memory
+from likewise.runtime.spreading import filled, on_spans
 from likewise.search.measures import Comparison
 from likewise.search.searcher import Searcher
 lazy from likewise.linalg.inverse import invert, working_size
@@ -25,17 +26,23 @@ MEMBERS_PER_CENTER = 10
 ROUNDS = 8
 
 
+def _gram_rows(span: slice, context: ExecutionContext, rows: CsrMatrix, columns: CsrMatrix) -> Array:
+    gram = aligned((span.stop - span.start, rows.shape[0]), np.float32)
+    work = rows.shape[0] + np.diff(rows.indptr)[span] * (rows.nnz / rows.width)
+
+    def add(block: slice) -> None:
+        products.add_sparse_times_sparse(rows, span.start + block.start, columns, gram[block])
+
+    context.each(context.blocks(len(gram), work), add)
+    return gram
+
+
 def inverse_gram(rows: CsrMatrix, penalties: Array | float, context: ExecutionContext) -> Array:
     """Return the inverse of rows @ rows.T + diag(penalties)."""
     count = rows.shape[0]
     remedy = t"Pass a smaller {Option('memory')}."
     require_memory(working_size(count), f"Inverting a matrix of {count:,} x {count:,}", remedy)
-    columns = rows.T
-    gram = aligned((count, count), np.float32)
-    blocks = context.blocks(count, count + np.diff(rows.indptr) * (rows.nnz / rows.width))
-    context.quiet().each(
-        blocks, lambda block: products.add_sparse_times_sparse(rows, block.start, columns, gram[block])
-    )
+    gram = filled(count, on_spans(context.quiet(), _gram_rows, np.full(count, 4 * count), rows, rows.T))
     gram.reshape(-1)[:: count + 1] += penalties
     if not np.isfinite(gram.diagonal()).all():
         raise LikewiseError(t"Some weights are too large to multiply. Compress them with {Option('weighting', 'log')}.")
@@ -49,6 +56,24 @@ def sparse_weights(rows: CsrMatrix, penalties: Array, budget: int, context: Exec
     size = int(np.clip((budget / 64) ** 0.5, 2 * NEIGHBORS, LARGEST_BLOCK))
     kept = int(np.clip(budget / (48 * count), 10, min(MOST_WEIGHTS, size - 1)))
     blocks = _cover(_neighbor_graph(columns, context), np.diff(columns.indptr), size)
+    empty = CsrMatrix.pattern([0], [], count)
+    if not blocks:
+        return empty.replace_rows(count, np.empty(0, int), empty)
+    sizes = np.array([4 * len(members) ** 2 for members, _ in blocks])
+    parts = on_spans(context.at_most(budget // (32 * size**2)), _regressions, sizes, blocks, columns, penalties, kept)
+    by_target = vstack([part for _, part in parts])
+    return empty.replace_rows(count, np.concatenate([served for _, served in blocks]), by_target).T
+
+
+def _regressions(
+    span: slice,
+    context: ExecutionContext,
+    blocks: list[tuple[Array, Array]],
+    columns: CsrMatrix,
+    penalties: Array,
+    kept: int,
+) -> CsrMatrix:
+    """Return the largest weights of each item that some blocks serve."""
     parts: dict[int, CsrMatrix] = {}
 
     def regress(number: int) -> None:
@@ -59,14 +84,12 @@ def sparse_weights(rows: CsrMatrix, penalties: Array, budget: int, context: Exec
         weights[np.arange(len(own)), own] = 0
         sizes = np.abs(weights)
         least = np.partition(sizes, -kept, axis=1)[:, [-kept]] if len(members) > kept else 0
-        parts[number] = CsrMatrix.from_dense(weights, sizes > least).move_columns(members, count)
+        parts[number] = CsrMatrix.from_dense(weights, sizes > least).move_columns(members, columns.shape[0])
 
+    numbers = range(span.start, span.stop)
     with serial_blas():
-        context.at_most(budget // (32 * size**2)).each(range(len(blocks)), regress)
-    empty = CsrMatrix.pattern([0], [], count)
-    targets = np.concatenate([np.empty(0, int), *(served for _, served in blocks)])
-    by_target = vstack([empty, *(parts.pop(number) for number in range(len(blocks)))])
-    return empty.replace_rows(count, targets, by_target).T
+        context.each(numbers, regress)
+    return vstack([parts.pop(number) for number in numbers])
 
 
 def _neighbor_graph(columns: CsrMatrix, context: ExecutionContext) -> CsrMatrix:

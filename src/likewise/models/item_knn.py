@@ -54,7 +54,6 @@ class ItemKNN(Model, kind="itemknn"):
         False, bool, "Give each liked item one vote in all, shared among its neighbors.", search=[False, True]
     )
     learns_from_baskets = True
-    learns_from_blocks = True
     nested = "neighbors"
 
     def __post_init__(self) -> None:

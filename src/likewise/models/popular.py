@@ -11,7 +11,5 @@ from likewise.recommend.scorers.popularity import GlobalScorer
 class Popular(Model, kind="popular"):
     """The items that most users like. An item's score is their number, or under a weighting their total weight."""
 
-    learns_from_blocks = True
-
     def learn(self, training: Training) -> Scorer:
         return GlobalScorer(training.blocks.sum(axis=0).astype(np.float32))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.csr import CsrMatrix
+from likewise.arrays.csr import CsrMatrix, vstack
 from likewise.arrays.ragged import row_numbers
 from likewise.data.sequences import Sequences, steps_from_ends
 from likewise.engine.driver import TopKSpec, best_entries, no_exclusions, one_exclusion_each
@@ -16,6 +16,7 @@ from likewise.kernels.jit import frozen
 from likewise.kernels.sparse.sequences import MOST_PARTNERS, best_transitions
 from likewise.recommend.operators.sparse import Sparse
 from likewise.runtime.context import ExecutionContext
+from likewise.runtime.spreading import on_spans
 
 NO_LAGS = np.zeros(0)
 
@@ -91,22 +92,36 @@ class Steps:
         `after` weighs the same step and then each later one, and `before` each earlier one. A sum is divided by the
         root of its row's degree, and by its column's to the `power`.
         """
-        width = self.n_items
-        scores = np.empty((width, min(k, width)), np.float32)
-        ids = np.empty(scores.shape, np.int32)
         places = np.arange(len(self.owners))
         bounds = frozen(np.column_stack([places - self.before, places + self.after + 1]))
         weights = (frozen(after, np.float64), frozen(before, np.float64), frozen((self.degrees + 1.0) ** -power))
-        matrices = (self._occurrences, self.contents, bounds)
+        work = 1000 + 5 * min((len(after) + len(before)) * self.mean_size, 2 * MOST_PARTNERS) * self.counts
+        parts = on_spans(context, _nearest, work, work, k, self._occurrences, self.contents, bounds, *weights)
+        return vstack([part for _, part in parts]).scaled((self.degrees + 1.0) ** -0.5)
 
-        def worker(blocks: Iterator[slice]) -> None:
-            scratch = (np.zeros(width), selection.candidates(width, np.float32))
-            for rows in blocks:
-                best_transitions(*matrices, *weights, rows.start, *scratch, scores[rows], ids[rows])
 
-        partners = min((len(after) + len(before)) * self.mean_size, 2 * MOST_PARTNERS)
-        context.share(context.blocks(width, 1000 + 5 * partners * self.counts), worker)
-        return CsrMatrix.from_padded(ids, width, scores).scaled((self.degrees + 1.0) ** -0.5)
+def _nearest(
+    span: slice,
+    context: ExecutionContext,
+    work: Array,
+    k: int,
+    occurrences: CsrMatrix,
+    contents: CsrMatrix,
+    *arrays: Array,
+) -> CsrMatrix:
+    """Return some items' rows of `Steps.near`, before they are scaled."""
+    width = contents.width
+    scores = np.empty((span.stop - span.start, min(k, width)), np.float32)
+    ids = np.empty(scores.shape, np.int32)
+    operands = (occurrences, contents, *map(frozen, arrays))
+
+    def worker(blocks: Iterator[slice]) -> None:
+        scratch = (np.zeros(width), selection.candidates(width, np.float32))
+        for rows in blocks:
+            best_transitions(*operands, span.start + rows.start, *scratch, scores[rows], ids[rows])
+
+    context.share(context.blocks(len(scores), work[span]), worker)
+    return CsrMatrix.from_padded(ids, width, scores)
 
 
 def strongest(graph: CsrMatrix, k: int) -> CsrMatrix:

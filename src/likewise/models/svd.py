@@ -22,7 +22,6 @@ class SVD(Model, kind="svd"):
     )
     item_power: float = parameter(0.0, float, "The same for each column.", least=0, most=1, search=(0.0, 0.6))
     seed: int = parameter(0, int, "Seeds the solver.", least=0)
-    learns_from_blocks = True
     nested = "rank"
 
     def learn(self, training: Training) -> Scorer:

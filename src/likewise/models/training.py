@@ -99,14 +99,14 @@ class Training:
 
     @property
     def blocks(self) -> AnySparse:
-        """The likings, which may lie on a cluster if the model `learns_from_blocks`."""
+        """The likings, which may lie on a cluster."""
         return self.encoded.likings
 
-    @property
+    @cached_property
     def likings(self) -> CsrMatrix:
         """The likings, in this process."""
-        assert isinstance(self.encoded.likings, CsrMatrix)
-        return self.encoded.likings
+        blocks = self.blocks
+        return blocks if isinstance(blocks, CsrMatrix) else self.cache.get("collected", None, blocks.collect)
 
     @property
     def sequences(self) -> Sequences:

@@ -91,7 +91,7 @@ class Trials:
         self.folds = folds
         self.k = k
         self.brief = brief.without_tables()
-        self.context = context.local()
+        self.context = context
         self._caches = [FitCache() for _ in folds]
         self._tried: dict[str, Trial] = {}
         self.baseline = self.attempt(

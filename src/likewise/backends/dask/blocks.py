@@ -5,6 +5,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import IO, Any, Literal, NamedTuple, cast
 
 import numpy as np
@@ -15,8 +16,12 @@ from likewise.arrays.csr import CsrMatrix, hstack, vstack
 from likewise.arrays.matrix import Matrix, is_sparse
 from likewise.arrays.ragged import indptr_of
 from likewise.backends.dask.cluster import Cluster, Future
+from likewise.backends.dask.context import DaskContext
 from likewise.data.relation import Relation
 from likewise.kernels.jit import frozen
+from likewise.runtime.context import ExecutionContext
+from likewise.runtime.memory import aligned_copy
+from likewise.runtime.spreading import on_spans
 
 
 def even_spans(cluster: Cluster, sizes: Array) -> list[slice]:
@@ -77,6 +82,20 @@ class DaskRowBlocks:
         """Yield what a function makes of each block, and of the futures' results, in order."""
         return self.cluster.in_order(self.cluster.submit(function, part, *futures, **constants) for part in self.parts)
 
+    def on_blocks[Result](
+        self, function: Callable[..., Result], shared: tuple[object, ...], by_row: tuple[Array, ...]
+    ) -> Iterator[tuple[slice, Result]]:
+        """Yield each block's rows, with what a function makes of it, of what is shared and of its own rows of arrays."""
+        cluster = self.cluster
+        held = cluster.hold(shared)
+        futures = (
+            cluster.submit(
+                _called, part, held, call=function, limits=cluster.limits, own=[each[span] for each in by_row]
+            )
+            for part, span in zip(self.parts, self.spans, strict=True)
+        )
+        return zip(self.spans, cluster.in_order(futures), strict=True)
+
     def take_rows(self, rows: slice | Array) -> Matrix:
         """Return some rows, fetched into this process."""
         places = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
@@ -117,6 +136,28 @@ class DaskRowBlocks:
         """Return the whole sparse matrix, mapped from temporary files."""
         indices, data = spooled((block.indices, block.data) for block in self.cluster.in_order(self.parts))
         return CsrMatrix.from_arrays(self.indptr, indices, data, self.width)
+
+
+def _called(
+    rows: object,
+    shared: tuple[object, ...],
+    call: Callable[..., object],
+    limits: tuple[int, int],
+    own: Sequence[Array] = (),
+) -> object:
+    """Run on a worker. The task may be run again, so the function gets copies to work in."""
+    return call(rows, ExecutionContext(*limits), *shared, *map(aligned_copy, own))
+
+
+@on_spans.register
+def _on_spans(
+    context: DaskContext, function: Callable[..., object], sizes: Array, *shared: object
+) -> Iterator[tuple[slice, object]]:
+    cluster = context.cluster
+    held = cluster.hold(shared)
+    spans = even_spans(cluster, sizes)
+    futures = (cluster.submit(partial(_called, span), held, call=function, limits=cluster.limits) for span in spans)
+    return zip(context.steps(spans), cluster.in_order(futures), strict=True)
 
 
 def spooled(blocks: Iterable[Sequence[Array | None]]) -> list[Any]:

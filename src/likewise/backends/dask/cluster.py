@@ -75,6 +75,11 @@ class Cluster:
         self.memory: int = memory or min([SEARCH_MEMORY, *shares])
         self.room: int = memory or min(shares, default=SEARCH_MEMORY)
 
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The threads and the memory of a task."""
+        return self.threads, self.memory
+
     def submit(self, function: Callable[..., object], /, *futures: Future, **constants: object) -> Future:
         """Return the future of a call. The constants are bound here, so that Dask does not search them for tasks."""
         with warnings.catch_warnings():

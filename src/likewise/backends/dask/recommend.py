@@ -107,7 +107,7 @@ class _Tasks:
         own_rules = replace(
             self.request.rules.take(rows), allowed=np.empty(0, bool), mmr=None, adjustments=NO_ADJUSTMENTS
         )
-        block = _Block(self.request.histories.take(rows), own_rules, (self.cluster.threads, self.cluster.memory))
+        block = _Block(self.request.histories.take(rows), own_rules, self.cluster.limits)
         return self.cluster.submit(function, self._shared, block=block, **constants)
 
 
