@@ -205,7 +205,7 @@ def test_fitting_and_listing(client, log, tmp_path, model):
     [
         partial(lw.tune, lw.ItemKNN, trials=2),
         lw.Blend([lw.ItemKNN(20), lw.Popular()], trees=0, folds=1).fit,
-        lw.Sequential(lessons=500, folds=1, epochs=1, rank=4).fit,
+        lw.Sequential(lessons=500, folds=2, epochs=1, rank=4).fit,
     ],
     ids=["trials", "blend", "sequential"],
 )

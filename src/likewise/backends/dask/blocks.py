@@ -85,7 +85,7 @@ class DaskRowBlocks:
     def on_blocks[Result](
         self, function: Callable[..., Result], shared: tuple[object, ...], by_row: tuple[Array, ...]
     ) -> Iterator[tuple[slice, Result]]:
-        """Yield each block's rows, with what a function makes of it, of what is shared and of its own rows of arrays."""
+        """Yield each block's rows, with what a function makes of it, of `shared` and of its part of `by_row`."""
         cluster = self.cluster
         held = cluster.hold(shared)
         futures = (
