@@ -57,10 +57,14 @@ class ALS(Model, kind="als"):
     @classmethod
     def plan(cls, search: Search) -> Model | None:
         budget = search.budget
-        if budget.nnz > (20_000_000 if budget.is_thorough else 400_000):
+        if budget.nnz > (20_000_000 if budget.is_thorough else 400_000) or not budget.can_list_factors(64):
             return None
         scale = (budget.nnz / (budget.n_users * budget.n_items) ** 0.5) ** 0.5
         penalties = [float(f"{scale * factor:.2g}") for factor in (1, 2, 4, 8, 16, 32, 64)]
-        is_large = budget.shorter_side > 10_000 and 4096 * (budget.n_users + budget.n_items) < budget.memory
+        is_large = (
+            budget.shorter_side > 10_000
+            and 4096 * (budget.n_users + budget.n_items) < budget.memory
+            and budget.can_list_factors(256)
+        )
         start = cls(rank=256 if is_large else 64, iterations=6, l2=penalties[3], seed=budget.seed)
         return search.refine(search.weighted(start), l2=penalties, alpha=[1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0])

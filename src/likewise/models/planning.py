@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 TENTHS = [step / 10 for step in range(11)]
+LEAST_LISTING = 1e10  # nanoseconds that a quick fit's model may take to list for everyone
+LISTING_PER_ENTRY = 300  # the same on a long log, where it is a little more than reading takes
 
 
 class Budget(NamedTuple):
@@ -20,6 +22,14 @@ class Budget(NamedTuple):
     @property
     def shorter_side(self) -> int:
         return min(self.n_users, self.n_items)
+
+    def can_list(self, nanoseconds: float) -> bool:
+        """Return whether a model is worth trying if everyone's lists would take about this long on two cores."""
+        return nanoseconds <= max(LEAST_LISTING, LISTING_PER_ENTRY * self.nnz) * (25 if self.is_thorough else 1)
+
+    def can_list_factors(self, rank: int) -> bool:
+        """Return `can_list` for a model that scores every item by factors."""
+        return self.can_list(self.n_users * self.n_items * (0.1 + rank / 220))
 
 
 class Search(Protocol):

@@ -20,14 +20,13 @@ from likewise.recommend.scorers.linear import ItemWeightScorer
 
 RANKS = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
 WEIGHTS = [0.02, 0.05, 0.12, 0.3, 0.8, 2.0, 5.0]
-MOST_GRAPH_WORK = 2e12  # users times entries, past which the filter could not list for everyone in minutes
 
 
 def affordable_ranks(budget: Budget) -> list[int]:
     """Return the ranks that are worth trying within a budget, in rising order."""
     within_memory = budget.memory / (32 * (budget.n_users + budget.n_items))
     most_rank = min(1024 if budget.is_thorough else 512, budget.shorter_side / 8, within_memory)
-    return [rank for rank in RANKS if rank <= most_rank]
+    return [rank for rank in RANKS if rank <= most_rank and budget.can_list_factors(rank)]
 
 
 class Spectral(Model, kind="spectral"):
@@ -91,9 +90,9 @@ class Spectral(Model, kind="spectral"):
     def plan(cls, search: Search) -> Model | None:
         budget = search.budget
         ranks = affordable_ranks(budget)
-        if not ranks:
+        if not ranks or ranks[-1] < min(64, budget.shorter_side / 16):  # too coarse to compete
             return None
-        if budget.n_users * budget.nnz > MOST_GRAPH_WORK:
+        if not budget.can_list(budget.n_users * budget.nnz / 8):  # the graph is read once for each user
             plain = SVD(rank=min(ranks[-1], 128), user_power=0.4, item_power=0.35, seed=budget.seed)
             return search.improve(search.weighted(plain), item_power=[0.2, 0.35, 0.5], rank=ranks)
         # Each change of a power needs a new SVD, so those are tried at a small rank.

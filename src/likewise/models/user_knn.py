@@ -10,8 +10,6 @@ from likewise.recommend.operators.sparse import Sparse
 from likewise.recommend.scorers.base import Scorer
 from likewise.recommend.scorers.user_neighbors import UserNeighborScorer
 
-MOST_PLANNED_USERS = 200_000  # listing for everyone grows with their square
-
 
 class UserKNN(Model, kind="userknn"):
     """What the most similar users like. With a rank, users are compared and added up after SVD smoothing.
@@ -34,6 +32,6 @@ class UserKNN(Model, kind="userknn"):
 
     @classmethod
     def plan(cls, search: Search) -> Model | None:
-        if search.budget.n_users > MOST_PLANNED_USERS:
+        if not search.budget.can_list(2 * search.budget.n_users**2):
             return None
         return search.refine(search.weighted(cls()), neighbors=[25, 50, 100, 200, 400])

@@ -30,7 +30,7 @@ from likewise.selection.attributes import with_best_weights
 from likewise.selection.trials import Trials, half_lives, validation_folds, with_report
 
 FAMILIES: tuple[type[Model], ...] = (ItemKNN, UserKNN, Spectral, EASE, ALS)  # the cheapest finds the weighting
-QUICK_BLEND_ENTRIES = 2_000_000
+QUICK_ENTRIES = 2_000_000  # a quick fit of more tries its models on a sample of users, and does not blend
 
 
 class _Effort(NamedTuple):
@@ -127,7 +127,15 @@ def fit(
     if effort == "thorough" and not is_ordered:
         require_lightgbm()
     with open_context("Choosing a model", **resources) as context:
-        folds = validation_folds(relation, by, EFFORTS[effort].users, seed, brief, EFFORTS[effort].folds)
+        folds = validation_folds(
+            relation,
+            by,
+            EFFORTS[effort].users,
+            seed,
+            brief,
+            EFFORTS[effort].folds,
+            QUICK_ENTRIES if effort == "quick" else None,
+        )
         if not folds:
             default = Transitions() if is_ordered else ItemKNN(measure="rp3beta")
             model = default.fitted_to(relation, context, brief=brief)
@@ -161,7 +169,7 @@ def _for_discovery(data: Relation, brief: Brief, search: _Search, context: Execu
     trials = search.trials
     budget = search.budget
     # Under "quick" a blend is for data past the reach of exact EASE, and small enough to be done in a minute.
-    blends_quickly = not budget.is_thorough and budget.shorter_side > QUICK_SIDE and budget.nnz <= QUICK_BLEND_ENTRIES
+    blends_quickly = not budget.is_thorough and budget.shorter_side > QUICK_SIDE and budget.nnz <= QUICK_ENTRIES
     may_blend = (budget.is_thorough or blends_quickly) and not brief.repeats
     search.budget = budget._replace(leaves_rank=may_blend and blends_quickly)
     searching = 0.35 if may_blend else 0.85

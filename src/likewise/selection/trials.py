@@ -52,10 +52,16 @@ def best_sellers(train: Relation, by: str | None, k: int, context: ExecutionCont
 
 
 def validation_folds(
-    data: Relation, by: str | None, most_users: int, seed: int, brief: Brief, most_folds: int = 1
+    data: Relation,
+    by: str | None,
+    most_users: int,
+    seed: int,
+    brief: Brief,
+    most_folds: int = 1,
+    most_entries: int | None = None,
 ) -> list[Holdout]:
     """Return enough folds to ask about `most_users` users, and no more users than that. Too little data has none."""
-    share = SAMPLE_ENTRIES / max(data.entries.nnz, 1)
+    share = min(most_entries or SAMPLE_ENTRIES, SAMPLE_ENTRIES) / max(data.entries.nnz, 1)
     if share < 1:
         data = sample_users(data, share, seed)
     folds: list[Holdout] = []
