@@ -110,8 +110,6 @@ class ItemKNN(Model, kind="itemknn"):
         budget = search.budget
         most = np.clip(budget.memory / (48 * budget.n_items), 25, 800 if budget.n_items < 20_000 else 400)
         counts = [25] + [n for n in (50, 100, 200, 400, 800) if n <= most and budget.can_list(2.5 * n * budget.nnz)]
-        if budget.nnz > 10**7 and len(counts) > 1:  # trials see a sample, in which fewer neighbors are reliable
-            del counts[0]
         start = cls(neighbors=min(200, counts[-1]), measure="rp3beta", alpha=WALK_ALPHA, beta=WALK_BETA)
         model = search.weighted(start, beta=TENTHS)
         return search.refine(model, alpha=[0.2, 0.4, 0.6, 0.8, 1.0], neighbors=counts, beta=TENTHS)
