@@ -67,7 +67,7 @@ def als(folder):
 
     yield Race(
         "ALS, rank 128, 10 sweeps",
-        2,
+        4,
         lambda: our_als(train),
         {"irspack": irspack_als, "implicit": lambda: implicit_als(matrix)},
         recalls_as_much,

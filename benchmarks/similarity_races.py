@@ -16,7 +16,10 @@ import likewise as lw
 from benchmarks import datasets
 from benchmarks.datasets import synthetic
 from benchmarks.harness import Race, close
+from likewise.kernels import cpu
 from likewise.runtime.context import CORES
+
+HAS_VNNI = cpu.LEVEL.name == "avx512-vnni"
 
 
 def faiss_cosine(A, B, k):
@@ -50,7 +53,7 @@ def sparse_top_k(folder):
         # Ties at the cut may go either way, so compare each row's total.
         yield Race(
             f"Sparse cosine top-100, {name} items",
-            4,
+            5,
             lambda: lw.neighbors(items, items, k=100),
             peers,
             lambda ours, theirs: close(ours.to_sparse().sum(axis=1), np.ravel(theirs.sum(axis=1))),
@@ -60,9 +63,9 @@ def sparse_top_k(folder):
 def dense_top_k(_):
     tokens = datasets.embeddings()
     cases = [
-        ("5,000 x 100,000 x 384", 3.5, synthetic(5000, 384), synthetic(100_000, 384)),
-        ("5,000 x 100,000 x 64", 2.5, synthetic(5000, 64), synthetic(100_000, 64)),
-        ("MiniLM tokens, all by all", 3.5, tokens, tokens),
+        ("5,000 x 100,000 x 384", 5 if HAS_VNNI else 2, synthetic(5000, 384), synthetic(100_000, 384)),
+        ("5,000 x 100,000 x 64", 2.5 if HAS_VNNI else 2, synthetic(5000, 64), synthetic(100_000, 64)),
+        ("MiniLM tokens, all by all", 5 if HAS_VNNI else 2, tokens, tokens),
     ]
     for name, target, A, B in cases:
         yield Race(
@@ -129,7 +132,7 @@ def svd(folder):
         matrix = datasets.normalized(datasets.graph(folder, name).matrix)
         yield Race(
             f"Rank-256 SVD, {name}",
-            5,
+            8,
             lambda: lw.svd(matrix, 256),
             {"SciPy svds": lambda: svds(matrix, 256, rng=0)},
             lambda ours, theirs: np.allclose(ours.s, np.sort(theirs[1])[::-1], rtol=1e-4, atol=0),

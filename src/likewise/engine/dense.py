@@ -18,6 +18,7 @@ from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.prefiltering import PrefilteredProduct
 from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, PackedRows, Prefilter, pack_rows
 from likewise.engine.shortlisting import ShortlistProduct, working_size
+from likewise.kernels.cpu import LEVEL
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext
@@ -49,7 +50,7 @@ def cheapest_method(
     is_product = formula.kind not in (CORRELATION, DISTANCE)
     reading = targets.nbytes / 25
     if is_product:
-        per_pair = 2.5 + width / 30
+        per_pair = 2.5 + width / LEVEL.pair_speed
         rescoring = 12 + width / 12
     else:
         per_pair = 12 + width / 8
@@ -57,12 +58,13 @@ def cheapest_method(
     costs = {PAIRS: reading + rows * count * per_pair}
     if can_shortlist(formula) and 2 * working_size(rows, targets) < context.memory:
         setup = 60_000 + 3 * count + reading * 4
-        costs[SHORTLIST] = setup + rows * (count * (0.2 + width / 80) + 200 + k * rescoring)
+        costs[SHORTLIST] = setup + rows * (count * (0.2 + width / LEVEL.float_speed) + 200 + k * rescoring)
     if 3 * k < count and not formula.own_loop:
-        # The bound is about 0.017 whatever the width, while the spread of cosines shrinks with its root.
-        listed = (k + 1) * math.exp(0.014 * math.sqrt(2 * math.log(count / k) * width)) if TILES else k
-        setup = 25_000 if is_prepared else 600_000 + 50 * count + 4.5 * reading
-        sweep = count * (width / 330 + 0.05 if TILES else width / 80 + 0.3)
+        # The bound is the same whatever the width, while the spread of cosines shrinks with its root.
+        bound = 0.007 * (1 + 127 / TILES[0].query_levels) if TILES else 0
+        listed = (k + 1) * math.exp(bound * math.sqrt(2 * math.log(count / k) * width))
+        setup = 25_000 if is_prepared else 600_000 + 50 * count + 4.5 * reading + LEVEL.packing * targets.size
+        sweep = count * (width / TILES[0].speed + 0.05 if TILES else width / LEVEL.float_speed + 0.3)
         offers = 20 * min(listed * (1 + math.log(count / k)) * (1 + 30 / width), count)
         costs[PREFILTER] = setup + rows * (sweep + 1500 + offers + min(listed, count) * 1.2 * rescoring)
     return min(costs, key=costs.__getitem__)

@@ -11,7 +11,7 @@ from likewise.engine.driver import RankBlock, TopKSpec
 from likewise.engine.multiplying import Multiplier
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.kernels import selection
-from likewise.kernels.cpu import FLOAT_TILE
+from likewise.kernels.cpu import FLOAT_TILE, LEVEL
 from likewise.kernels.dense import shortlists
 from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.formulas import Formula
@@ -80,13 +80,13 @@ class ShortlistProduct(PairwiseProduct):
 
         most = None if self.targets.itemsize == 4 else max(2**17 // queries.shape[1], 256)
         with serial_blas():
-            context.each(context.blocks(count, (rows + 20) * queries.shape[1] / 87, most), multiply)
+            context.each(context.blocks(count, (rows + 20) * queries.shape[1] / LEVEL.float_speed, most), multiply)
         return products
 
     def work_for(self, k: int) -> float:
         """Return the rough nanoseconds that ranking one query takes."""
         targets, width = self.targets.shape
-        return targets * (0.2 + width / 87) + k * (30 + width / 15) + 200
+        return targets * (0.2 + width / LEVEL.float_speed) + k * (30 + width / 15) + 200
 
     def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
         rows, targets = self.shape

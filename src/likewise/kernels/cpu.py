@@ -57,6 +57,8 @@ class Level(NamedTuple):
     features: tuple[str, ...]  # beyond the base's, and those that the tiles ask for
     sums: int  # how many sums of eight float64 stay in registers beside their operands
     float_speed: int  # float32 products in a nanosecond, roughly
+    pair_speed: int  # the same in float64, pair by pair
+    packing: float  # nanoseconds to turn a value into a byte, beyond reading it
     shares: str | None = None  # a lower level, whose code for everything but the tiles is as good
 
     @property
@@ -67,11 +69,11 @@ class Level(NamedTuple):
 
 _V3 = ("avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
-LEVELS = (
-    Level("avx512-vnni", "x86-64-v3", (*_V4, "avx512vnni"), sums=24, float_speed=80),
-    Level("avx-vnni", "x86-64-v3", (*_V3, "avxvnni"), sums=6, float_speed=45, shares="avx2"),
-    Level("avx2", "x86-64-v3", _V3, sums=6, float_speed=45),
-    Level("neon-dot", "generic", ("neon", "dotprod"), sums=6, float_speed=30),
+LEVELS = (  # the speeds were measured for avx512-vnni and avx2, and the others follow from their instructions
+    Level("avx512-vnni", "x86-64-v3", (*_V4, "avx512vnni"), sums=24, float_speed=80, pair_speed=30, packing=0),
+    Level("avx-vnni", "x86-64-v3", (*_V3, "avxvnni"), sums=6, float_speed=45, pair_speed=12, packing=1, shares="avx2"),
+    Level("avx2", "x86-64-v3", _V3, sums=6, float_speed=45, pair_speed=12, packing=1),
+    Level("neon-dot", "generic", ("neon", "dotprod"), sums=6, float_speed=30, pair_speed=10, packing=1),
 )
 
 
@@ -81,7 +83,7 @@ def _host_level() -> Level:
     features = tuple(flag[1:] for flag in flags.split(",") if flag.startswith("+"))
     reached = (level for level in LEVELS if set(level.features) <= set(features))
     name = config.CPU_NAME or llvm.get_host_cpu_name()
-    return next(reached, Level(name, name, features, sums=4, float_speed=20))
+    return next(reached, Level(name, name, features, sums=4, float_speed=20, pair_speed=6, packing=1))
 
 
 LEVEL = _host_level()
