@@ -3,10 +3,19 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DATA ?= data
 
-.PHONY: demo test lint bench
+SHOP = examples/shop/sales.csv --items examples/shop/products.csv
 
-demo: $(VENV)/.plain
-	$(BIN)/likewise recommend examples/film_club.csv --like Godzilla --like JFK --like Macbeth --explain
+.PHONY: demo test lint site bench
+
+demo: $(VENV)/.plot
+	@echo "A synthetic shop. For someone who bought a tent and a moka pot:"
+	@$(BIN)/likewise recommend $(SHOP) --like Tent --like "Moka pot" -k 6 --explain
+	@echo "Bought together with a teapot:"
+	@$(BIN)/likewise similar $(SHOP) --basket-col invoice --like Teapot -k 4
+	@$(BIN)/likewise report $(SHOP) -o report.html
+
+site: $(VENV)/.docs
+	$(BIN)/mkdocs build
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 --dist loadfile
@@ -24,10 +33,6 @@ bench: $(VENV)/.bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.plain: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
-	@touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"

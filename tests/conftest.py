@@ -24,10 +24,10 @@ def club():
 
 @pytest.fixture
 def data():
-    """The folder of public data sets that docs/performance.md describes."""
+    """The folder of public data sets that docs/data.md describes."""
     if not Path(folder := os.environ.get("LIKEWISE_DATA", "data")).is_dir():
         pytest.skip("LIKEWISE_DATA does not name a folder")
-    return Path(folder)
+    return Path(folder).resolve()
 
 
 PATHS = [(dense.PREFILTER, tile) for tile in (*dense.TILES, None)] + [

@@ -138,7 +138,8 @@ class Ranking:
 
     def _caption(self) -> str:
         owners = self.names[0] if len(self.rows) == 1 else f"{self.names[0]}s"
-        caption = f"{len(self):,} {self.names[1]}s for {len(self.rows):,} {owners}"
+        listed = self.names[1] if len(self) == 1 else f"{self.names[1]}s"
+        caption = f"{len(self):,} {listed} for {len(self.rows):,} {owners}"
         return f"{caption}, the first {SHOWN} shown" if len(self) > SHOWN else caption
 
     def __repr__(self) -> str:

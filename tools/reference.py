@@ -1,10 +1,12 @@
-"""python docs/write_reference.py: write the reference from the docstrings and flags. A test keeps it current."""
+"""python -m tools.reference: write the reference from the docstrings and flags. A test keeps it current."""
 
 import inspect
 import re
 import textwrap
 from annotationlib import Format
+from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import typer
 
@@ -24,7 +26,7 @@ MEMBERS = {
     "catalog schema task version popularity parameters summary leaderboard",
     "Live": "current add update_items forget checked store has_forgotten close",
     "RatingPredictor": "predict",
-    "Index": "neighbors similarity",
+    "Index": "neighbors similarity add remove save ids attributes summary",
     "Relation": "summary matrix T normalize likings by_basket to_events to_wide to_edges write",
     "Ranking": "to_pandas to_sparse column write",
     "LowRank": "scores loadings explained transform error rho approximate truncate curve",
@@ -73,13 +75,15 @@ def markdown(docstring):
             yield "\n".join(f"- `{term}`: {meaning}" for term, meaning in entries(body))
         elif heading == "Returns":
             yield " ".join(f"Returns `{term}`. {meaning}".strip() for term, meaning in entries(body))
-        elif heading != "Examples":  # `help` shows those
+        elif heading == "Examples":
+            yield f"```text\n{body.strip()}\n```"
+        else:
             yield body.strip()
 
 
 def described(name, thing, has_call=True):
     signature = [textwrap.fill(call(name, thing), 120)] if has_call else []
-    return "\n\n".join([f"#### {name}", *signature, *markdown(inspect.getdoc(thing))])
+    return "\n\n".join([f"### {name}", *signature, *markdown(inspect.getdoc(thing))])
 
 
 def table(names, lines):
@@ -124,18 +128,33 @@ def extending():
             yield described(f"writing.{name}", getattr(writing, name))
 
 
+class Flag(NamedTuple):
+    spelling: str
+    help: str
+    panel: str | None
+
+
+def _flag(parameter):
+    words = parameter.opts + parameter.secondary_opts if parameter.opts[0].startswith("-") else [parameter.metavar]
+    return Flag(", ".join(f"`{word}`" for word in words), parameter.help, parameter.rich_help_panel)
+
+
 def commands():
     found = typer.main.get_command(build([])).commands
-    flags = {}
+    flags = {name: [_flag(each) for each in command.params if not each.hidden] for name, command in found.items()}
+    users = Counter(line for lines in flags.values() for line in lines)
+    shared = defaultdict(dict)
     for name, command in found.items():
-        for each in (each for each in command.params if not each.hidden):
-            spellings = ", ".join(f"`{word}`" for word in each.opts + each.secondary_opts)
-            flags.setdefault((spellings, each.help), []).append(name)
-    yield table(["Command", "Does"], [[f"`likewise {name}`", command.help] for name, command in found.items()])
-    for users in dict.fromkeys(map(tuple, flags.values())):
-        lines = [list(flag) for flag, own in flags.items() if tuple(own) == users and flag[0].startswith("`-")]
-        if lines:
-            yield "#### " + ", ".join(users) + "\n\n" + table(["Flag", "Meaning"], lines)
+        words = " ".join(line.spelling.strip("`") for line in flags[name] if not line.spelling.startswith("`-"))
+        yield f"### likewise {name}\n\n`likewise {name} {words}`\n\n{command.help}"
+        own = [line for line in flags[name] if not line.panel or users[line] == 1]
+        yield table(["Argument", "Meaning"], [line[:2] for line in own])
+        for line in (line for line in flags[name] if line not in own):
+            shared[line.panel][line] = None
+        if panels := dict.fromkeys(line.panel for line in flags[name] if line not in own):
+            yield "It also takes flags of " + ", ".join(f"[{each}](#flags-{each.lower()})" for each in panels) + "."
+    for panel, lines in shared.items():
+        yield f"### Flags: {panel}\n\n" + table(["Flag", "Meaning"], [line[:2] for line in lines])
 
 
 def sections():
@@ -146,6 +165,8 @@ def sections():
     yield from (described(name, getattr(lw, name)) for name in FUNCTIONS.split())
     yield from ("## Models", *models())
     yield from ("## Classes", *classes())
+    yield "## Pictures"
+    yield from (described(f"plots.{name}", getattr(lw.plots, name)) for name in lw.plots.__all__)
     yield from ("## Extending", *extending())
     yield from ("## Commands", *commands())
 
@@ -155,4 +176,4 @@ def page():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("reference.md").write_text(page())
+    (Path(__file__).parents[1] / "docs/reference.md").write_text(page())
