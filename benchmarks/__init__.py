@@ -1,1 +1,1 @@
-"""Speed and accuracy beside other libraries. docs/performance.md says how to run them."""
+"""Speed and accuracy beside other libraries. README.md says how to run them."""

@@ -18,7 +18,7 @@ import likewise as lw
 from benchmarks import datasets
 from benchmarks.harness import peak_megabytes
 
-PUBLISHED = {  # Recall@20 and NDCG@20 on Gowalla, then Yelp2018; docs/accuracy.md names the sources
+PUBLISHED = {  # Recall@20 and NDCG@20 on Gowalla, then Yelp2018; ACCURACY.md names the sources
     "Popular": (".0416 / .0317", ".0124 / .0101"),
     "SVD": (".1135 / .0917", ".0537 / .0448"),
     "ItemKNN": (".1559 / .1228", ".0622 / .0514"),

@@ -90,7 +90,7 @@ def main():
     lw.similarity(random.random((400, 40), np.float32))
     lw.neighbors(random.random((900, 8), np.float32))
     if "--check" in sys.argv:
-        sys.exit("\n".join(sorted(signatures.in_use() - set(signatures.DECLARED.read_text().splitlines()))) or 0)
+        sys.exit("\n".join(signatures.undeclared()) or 0)
     signatures.DECLARED.write_text("".join(f"{line}\n" for line in sorted(signatures.in_use())))
 
 

@@ -75,6 +75,11 @@ def in_use():
     return {f"{name}({', '.join(map(_spelled, each))})" for name, own in kernels.items() for each in own.signatures}
 
 
+def undeclared():
+    """Return the lines of `in_use` that are not declared."""
+    return sorted(in_use() - set(DECLARED.read_text().splitlines()))
+
+
 def declared():
     """Yield each declared kernel, a signature, and whether that depends on the processor's tiles."""
     for line in DECLARED.read_text().splitlines():

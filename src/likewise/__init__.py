@@ -52,7 +52,7 @@ lazy from likewise.selection.tune import tune
 lazy from likewise.server.embedding import create_app as create_app
 lazy from likewise.sklearn import NeighborsTransformer as NeighborsTransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `plots`, `create_app` and `NeighborsTransformer` need extras, so `import *` leaves them out.
 __all__ = [

@@ -1,37 +1,20 @@
 """`correlate`: the pairs of columns that go together, and how sure that is."""
 
-import itertools
-import math
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Literal, NamedTuple, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
 from likewise.aliases import Array, Frame, Ids
-from likewise.arrays.blocks import AnyMatrix, fetch_rows
-from likewise.arrays.matrix import Matrix, as_dense
 from likewise.checks import one_of, real_number, whole_number
-from likewise.errors import LikewiseError, Option
-from likewise.features import transforms
 from likewise.options import LocalResources
-from likewise.runtime.context import ExecutionContext, slices
-from likewise.runtime.memory import require_memory
-from likewise.search import discoveries
-from likewise.search.discoveries import BINS, Scale, ScaleOfSizes
 from likewise.search.gaps import default_min_overlap
 from likewise.search.keywords import InputOptions, Rows, context_for, refuse_unknown
 from likewise.search.measures import Comparison
-from likewise.search.overlaps import Overlaps
-from likewise.search.pairing import Pairing, pair
-from likewise.search.searcher import Searcher
-from likewise.search.significance import z_scores_for
+from likewise.search.pairing import pair
+from likewise.search.screening import Tests, Wanted, screened
 
 FEWEST_SHARED = 3  # any two points correlate fully
-PAIR_SIZE = 120  # bytes, at the peak, for each pair that is held
-LONGEST_SIDE = 1536
-_REMEDY = t"Keep fewer with {Option('threshold')}, {Option('fdr')} or {Option('k')}."
 
 
 class CorrelateOptions(LocalResources, total=False):
@@ -90,7 +73,7 @@ def correlate(
     one_of("measure", measure, ("pearson", "spearman", "kendall"))
     min_overlap = options.get("min_overlap")
     comparison = Comparison(measure, min_overlap=FEWEST_SHARED if min_overlap is None else min_overlap)
-    wanted = _Wanted(
+    wanted = Wanted(
         0.0 if threshold is None else real_number("threshold", threshold, 0, 1),
         1.0 if fdr is None else real_number("fdr", fdr, 0, 1),
         None if k is None else whole_number("k", k),
@@ -98,10 +81,10 @@ def correlate(
     rules: InputOptions = {"by": options.get("by", "columns"), "align": "inner", "columns": options.get("columns")}
     with context_for("Correlating", options) as context:
         pairing = pair(_as_variable(A, rules["by"]), _as_variable(B, rules["by"]), None, comparison, rules, context)
-        tests = _Tests(pairing, B is None, context)
+        tests = Tests(pairing, B is None, context)
         if wanted.k and tests.has_gaps and min_overlap is None:
             wanted = wanted._replace(overlap=default_min_overlap(tests.targets, pairing.searcher.corated))
-        found, q = _screened(tests, wanted)
+        found, q = screened(tests, wanted)
     order = np.flatnonzero(q <= wanted.fdr)
     order = order[np.lexsort((found.b[order], found.a[order], -np.abs(found.r[order])))][: wanted.k]
     names = {
@@ -119,144 +102,3 @@ def _as_variable[Side](side: Side, by: str) -> Side | Frame | Array:
     if by == "columns" and isinstance(side, np.ndarray | list | tuple) and len(side) and np.isscalar(side[0]):
         return np.asarray(side)[:, None]
     return side
-
-
-class _Wanted(NamedTuple):
-    threshold: float
-    fdr: float
-    k: int | None
-    overlap: int = 0
-
-
-class _Pairs(NamedTuple):
-    a: Array
-    b: Array
-    r: Array
-    n: Array
-    places: Array  # on the scale of significance
-
-
-class _Tile(NamedTuple):
-    """Some columns against some others. What is not tested is left out of the flat arrays."""
-
-    corner: tuple[int, int]
-    is_tested: Array
-    r: Array
-    n: Array
-    places: Array
-
-    def reaching(self, wanted: _Wanted) -> Array:
-        chosen = np.flatnonzero(np.abs(self.r) >= wanted.threshold)
-        return chosen[self.n[chosen] >= wanted.overlap] if wanted.overlap else chosen
-
-    def pairs(self, chosen: Array) -> _Pairs:
-        cells = chosen if len(self.r) == self.is_tested.size else np.flatnonzero(self.is_tested)[chosen]
-        a, b = np.divmod(cells, self.is_tested.shape[1])
-        return _Pairs(a + self.corner[0], b + self.corner[1], self.r[chosen], self.n[chosen], self.places[chosen])
-
-
-class _Tests:
-    """Every pair's test, computed a tile at a time whenever they are gone through."""
-
-    def __init__(self, pairing: Pairing, is_symmetric: bool, context: ExecutionContext) -> None:
-        searcher = pairing.searcher
-        self.queries: AnyMatrix = pairing.queries.values
-        self.targets: AnyMatrix = searcher.targets
-        self.is_symmetric = is_symmetric
-        self.context = context
-        self.width = searcher.width
-        if self.width < (least := searcher.comparison.for_ranking.min_overlap):
-            raise LikewiseError(f"A correlation needs {least} rows here, and there are {self.width}.")
-        self.whole = searcher.decisions(self.queries, context)
-        self.has_gaps = self.whole.plan.has_gaps or searcher.corated
-        self.with_ties = z_scores_for(searcher.comparison)
-        self.scale = Scale() if self.has_gaps or self.with_ties else ScaleOfSizes(self.width)
-        count = searcher.count
-        self.count = count * (count - 1) // 2 if is_symmetric else count * self.queries.shape[0]
-        if searcher.comparison.measure == "spearman" and not self.has_gaps and isinstance(self.targets, np.ndarray):
-            self._rank_once()
-
-    def _rank_once(self) -> None:
-        def ranked(rows: AnyMatrix) -> Array:
-            spans = slices(rows.shape[0], 1 + 2**19 // self.width)
-            return np.concatenate([transforms.ranks(as_dense(fetch_rows(rows, span))) for span in spans])
-
-        self.targets = ranked(self.targets)
-        self.queries = self.targets if self.is_symmetric else ranked(self.queries)
-        self.whole = self.whole._replace(comparison=replace(self.whole.comparison, measure="pearson"))
-
-    def _scores(self, queries: Matrix, searcher: Searcher) -> Array:
-        scores = np.empty((queries.shape[0], searcher.count))
-        searcher.fill(queries, scores, self.context.quiet())
-        return scores
-
-    def __iter__(self) -> Iterator[_Tile]:
-        side = min(math.isqrt(self.context.memory // (2 * PAIR_SIZE)) + 1, LONGEST_SIDE)
-        spans = itertools.product(slices(self.targets.shape[0], side), slices(self.queries.shape[0], side))
-        for part, rows in self.context.steps([(b, a) for b, a in spans if not self.is_symmetric or a.start <= b.start]):
-            is_diagonal = self.is_symmetric and rows == part
-            targets = fetch_rows(self.targets, part)
-            queries = targets if is_diagonal else fetch_rows(self.queries, rows)
-            searcher = Searcher.of_part(targets, self.whole)
-            r = self._scores(queries, searcher)
-            is_tested = np.triu(r == r, 1) if is_diagonal else r == r
-            cells = slice(None) if is_tested.all() else is_tested.ravel()
-            r = r.ravel()[cells]
-            if self.has_gaps:
-                n = Overlaps(searcher, queries, self.context).matrix(self.context.quiet()).ravel()[cells]
-            else:
-                n = np.broadcast_to(self.width, r.shape)
-            z_scores = None
-            if self.with_ties:
-                tying = Searcher.of_part(targets, self.whole._replace(comparison=self.with_ties))
-                z_scores = self._scores(queries, tying).ravel()[cells]
-            yield _Tile((rows.start, part.start), is_tested, r, n, self.scale.of(r, n, z_scores))
-
-
-def _surveyed(tests: _Tests, wanted: _Wanted) -> tuple[Array, Array, _Wanted]:
-    """Return how many tests each bin has, which bins have a wanted one, and a threshold that leaves few beyond k."""
-    counts = np.zeros(BINS + 1, np.int64)
-    is_wanted = np.zeros(BINS + 1, bool)
-    # Where overlaps differ, the k strongest may not be the k strongest that pass.
-    k = wanted.k if wanted.fdr == 1 or isinstance(tests.scale, ScaleOfSizes) else None
-    sizes = np.empty(0)
-    leading = np.empty(0, np.int32)
-    for tile in tests:
-        bins = tests.scale.bins(tile.places)
-        counts += np.bincount(bins, minlength=BINS + 1)
-        chosen = tile.reaching(wanted) if wanted.threshold or wanted.overlap or k else slice(None)
-        if not k:
-            is_wanted[bins[chosen]] = True
-            continue
-        sizes = np.append(sizes, np.abs(tile.r[chosen]))
-        leading = np.append(leading, bins[chosen])
-        if len(sizes) > k:
-            wanted = wanted._replace(threshold=np.partition(sizes, -k)[-k])
-            sizes, leading = sizes[sizes >= wanted.threshold], leading[sizes >= wanted.threshold]
-    is_wanted[leading] = True
-    return counts, is_wanted, wanted
-
-
-def _screened(tests: _Tests, wanted: _Wanted) -> tuple[_Pairs, Array]:
-    """Return pairs, among which are all the wanted ones, and their q-values."""
-    context = tests.context
-    counts = None
-    is_listed = is_needed = np.ones(BINS + 1, bool)
-    if not wanted.threshold and wanted.fdr == 1:
-        count = min(tests.count, wanted.k or tests.count)
-        require_memory(count * PAIR_SIZE, f"A table of {count:,} pairs", _REMEDY)
-    if tests.count * PAIR_SIZE > context.memory:
-        with context.portion(0, 0.5):
-            counts, is_wanted, wanted = _surveyed(tests, wanted)
-        is_listed, is_needed = discoveries.needed_bins(tests.scale, counts, is_wanted, wanted.fdr)
-    found = [_Pairs(*(np.empty(0, kind) for kind in (int, int, float, int, float)))]
-    kept = [(np.empty(0), np.empty(0, int))]
-    with context.portion(0 if counts is None else 0.5, 1):
-        for tile in tests if is_listed.any() else ():
-            bins = tests.scale.bins(tile.places)
-            kept.append(np.unique(tile.places[is_needed[bins]], return_counts=True))
-            chosen = tile.reaching(wanted)
-            found.append(tile.pairs(chosen[is_listed[bins[chosen]]]))
-            require_memory(sum(len(each.r) for each in found) * PAIR_SIZE, "The table so far", _REMEDY)
-    pairs = _Pairs(*map(np.concatenate, zip(*found, strict=True)))
-    return pairs, discoveries.qvalues(tests.scale, pairs.places, kept, counts)
