@@ -18,7 +18,7 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from likewise.aliases import Array, Id, Ids
-from likewise.errors import LikewiseError, Option, listing
+from likewise.errors import LikewiseError, Option, Text, listing
 from likewise.kernels.jit import frozen
 
 PLAIN_INTEGER = r"0|-?[1-9][0-9]{0,18}"
@@ -26,6 +26,7 @@ FEW = 1000  # up to this many labels, Python is quicker than a call to Arrow
 
 type Selection = slice | Array | Sequence[int]
 type Reduced = tuple[Callable[..., Labels], *tuple[object, ...]]
+_IF_A_LOG = t"; or if the table is a log, with a line for each event, pass {Option('layout', 'edges')}"
 
 
 def label_array(values: Iterable[Any]) -> Array:
@@ -409,12 +410,11 @@ def _of_pandas_column(column: pd.Series) -> Labels:
     return _Texts(pa.chunked_array(pa.array(column, pa.large_string())).combine_chunks())
 
 
-def require_distinct(rows: Labels) -> None:
-    """Raise if several rows have one label."""
+def require_distinct(rows: Labels, noun: str = "label", otherwise: Text = _IF_A_LOG) -> None:
+    """Raise if several rows have one label. The message calls it by the noun, and ends with another way out."""
     if repeated := rows.repeated():
         raise LikewiseError(
-            t"Several rows have the same label: {listing(repeated)}. Give each row its own; or if the table is a log, "
-            t"with a line for each event, pass {Option('layout', 'edges')}."
+            t"Several rows have the same {noun}: {listing(repeated)}. Give each row its own{otherwise}."
         )
 
 

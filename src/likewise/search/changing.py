@@ -9,7 +9,7 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix, as_dense, is_sparse, stored_values
 from likewise.data.attributes import AttributeTable
 from likewise.data.filters import listed_ids
-from likewise.data.labels import Labels
+from likewise.data.labels import Labels, require_distinct
 from likewise.data.operands import Operand
 from likewise.errors import LikewiseError, Option, listing
 from likewise.reading.matrices import result_type
@@ -41,13 +41,8 @@ def named(rows: Operand, ids: Ids | None) -> Operand:
         labels.find(labels[:1])  # raises unless each is a single value
         if any(label is None or label != label or label == "" for label in labels):
             raise LikewiseError("Some ids are blank. Give each row its own.")
-    require_distinct(labels)
+    require_distinct(labels, "id", otherwise="")
     return rows._replace(rows=labels)
-
-
-def require_distinct(ids: Labels) -> None:
-    if repeated := ids.repeated():
-        raise LikewiseError(f"Several rows have the same id: {listing(repeated)}. Give each its own.")
 
 
 def prepared(
@@ -81,7 +76,7 @@ def _as_held(rows: Matrix, like: Operand, allows_gaps: bool) -> Matrix:
 
 def _without(segments: Sequence[Segment], ids: Labels) -> tuple[list[Segment], Labels]:
     """Return the segments less these ids, and the ids that none of them had."""
-    require_distinct(segments[0].labels)
+    require_distinct(segments[0].labels, "id", otherwise="")
     rest = []
     is_found = np.zeros(len(ids), bool)
     for segment in segments:
@@ -128,7 +123,7 @@ def with_rows(
     """Return the snapshot with labeled rows at its end, in place of any that had their ids."""
     like = snapshot.first
     ids = rows.row_labels()
-    require_distinct(ids)
+    require_distinct(ids, "id", otherwise="")
     if rows.is_text != like.given.is_text:
         raise LikewiseError(f"The index holds {'texts' if like.given.is_text else 'numbers'}, and the new rows do not.")
     if rows.shape[1] != like.given.shape[1] and (rows.columns is None or like.given.columns is None):

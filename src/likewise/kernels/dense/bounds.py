@@ -18,7 +18,7 @@ from likewise.kernels.dense.pairs import max_abs
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, DOT, TVERSKY, Formula, size, to_score
 from likewise.kernels.intrinsics import add_product, like
 from likewise.kernels.jit import helper, inline, kernel
-from likewise.kernels.sparse.products import add_transposed
+from likewise.kernels.sparse.products import add_transpose
 
 LENGTH, SIZE, SCALE, ERROR = range(4)  # the columns of `row_stats`, which has a line for each row
 
@@ -157,7 +157,7 @@ def encode_bytes(
             else:
                 factor = _center_row(row, formula, centering, weight, vector, stats)
                 sums[first + lane] = _quantize(vector, max_abs(vector), factor, limits, bias, codes[lane], stats)
-        add_transposed(words[:count], packed[first // len(codes)])
+        add_transpose(words[:count], packed[first // len(codes)])
 
 
 @inline

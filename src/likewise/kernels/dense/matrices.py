@@ -9,7 +9,7 @@ from likewise.kernels.dense.tiles import multiply_tile
 from likewise.kernels.formulas import DISTANCE, TVERSKY, Formula, to_scores
 from likewise.kernels.intrinsics import like, prefetch
 from likewise.kernels.jit import kernel
-from likewise.kernels.sparse.products import add_transposed
+from likewise.kernels.sparse.products import add_transpose
 
 
 @kernel
@@ -54,7 +54,7 @@ def pack_panels(rows: Array, panels: Array) -> None:
     """Write rows as (panel, column, row in the panel). `panels` starts as zeros."""
     for panel in range(len(panels)):
         first = panel * panels.shape[2]
-        add_transposed(rows[first : first + panels.shape[2]], panels[panel])
+        add_transpose(rows[first : first + panels.shape[2]], panels[panel])
 
 
 @kernel

@@ -7,8 +7,6 @@ from likewise.kernels.intrinsics import indices_of, values_of
 from likewise.kernels.jit import Csr, helper, kernel
 from likewise.kernels.sparse.least_squares import add_weighted_rows, dot
 
-AFFINITIES = 5
-
 
 @helper
 def _direction(rows: Csr, row: int, vectors: Array, out: Array) -> float:

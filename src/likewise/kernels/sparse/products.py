@@ -4,7 +4,7 @@ import numpy as np
 
 from likewise.aliases import Array
 from likewise.kernels.intrinsics import add_product, indices_of, like, values_of
-from likewise.kernels.jit import Csr, inline, kernel
+from likewise.kernels.jit import Csr, helper, inline, kernel
 from likewise.kernels.simd import add_square_transposed, add_strip
 
 
@@ -32,6 +32,12 @@ def add_sparse_times_dense(rows: Csr, start: int, dense: Array, out: Array) -> N
 
 @kernel
 def add_transposed(source: Array, out: Array) -> None:
+    """Do `add_transpose` for a caller in Python."""
+    add_transpose(source, out)
+
+
+@helper
+def add_transpose(source: Array, out: Array) -> None:
     """Add source.T to `out`."""
     rows = len(out) // 16 * 16
     columns = len(source) // 16 * 16
