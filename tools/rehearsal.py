@@ -47,6 +47,8 @@ def matching():
     lw.match(pd.DataFrame({"name": names, "more": names}), pd.DataFrame({"name": names, "more": names[::-1]}))
     lw.duplicates(names)
     lw.neighbors(names[:1], names)
+    lw.similarity(names[:1], names)
+    lw.correlate(random.random((30, 3)), measure="spearman")
 
 
 def recommending(folder):

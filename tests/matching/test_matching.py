@@ -33,6 +33,7 @@ def pairs(table):
         ("Łódź Ærø ΟΔΌΣ", "lodz aero οδοσ"),
         ("Acme™ zero\u200bwidth \ud83d", "acme zerowidth"),
         ("!!!", "!!!"),
+        ("-100 a-1", "minus 100 a1"),
     ],
 )
 def test_folding(text, plain):
@@ -136,6 +137,39 @@ def test_duplicates_are_grouped_and_chains_are_not():
     chain = lw.duplicates([" ".join(words[at : at + 8]) for at in range(60)], min_score=0.6).to_numpy()
     assert len(set(chain)) < 60
     assert all(np.ptp(np.flatnonzero(chain == group)) < 6 for group in chain)
+
+
+def test_short_names_that_merely_resemble_each_other_stay_apart():
+    names = [
+        "Austria",
+        "Australia",
+        "Iran",
+        "Iraq",
+        "Iceland",
+        "Ireland",
+        "Joan Smith",
+        "Jane Smith",
+        "1.5 mg",
+        "5.1 mg",
+    ]
+    assert lw.duplicates(names).is_unique
+    housemates = pd.DataFrame({"first": ["Ann", "Bob", "Cy"], "address": "12 Long Street, Springfield, Illinois"})
+    assert lw.duplicates(housemates).is_unique
+
+
+def test_columns_of_different_names():
+    left = pd.DataFrame({"company": ["Acme Corp", "Globex Inc"], "city": "Rome"})
+    right = pd.DataFrame({"vendor": ["Globex", "ACME corporation"], "city": "Rome"})
+    assert pairs(lw.match(left, right, on={"company": "vendor"})) == [(0, 1), (1, 0)]
+    with pytest.warns(lw.LikewiseWarning, match="'vendor'"), pytest.raises(lw.LikewiseError, match="same in every row"):
+        lw.match(left, right)
+
+
+@pytest.mark.parametrize(
+    "text", ["name\nAcme Ltd\nNA\n", "full name\nAcme Ltd\nNA\n", "name\nAcme Ltd\nNA\nLee, Ann\n"]
+)
+def test_a_file_of_one_column_keeps_its_texts(file, text):
+    assert lw.read_table(file(text)).iloc[:, 0].tolist() == text.splitlines()[1:]
 
 
 def test_commands(tmp_path, capsys):

@@ -49,6 +49,20 @@ def test_q_counts_every_test_though_few_are_held(gaps, ties, kept):
     np.testing.assert_allclose(found[list("rnpq")].abs(), expected[list("rnpq")].abs(), rtol=1e-9)
 
 
+def test_a_table_without_labels_is_joined_line_by_line():
+    table = pd.DataFrame({"a": [1.0, 2, 4]}, [2, 1, 0])
+    assert lw.correlate(table, {"z": [1.0, 2, 4]}).r.item() == pytest.approx(1)
+    with pytest.raises(lw.LikewiseError, match="no row label in common"):
+        lw.correlate(table, table.set_axis(list("xyz")))
+
+
+def test_no_first_column_is_dropped_in_silence(file):
+    with pytest.raises(lw.LikewiseError, match=r"n\.d\."):
+        lw.correlate(pd.read_csv(file("height,weight,age\n170,60,3\n181,70,9\nn.d.,65,4\n165,50,5\n190,90,7\n")))
+    with pytest.warns(lw.LikewiseWarning, match="'year'"):
+        lw.correlate({"year": range(2020, 2025), "x": [2.0, 4, 6, 9, 10], "y": [1.0, 0, 3, 2, 2]})
+
+
 def test_two_tables_are_joined_on_their_labels():
     table = table_of(30, 4)
     found = lw.correlate(table[["c0", "c1"]][:25], table.c2[::-1][:20])

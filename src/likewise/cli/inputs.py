@@ -1,11 +1,10 @@
 """From flags to the library's values: data, models, items and filters."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import likewise as lw
-from likewise.cli.flags import Choice, Filters, Group, Items, LocalResources, Mixing, Reading, Repeating, Resources
+from likewise.cli.flags import Choice, Filters, Group, Items, Mixing, Reading, Repeating, Resources
 from likewise.cli.output import say
 from likewise.errors import LikewiseError, Option, joined
 
@@ -30,14 +29,6 @@ def items_table(items: Items) -> lw.AttributeTable | None:
 def rows(path: str, reading: Reading, resources: Resources) -> lw.Relation | str:
     """Return rows to compare. A .npy file stays a path, so that it is mapped rather than read."""
     return path if path.lower().endswith(".npy") and not reading.given() else read(path, reading, resources)
-
-
-def measurements(path: str, reading: Reading, resources: LocalResources) -> lw.Relation | str:
-    """Return `rows` from a table of variables, which is wide unless a flag says otherwise."""
-    is_stated = any(name.endswith("_col") or name == "layout" for name in reading.given())
-    if not is_stated and not path.lower().endswith(".npy"):
-        reading = replace(reading, layout="wide")
-    return rows(path, reading, Resources(threads=resources.threads))
 
 
 def saved_model(source: str, *groups: Group) -> lw.Model | lw.RatingPredictor | None:

@@ -24,6 +24,7 @@ _JOINERS = "-'./\u2019\u02bc`"  # they are dropped, so that X-200 and X200 are o
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")  # and optional vowels
 _LETTERS = dict(zip("æœøłđðþħ\u0131&", ["ae", "oe", "o", "l", "d", "d", "th", "h", "i", " and "], strict=True))
 _JOINER = re.compile(r"-(?:(?<=\d-)(?=\d)()|)")
+_MINUS = re.compile(r"(?<!\S)[-\u2212](?=[\d.,]*\d(?!\S))")  # of a number that is a word of its own
 _SUFFIX = re.compile(r"[+#](?<![^\W\d_][+#])(?<![^\W\d_]\+\+)")  # all but those of C++ and C#
 
 
@@ -52,7 +53,7 @@ _FOLDING = _Folding()
 
 
 def _folded(text: str) -> str:
-    plain = text.translate(_FOLDING)
+    plain = (_MINUS.sub("minus ", text) if "-" in text or "\u2212" in text else text).translate(_FOLDING)
     if "-" in plain:
         plain = _JOINER.sub(lambda found: "" if found[1] is None else " ", plain)  # 1.5 is not 15
     if "+" in plain or "#" in plain:

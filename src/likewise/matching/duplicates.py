@@ -5,16 +5,19 @@ from typing import Unpack
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from likewise.aliases import Array
 from likewise.checks import real_number
 from likewise.matching.candidates import nearest
 from likewise.matching.cut import DISCOUNT, RIVALS, SAME, least_margin
-from likewise.matching.records import Columns, RecordSource, records_of, table_of
+from likewise.matching.records import Columns, Records, RecordSource, records_of, table_of
 from likewise.options import LocalResources
 from likewise.search.keywords import context_for, refuse_unknown
 
 LEAST_CUT = 0.35
+CLOSE = 0.8
+SHORT = 40  # bytes
 MOST_LINKS = 12  # of one record
 
 
@@ -39,7 +42,7 @@ def duplicates(
 
     Examples
     --------
-    >>> lw.duplicates(["Acme Ltd.", "Zenith", "ACME LTD", "Acme Ltd, UK"]).tolist()
+    >>> lw.duplicates(["Acme Ltd.", "Zenith", "ACME LTD", "Acme Ltdd"]).tolist()
     [0, 1, 0, 0]
     """
     refuse_unknown(resources, LocalResources.__optional_keys__)
@@ -50,7 +53,11 @@ def duplicates(
         groups = np.arange(records.count)
         if records.count > 1:
             scores, ids = _without_own(*nearest(records, records, MOST_LINKS + RIVALS + 2, context))
-            is_link = _are_links(scores, ids) if min_score is None else scores >= min(np.float32(min_score), SAME)
+            is_link = (
+                _are_links(scores, ids) & _are_convincing(scores, ids, records)
+                if min_score is None
+                else scores >= min(np.float32(min_score), SAME)
+            )
             groups = _groups(scores, ids, is_link & (ids >= 0))
     of_rows = -1 - np.arange(len(records.codes))
     of_rows[records.codes >= 0] = groups[records.codes[records.codes >= 0]]
@@ -81,6 +88,22 @@ def _are_links(scores: Array, ids: Array) -> Array:
     decoys = against_target[rows, ends] - DISCOUNT / 2 * _after_steepest_fall(scores, ends)[1]
     # No record competes for another here, and a false merge loses a row, so the cut is never lenient.
     return (margins >= max(least_margin(margins[:, 0], decoys), LEAST_CUT)) | (scores >= SAME)
+
+
+def _are_convincing(scores: Array, ids: Array, records: Records) -> Array:
+    """Return which pairs have enough in common to merge. Austria stands as near to Australia as a misspelling would.
+
+    So short texts need the same digits. They must also be all but equal, unless the table is plainly full of slips.
+    """
+    if not records.views:
+        return np.ones(ids.shape, bool)
+    texts = records.views[0]
+    digits = pc.replace_substring_regex(texts, r"\D+", "").dictionary_encode().indices.to_numpy()
+    is_alike = digits[:, None] == digits[ids]
+    is_close = is_alike & (scores >= CLOSE)
+    is_full_of_slips = np.count_nonzero(is_close[:, 0]) >= max(len(ids) / 5, 50)
+    is_long = pc.binary_length(texts).to_numpy() > SHORT
+    return (is_alike if is_full_of_slips else is_close) | (is_long[:, None] & is_long[ids])
 
 
 def _groups(scores: Array, ids: Array, is_link: Array) -> Array:

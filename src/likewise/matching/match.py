@@ -45,7 +45,7 @@ def match(
         Tables, files of them, or lists of texts.
     on
         The columns to compare, which may hold text, numbers or embeddings. By default, all that both tables have,
-        but for a key named `id`.
+        but for a key named `id`. A dict pairs left names with right ones.
     one_to_one
         Whether a right row can have only one partner. If not, each left row gets its best.
     keep

@@ -1,8 +1,9 @@
 """Tables as records to compare. Those that are the same once folded are held once, with a count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from likewise.aliases import Array, Column, TableLike
+from likewise.aliases import Array, Column, Id, TableLike
 from likewise.data.columns import named_like, simplified
 from likewise.data.text import folded
-from likewise.errors import LikewiseError, Option, listing
+from likewise.errors import LikewiseError, Option, listing, notice
+from likewise.reading.infer.contents import holds_text
 from likewise.reading.numbers import looks_like_number
 from likewise.reading.plain import is_own_key, read_table
+from likewise.reading.sources import open_source
 from likewise.reading.table import SAMPLE_ROWS, Table
 from likewise.reading.wide import vectors_in
 from likewise.runtime.context import slices
 
 type RecordSource = TableLike | Sequence[str] | Array
-type Columns = Column | Sequence[Column] | None
+type Columns = Column | Sequence[Column] | Mapping[Column, Column] | None
 
+_NO_VALUE = frozenset({"#N/A", "N/A", "n/a", "NA", "NULL", "NaN", "nan", "null", "\\N"})  # as programs write it
 PROSE = 100  # characters in a column's mean cell
 
 
@@ -56,16 +60,23 @@ def table_of(source: Any) -> Table:
         source = np.asarray(source).tolist()
     if isinstance(source, list | tuple):
         return Table(pd.Series(source, dtype=object).to_frame(0), has_header=False)
-    return Table(source if isinstance(source, pd.DataFrame) else read_table(source))
+    if isinstance(source, pd.DataFrame):
+        return Table(source)
+    opened = None if isinstance(source, str | PathLike) else open_source(source)
+    return opened if isinstance(opened, Table) else Table(read_table(source))
 
 
 def chosen_columns(tables: Sequence[Table], on: Columns) -> list[list[int]]:
     """Return the positions in each table of the columns to compare: by default, those that all have."""
     if on is not None:
-        names = list(on) if isinstance(on, list | tuple | pd.Index) else [on]
+        names = list(dict.fromkeys(on)) if isinstance(on, list | tuple | pd.Index | Mapping) else [on]
         if not names:
             raise LikewiseError(t"{Option('on')} is empty. Name a column, or leave it out for all of them.")
-        return [[table.locate(name, Option("on", bare=True)) for name in dict.fromkeys(names)] for table in tables]
+        sides = (names, list(on.values()) if isinstance(on, Mapping) else names)
+        return [
+            [table.locate(name, Option("on", bare=True)) for name in own]
+            for table, own in zip(tables, sides, strict=False)
+        ]
     if all(len(table.names) == 1 for table in tables):
         return [[0] for _ in tables]
     shared = []
@@ -79,12 +90,30 @@ def chosen_columns(tables: Sequence[Table], on: Columns) -> list[list[int]]:
         raise LikewiseError(
             t"There is no shared column to compare, among {names_had}. Rename some, or pass {Option('on')}."
         )
-    return [list(places) for places in zip(*shared, strict=True)]
+    chosen = [list(places) for places in zip(*shared, strict=True)]
+    unused = [_unused_texts(table, own) for table, own in zip(tables, chosen, strict=True)]
+    if all(unused):
+        example = Option("on", {unused[0][0]: unused[-1][0]})
+        notice(
+            t"Only the left table has {listing(unused[0])}, and only the right one {listing(unused[-1])}, so they "
+            t"are not compared. To pair columns of different names, pass {example} with the others."
+        )
+    return chosen
+
+
+def _unused_texts(table: Table, chosen: list[int]) -> list[Id]:
+    others = (at for at in range(len(table.names)) if at not in chosen and not is_own_key(table, at))
+    return [table.names[at] for at in others if holds_text(table, at)]
+
+
+def _is_constant(sides: Sequence[pa.Array]) -> bool:
+    """Return whether a column has one value in all tables, and so would only make every pair look alike."""
+    return len(pa.chunked_array(sides).unique()) == 1 and all(len(side) > 1 for side in sides)
 
 
 def _as_text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell
+        return "" if cell in _NO_VALUE else cell
     if pd.api.types.is_list_like(cell):
         return " ".join(map(_as_text, cell))  # type: ignore[call-overload]
     if pd.isna(cell):
@@ -127,6 +156,14 @@ def records_of(tables: Sequence[Table], on: Columns) -> list[Records]:
             raise LikewiseError(f"In both tables, {tables[0].title(places[0][at])} must hold vectors of one length.")
     places = [[at for at, is_kept in zip(own, is_text, strict=True) if is_kept] for own in places]
     texts = [[_texts(table, at) for at in own] for table, own in zip(tables, places, strict=True)]
+    telling = [at for at, sides in enumerate(zip(*texts, strict=True)) if not _is_constant(sides)]
+    if telling or not all(is_text):
+        places, texts = ([[own[at] for at in telling] for own in both] for both in (places, texts))
+    elif len(tables) > 1 and len(tables[0].names) > 1 and on is None and places[0]:
+        names = listing(tables[0].names[at] for at in places[0])
+        raise LikewiseError(
+            t"The tables share only {names}, which is the same in every row. Pair others with {Option('on')}."
+        )
     name = next((at for at in map(_name_column, tables, places, texts, strict=True) if at is not None), None)
     return [
         _distinct(table.frame.index, columns, name, [each for each in own if each is not None])

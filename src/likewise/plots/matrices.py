@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.image import AxesImage
 lazy from scipy.cluster import hierarchy
+lazy from scipy.spatial.distance import pdist
 
 import likewise as lw
 from likewise.aliases import Array, MatrixLike
 from likewise.checks import boolean
+from likewise.errors import LikewiseError
 from likewise.plots.canvas import BLUE, GRAY, ORANGE, Picture, canvas, shortened
 
 MOST_CELLS = 400  # along a side
@@ -58,7 +60,7 @@ def _clustered(values: Array) -> tuple[Array, Array | None]:
     sample = profiles[:: 1 + len(profiles) // 600]
     if len(sample) == 1:
         return np.zeros(1, int), None
-    tree = hierarchy.linkage(sample, "ward", optimal_ordering=True)
+    tree = hierarchy.linkage(pdist(sample), "ward", optimal_ordering=True)
     leaves = hierarchy.leaves_list(tree)
     if len(sample) == len(profiles):
         return leaves, tree
@@ -97,6 +99,10 @@ def heatmap(matrix: Array | pd.DataFrame, cluster: bool = False, *, ax: Axes | N
     [1, 2, 0]
     """
     table = pd.DataFrame(matrix)
+    if texts := [name for name, dtype in table.dtypes.items() if dtype.kind not in "fiub"]:
+        raise LikewiseError(
+            f"A heat map takes a matrix of numbers, as similarity returns, and {texts[0]!r} holds text."
+        )
     tree = None
     if boolean("cluster", cluster):
         rows, tree = _clustered(table.to_numpy())

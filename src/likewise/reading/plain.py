@@ -5,17 +5,22 @@ import pandas as pd
 from likewise.aliases import Column, Frame, TableLike
 from likewise.data.columns import simplified
 from likewise.errors import LikewiseError, Option
+from likewise.reading.formats.delimited import Delimited
 from likewise.reading.options import Dialect
 from likewise.reading.sources import as_table, open_source
 from likewise.reading.table import Table
 
 _KEYS = ("", "unnamed0", "id", "index", "row", "rowid")
-_NO_VALUE = ("", "#N/A", "N/A", "NA", "NULL", "NaN", "nan", "null", "\\N")  # as programs write it
 
 
 def is_own_key(table: Table, at: int) -> bool:
     """Return whether a column is the table's key, which another table would number in its own way."""
     return simplified(table.names[at]) in _KEYS and table.is_unique(at)
+
+
+def _is_one_column(opened: Delimited) -> bool:
+    """Return whether a file has a text on each line. Its spaces and commas are then part of the texts."""
+    return opened.delimiter == " " or (opened.delimiter == "," and len(opened.head[0].fields) == 1)
 
 
 def read_table(
@@ -26,6 +31,7 @@ def read_table(
     delimiter: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
+    skip: int | None = None,
 ) -> Frame:
     """Return a table of records, as `match` and `duplicates` read a file. Written cells stay text, so 007 is not 7.
 
@@ -37,7 +43,7 @@ def read_table(
         The column that becomes the index. By default it is one named `id`, if no value comes twice in it.
     header
         Whether the first line names the columns.
-    delimiter, encoding, sheet
+    delimiter, encoding, sheet, skip
         As for `read`.
 
     Returns
@@ -49,7 +55,10 @@ def read_table(
     >>> lw.read_table("examples/films.csv").shape[0]
     8
     """
-    table = as_table(open_source(source, Dialect(delimiter, encoding, sheet=sheet)), header)
+    opened = open_source(source, Dialect(delimiter, encoding, sheet=sheet, skip=skip))
+    if isinstance(opened, Delimited) and delimiter is None and _is_one_column(opened):
+        opened = Delimited(opened.file, "\t")
+    table = as_table(opened, header)
     if not isinstance(table, Table):
         raise LikewiseError(f"Records must be a table, a file of one or a list of texts, not {type(table).__name__}.")
     places = list(range(len(table.names)))
@@ -60,7 +69,7 @@ def read_table(
     )
     frame = pd.DataFrame({at: table.texts(at) for at in places}).set_axis(table.names, axis=1)
     if table.is_written:
-        frame = frame.mask(frame.isin(_NO_VALUE))
+        frame = frame.mask(frame.isin([""]))
     if not keys or (id_col is None and len(places) == 1):
         return frame
     codes, labels = table.ids(keys[-1])

@@ -1,5 +1,6 @@
 """From the cells of a wide table to a matrix: a line for each row, and a column for each item or feature."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,10 +11,10 @@ import pyarrow.compute as pc
 
 from likewise.aliases import Array, Ids
 from likewise.data.labels import Labels, as_ids
-from likewise.errors import LikewiseError, Option, joined, listing
+from likewise.errors import LikewiseError, Option, joined, listing, notice
 from likewise.reading.columns import holds_lists
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.contents import first_cells, holds_text
+from likewise.reading.infer.contents import first_cells, holds_dates, holds_text
 from likewise.reading.infer.layout import (
     first_named_column,
     has_labeled_index as has_labeled_index,
@@ -21,7 +22,7 @@ from likewise.reading.infer.layout import (
     label_column,
     vector_columns,
 )
-from likewise.reading.infer.names import MOST_COLUMNS
+from likewise.reading.infer.names import MOST_COLUMNS, is_id_like
 from likewise.reading.infer.questions import examples, reference
 from likewise.reading.numbers import BLANKS, looks_like_number, parse_numbers
 from likewise.reading.table import SAMPLE_ROWS, Table
@@ -66,7 +67,16 @@ def choose_wide(table: Table, columns: Ids | None) -> WideColumns:
     if not stated and (ids := [at for at in id_columns(table) if at != label]):
         _refuse_more_header_lines(table, features)
         raise _which_features(table, features, ids[0])
+    if label is not None and not stated and _may_be_feature(table, label):
+        notice(t"Took {table.title(label)} for the rows' labels. If it is a feature, name it in {Option('columns')}.")
     return WideColumns(label, features)
+
+
+def _may_be_feature(table: Table, at: int) -> bool:
+    """Return whether a column has a name of its own and looks like amounts, be they years, percentages or prices."""
+    if not table.has_header or at < first_named_column(table) or is_id_like(table.names[at]) or holds_dates(table, at):
+        return False
+    return all(re.fullmatch(r"[-+$€£\d.,% ]+", cell) for cell in first_cells(table, at))
 
 
 def read_chosen(table: Table, chosen: WideColumns) -> tuple[Array, Labels, Labels]:

@@ -1,15 +1,19 @@
 """`correlate`: the pairs of columns that go together, and how sure that is."""
 
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
-from likewise.aliases import Array, Frame, Ids
+from likewise.aliases import Frame, Ids
 from likewise.checks import one_of, real_number, whole_number
+from likewise.data.operands import Operand
+from likewise.errors import LikewiseError
 from likewise.options import LocalResources
+from likewise.runtime.context import ExecutionContext
 from likewise.search.gaps import default_min_overlap
-from likewise.search.keywords import InputOptions, Rows, context_for, refuse_unknown
+from likewise.search.inputs import InputRules
+from likewise.search.keywords import Rows, context_for, refuse_unknown
 from likewise.search.measures import Comparison
 from likewise.search.pairing import pair
 from likewise.search.screening import Tests, Wanted, screened
@@ -40,7 +44,8 @@ def correlate(
     Parameters
     ----------
     A, B
-        Tables, arrays or paths. Two tables are joined on their row labels. A pair uses its complete rows.
+        Tables, arrays or paths. Two tables are joined on their row labels, or if one has none, line by line.
+        A pair uses its complete rows.
     measure
         "pearson", "spearman" or "kendall".
     threshold
@@ -51,7 +56,9 @@ def correlate(
         The most pairs to return. Where values are missing, they need the overlap that `neighbors` wants.
     min_overlap
         The fewest rows on which a pair is tested: 3.
-    columns, threads, memory, progress
+    columns
+        The columns of A to take.
+    threads, memory, progress
         As for `similarity`.
     by
         "rows" if the variables are the rows.
@@ -78,9 +85,13 @@ def correlate(
         1.0 if fdr is None else real_number("fdr", fdr, 0, 1),
         None if k is None else whole_number("k", k),
     )
-    rules: InputOptions = {"by": options.get("by", "columns"), "align": "inner", "columns": options.get("columns")}
+    rules = InputRules.of({"by": options.get("by", "columns"), "columns": options.get("columns")})
     with context_for("Correlating", options) as context:
-        pairing = pair(_as_variable(A, rules["by"]), _as_variable(B, rules["by"]), None, comparison, rules, context)
+        first = _variables(A, "A", rules, comparison, context)
+        second = None if B is None else _variables(B, "B", rules._replace(columns=None), comparison, context)
+        if second is not None:
+            _require_common_rows(first, second)
+        pairing = pair(first, second, None, comparison, {"align": "inner"}, context)
         tests = Tests(pairing, B is None, context)
         if wanted.k and tests.has_gaps and min_overlap is None:
             wanted = wanted._replace(overlap=default_min_overlap(tests.targets, pairing.searcher.corated))
@@ -95,10 +106,29 @@ def correlate(
     return pd.DataFrame(names | {"r": found.r[order], "n": found.n[order], "p": p, "q": q[order]})
 
 
-def _as_variable[Side](side: Side, by: str) -> Side | Frame | Array:
-    """Return a Series or a vector as one column, where columns are compared."""
-    if by == "columns" and isinstance(side, pd.Series):
-        return side.to_frame()
-    if by == "columns" and isinstance(side, np.ndarray | list | tuple) and len(side) and np.isscalar(side[0]):
-        return np.asarray(side)[:, None]
-    return side
+def _variables(side: Any, name: str, rules: InputRules, comparison: Comparison, context: ExecutionContext) -> Operand:
+    """Return a row for each variable. A Series or a vector is one. Only pandas' row numbers count as labels."""
+    is_pandas = isinstance(side, pd.DataFrame | pd.Series)
+    if rules.by == "columns" and isinstance(side, pd.Series):
+        side = side.to_frame()
+    elif rules.by == "columns" and isinstance(side, np.ndarray | list | tuple) and len(side) and np.isscalar(side[0]):
+        side = np.asarray(side)[:, None]
+    operand = rules.operand(side, name, context, comparison)
+    if isinstance(operand.values, np.ndarray) and (is_infinite := np.isinf(operand.values).any(axis=1)).any():
+        raise LikewiseError(
+            f"In {name}, {operand.row_labels()[is_infinite.argmax()]!r} holds infinity. Use NaN for no value."
+        )
+    is_numbered = operand.columns is not None and operand.columns.is_counting and not is_pandas
+    return operand._replace(columns=None) if is_numbered else operand
+
+
+def _require_common_rows(first: Operand, second: Operand) -> None:
+    if first.columns is None or second.columns is None:
+        if first.shape[1] != second.shape[1]:
+            raise LikewiseError(
+                f"A has {first.shape[1]:,} rows and B has {second.shape[1]:,}. To join them, give both row labels."
+            )
+    elif (first.columns.find(second.columns) < 0).all():
+        raise LikewiseError(
+            f"A and B have no row label in common: they start {first.columns[:2]} and {second.columns[:2]}."
+        )

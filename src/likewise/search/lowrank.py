@@ -14,7 +14,7 @@ from likewise.arrays.matrix import Matrix, as_dense, is_sparse, max_abs, stored_
 from likewise.checks import boolean, real_number, whole_number
 from likewise.data.labels import Labels
 from likewise.data.operands import Operand
-from likewise.errors import LikewiseError, Option
+from likewise.errors import LikewiseError, Option, listing
 from likewise.features.scaling import Standardizing
 from likewise.linalg.svd import Factors, decompose
 from likewise.options import Resources
@@ -102,6 +102,10 @@ class LowRank[Values = Array | Frame]:
             is_wider = names is not None and set(names) < set(new.columns)  # type: ignore[union-attr]
             operand = InputRules(names if is_wider else None).operand(new, "The new rows", context)
             _refuse_gaps(operand, context)
+        if self.columns and operand.columns and not operand.is_relation:
+            lacking = self.columns[operand.columns.find(self.columns) < 0]
+            if len(lacking):
+                raise LikewiseError(f"The new rows lack {listing(lacking)}, which the components need.")
         fitted = operand._replace(values=self.Vt, rows=None, columns=self.columns)
         rows = _in_floats(fetch_rows(align(operand, fitted, None)[0].values, slice(0, operand.shape[0])))
         if rows.shape[1] > self.Vt.shape[1] and isinstance(rows, CsrMatrix):  # a log's new items say nothing

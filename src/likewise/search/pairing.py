@@ -28,7 +28,7 @@ from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import require_memory
 from likewise.search.alignment import align
 from likewise.search.evidence import Evidence
-from likewise.search.inputs import InputRules
+from likewise.search.inputs import InputRules, holds_texts
 from likewise.search.keywords import InputOptions, ListOptions, checked_recall
 from likewise.search.measures import Comparison
 from likewise.search.overlaps import Overlaps
@@ -47,6 +47,8 @@ def pair(
 ) -> Pairing:
     """Return the pairing of one call's arguments. Without B, A is both sides."""
     rules = InputRules.of(options)
+    if isinstance(A, str) and holds_texts(B):
+        A = [A]
     queries = rules.operand(A, "A", context, comparison)
     targets = queries if B is None else rules.operand(B, "B", context, comparison)
     pairing = LabeledTargets(targets, comparison, rules).against(None if B is None else queries, rows)

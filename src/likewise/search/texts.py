@@ -40,7 +40,7 @@ def for_texts(comparison: Comparison) -> Comparison:
 def on_terms_of(queries: Operand, targets: Operand) -> Operand:
     """Return queries on the targets' terms, so that the targets need not be prepared again."""
     if queries.is_text != targets.is_text:
-        raise LikewiseError("One side is text and the other is numbers. Pass a list of texts on both, or on neither.")
+        raise LikewiseError("One side is text and the other is numbers. Texts can only be looked up among texts.")
     assert queries.columns is not None and targets.columns is not None
     places = targets.columns.find(queries.columns)
     return queries.mapped(on_terms, places=places, width=len(targets.columns))._replace(columns=targets.columns)

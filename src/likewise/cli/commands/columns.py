@@ -1,15 +1,34 @@
 """`likewise correlate` and `likewise pca`."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import typer
 lazy import pyarrow as pa
 
 import likewise as lw
 from likewise.cli import inputs
-from likewise.cli.flags import Data, Group, LocalResources, Output, Reading, flag
+from likewise.cli.flags import Data, Group, LocalResources, Output, Reading, Resources, flag
 from likewise.cli.output import check_table_output, emit, say
+
+
+@dataclass
+class Variables(Group):
+    columns: Annotated[str | None, flag("The columns to take from the first file.", metavar="A,B,...")] = None
+    layout: Annotated[str | None, flag("wide (default), or edges for a long table of measurements.")] = None
+    missing: Annotated[float | None, flag("The number that stands for no value.")] = None
+    header: Annotated[bool | None, flag("Whether the first line names the columns.", "--header/--no-header")] = None
+    header_lines: Annotated[int | None, flag("How many lines the header takes, if several.")] = None
+    skip: Annotated[int | None, flag("How many lines to pass over at the top.")] = None
+    delimiter: Annotated[str | None, flag("What separates the columns.")] = None
+    encoding: Annotated[str | None, flag("If not UTF-8, UTF-16 or Windows-1252.")] = None
+    decimal: Annotated[str | None, flag("The decimal mark, where a number could be read two ways.")] = None
+    sheet: Annotated[str | None, flag("A workbook's sheet: a name, or a position from 0.")] = None
+
+    def rows(self, path: str, resources: LocalResources) -> lw.Relation | str:
+        """Return the table in a file."""
+        usual: dict[str, Any] = {} if path.lower().endswith(".npy") else {"layout": "wide"}
+        return inputs.rows(path, Reading(**usual | self.given()), Resources(threads=resources.threads))
 
 
 @dataclass
@@ -30,13 +49,13 @@ def correlate(
     *,
     output: Output = None,
     screening: Screening,
-    reading: Reading,
+    reading: Variables,
     resources: LocalResources,
 ) -> None:
     """List pairs of columns by the strength of their correlation, with p-values and q-values."""
     check_table_output(output, source, other)
-    A, B = (path and inputs.measurements(path, reading, resources) for path in (source, other))
-    pairs = lw.correlate(A or source, B, **screening.given(), **resources.given())
+    second = other and replace(reading, columns=None).rows(other, resources)
+    pairs = lw.correlate(reading.rows(source, resources), second, **screening.given(), **resources.given())
     emit([pa.Table.from_pandas(pairs, preserve_index=False)], output)
 
 
@@ -48,12 +67,12 @@ def pca(
     center: Annotated[bool, flag("With --no-center it is a plain SVD.", "--center/--no-center")] = True,
     loadings: Annotated[bool, flag("Give the columns' weights, not the rows' scores.", "--loadings")] = False,
     output: Output = None,
-    reading: Reading,
+    reading: Variables,
     resources: LocalResources,
 ) -> None:
     """Give each row's scores on the principal components."""
     check_table_output(output, source)
-    rows = inputs.measurements(source, reading, resources)
+    rows = reading.rows(source, resources)
     low = lw.svd(rows, rank, center=center, standardize=standardize, **resources.given())
     values, labels = (low.Vt.T, low.columns) if loadings else (low.U * low.s, low.rows)
     columns = {f"PC{number}": column for number, column in enumerate(values.T, 1)}

@@ -16,7 +16,7 @@ from likewise.errors import LikewiseError, listing
 @dataclass
 class Comparing(Group):
     on: Annotated[
-        list[str] | None, flag("A column to compare; repeatable. Default: all shared ones.", metavar="COLUMN")
+        list[str] | None, flag("A column to compare, or LEFT=RIGHT; repeatable. Default: all.", metavar="COLUMN")
     ] = None
     min_score: Annotated[float | None, flag("The least score, from 0 to 1, in place of the estimated cut.")] = None
 
@@ -25,6 +25,7 @@ class Comparing(Group):
 class TableReading(Group):
     id_col: Annotated[str | None, flag("The column that names rows. Default: id, or else the position from 0.")] = None
     header: Annotated[bool | None, flag("Whether the first line names the columns.", "--header/--no-header")] = None
+    skip: Annotated[int | None, flag("How many lines to pass over at the top.")] = None
     delimiter: Annotated[str | None, flag("What separates the columns.")] = None
     encoding: Annotated[str | None, flag("If not UTF-8, UTF-16 or Windows-1252.")] = None
     sheet: Annotated[str | None, flag("A workbook's sheet: a name, or a position from 0.")] = None
@@ -55,6 +56,9 @@ def match(
                 f"In the {side} table, several rows have the same {table.index.name}. Name another --id-col."
             )
     options: dict[str, Any] = {"one_to_one": one_to_one, "keep": keep} | comparing.given() | resources.given()
+    if comparing.on:
+        named = (each.split("=", 1) if "=" in each and each not in tables["left"] else [each] for each in comparing.on)
+        options["on"] = {names[0]: names[-1] for names in named}
     pairs = lw.match(tables["left"], tables["right"], **options)
     for name in show or ():
         for side, table in tables.items():
@@ -73,7 +77,7 @@ def duplicates(
     table = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
     table.insert(0, "duplicate_group" if "group" in table else "group", groups.to_numpy(), allow_duplicates=True)
     emit([_in_arrow(table)], output)
-    say(f"{len(table):,} rows form {groups.nunique():,} groups.")
+    say(f"Rows that repeat an earlier one: {groups.duplicated().sum():,} of {len(table):,}.")
 
 
 def _in_arrow(table: Frame) -> pa.Table:

@@ -82,7 +82,9 @@ def similar(
         emit([search(saved, queries, like or user, filters, lists.given() | resources.given()).to_arrow()], output)
         return
     if text:
-        raise LikewiseError("--text searches a saved index. Make one with likewise index FILE --text COLUMN.")
+        raise LikewiseError(
+            f"--text searches a saved index, and {source} is not one. Make one with likewise index FILE --text COLUMN."
+        )
     of_items = by in ("columns", "items") if by else not user and bool(like or items.items or saved)
     if (of_items and user) or (like and not of_items):
         raise LikewiseError(

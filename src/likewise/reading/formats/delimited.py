@@ -181,7 +181,8 @@ class Delimited:
         for line, fields in self.records():
             if line > first.line and len(fields) != len(first.fields) and any(field.strip() for field in fields):
                 return LikewiseError(
-                    t"In {self.name}, line {line} has {len(fields)} fields and line {first.line} has "
+                    t"In {self.name}, line {line} has {len(fields)} field{'s' * (len(fields) != 1)} "
+                    t"and line {first.line} has "
                     t"{len(first.fields)}. Correct it, name the delimiter with {Option('delimiter')}, "
                     t"or pass {Option('layout', 'lists')} or {Option('layout', 'baskets')}.{self._way_past(fields)}"
                 )

@@ -1,5 +1,6 @@
 """The shape of a table: whether its lines are ragged, what labels its rows, and whether its last line is data."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Literal
@@ -13,10 +14,10 @@ from likewise.errors import LikewiseError, Option
 from likewise.reading.columns import factorized, is_nested
 from likewise.reading.formats.records import Record
 from likewise.reading.ids import encode_ids
-from likewise.reading.infer.contents import are_serial_numbers, holds_dates, holds_ids, holds_vectors
+from likewise.reading.infer.contents import are_serial_numbers, first_cells, holds_dates, holds_ids, holds_vectors
 from likewise.reading.infer.header import table_start
 from likewise.reading.infer.names import MOST_COLUMNS, count_known, is_id_like, is_plain_id, says_id, words
-from likewise.reading.numbers import parse_numbers
+from likewise.reading.numbers import looks_like_number, parse_numbers
 from likewise.reading.table import Table
 
 TOTALS = frozenset({"total", "totals", "grandtotal", "sum"})
@@ -90,16 +91,25 @@ def id_columns(table: Table) -> list[int]:
     return [at for at in named if holds_ids(table, at)]
 
 
+def _has_stray_words(table: Table) -> bool:
+    """Return whether the first column holds numbers but for a few words, such as "n.d.", rather than codes."""
+    if table.sample(0, text_share=0.25) is None:
+        return False
+    return not any(re.search(r"\d", cell) for cell in first_cells(table, 0) if not looks_like_number(cell))
+
+
 def _first_column_labels_rows(table: Table) -> bool:
     column = table.column(0)
     if is_nested(column):
         return False
     numbers = table.sample(0)
+    name = table.names[0]
     if numbers is None:
-        return True
+        return not (
+            table.has_header and not is_id_like(name) and first_named_column(table) == 0 and _has_stray_words(table)
+        )
     if (numbers % 1 != 0).any():
         return False
-    name = table.names[0]
     if table.has_header and is_id_like(name):
         return is_plain_id(name) or 0 in id_columns(table) or len(np.unique(numbers)) > 0.7 * len(numbers)
     if table.has_header and len(table.names) > 2 and are_serial_numbers(numbers):
