@@ -10,6 +10,7 @@ LONGEST_SPELLED = 64  # bytes: one machine word has a bit for each
 MOST_SLIPS = 5
 SLIP = 1.5  # how many characters a slip counts as
 TELLING_LENGTH = 16  # in a longer text a slip costs no less, since the rest may be boilerplate
+RESPACED = 0.95  # the score of texts that differ only in their spaces, as "coca cola" and "cocacola" do
 SLIPS_SHARE = 0.8  # of the way from the cosine to the score by slips
 
 
@@ -42,6 +43,16 @@ def _digits(text: Array) -> int:
     state = 0
     for byte in text:
         state = state * 1_000_003 + byte if 48 <= byte < 58 else state
+    return state
+
+
+@helper
+def _unspaced(text: Array) -> int:
+    """Return a hash of a text without its spaces, but for those between digits."""
+    state = 0
+    for at, byte in enumerate(text):
+        if byte != 32 or (0 < at < len(text) - 1 and 48 <= text[at - 1] < 58 and 48 <= text[at + 1] < 58):
+            state = state * 1_000_003 + byte
     return state
 
 
@@ -91,6 +102,8 @@ def raise_for_slips(queries: Array, starts: Array, targets: Array, offsets: Arra
                     slips = _edit_distance(masks, len(query), text)
                     if slips <= MOST_SLIPS and _digits(text) == digits:
                         out[row, place] += SLIPS_SHARE * max(1 - SLIP * slips / length - out[row, place], 0.0)
+                        if slips and _unspaced(text) == _unspaced(query):
+                            out[row, place] = max(out[row, place], RESPACED)
 
 
 @kernel

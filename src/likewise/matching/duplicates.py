@@ -42,7 +42,7 @@ def duplicates(
 
     Examples
     --------
-    >>> lw.duplicates(["Acme Ltd.", "Zenith", "ACME LTD", "Acme Ltdd"]).tolist()
+    >>> lw.duplicates(["Coca-Cola", "Zenith", "coca cola", "COCACOLA"]).tolist()
     [0, 1, 0, 0]
     """
     refuse_unknown(resources, LocalResources.__optional_keys__)
