@@ -21,6 +21,8 @@ class _LevelCodegen(codegen.JITCPUCodegen):
         return cpu.LEVEL.base
 
     def _get_host_cpu_features(self) -> str:
+        if cpu.LEVEL not in cpu.LEVELS:  # its name may imply features that this machine has turned off
+            return str(super()._get_host_cpu_features())
         return ",".join(f"+{name}" for name in cpu.LEVEL.features)
 
 
