@@ -101,6 +101,7 @@ def test_blank_long_and_repeated_texts():
     assert pairs(lw.match(left, right, one_to_one=False))[:3] == [(2, 1), (3, 1), (4, 1)]
     assert lw.match([], right).columns.tolist() == ["left", "right", "score"]
     assert lw.duplicates(left).tolist() == [0, 1, 2, 2, 2, 3, 4, 5]
+    assert len(lw.match(*[pd.DataFrame({"id": [1, 2], "name": "Acme", "size": 1})] * 2)) == 2
     assert len(lw.match(["same"] * 50_000, ["Same"] * 40_000)) == 40_000
 
 

@@ -159,7 +159,7 @@ def records_of(tables: Sequence[Table], on: Columns) -> list[Records]:
     telling = [at for at, sides in enumerate(zip(*texts, strict=True)) if not _is_constant(sides)]
     if telling or not all(is_text):
         places, texts = ([[own[at] for at in telling] for own in both] for both in (places, texts))
-    elif len(tables) > 1 and len(tables[0].names) > 1 and on is None and places[0]:
+    elif on is None and all(map(_unused_texts, tables, places, strict=True)):
         names = listing(tables[0].names[at] for at in places[0])
         raise LikewiseError(
             t"The tables share only {names}, which is the same in every row. Pair others with {Option('on')}."
