@@ -39,6 +39,15 @@ _reading = functools.partial(flag, panel="Reading")
 _rule = functools.partial(flag, panel="Rules")
 _measure = functools.partial(flag, panel="Measure")
 _resource = functools.partial(flag, panel="Resources")
+# How a file is written. Each kind of table has its own group of flags, and all take some of these.
+Header = Annotated[bool | None, _reading("Whether the first line names the columns.", "--header/--no-header")]
+HeaderLines = Annotated[int | None, _reading("How many lines the header takes, if several.")]
+Skip = Annotated[int | None, _reading("How many lines to pass over at the top.")]
+Delimiter = Annotated[str | None, _reading("What separates the columns.")]
+Encoding = Annotated[str | None, _reading("If not UTF-8, UTF-16 or Windows-1252.")]
+Decimal = Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")]
+Sheet = Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")]
+Missing = Annotated[float | None, _reading("The number that stands for no value.")]
 
 
 @dataclass
@@ -76,22 +85,22 @@ class Reading(Group):
     columns: Annotated[str | None, _reading("The columns of a wide table to keep.", metavar="A,B,...")] = None
     values: Annotated[str | None, _reading("weights or ratings.")] = None
     absent: Annotated[str | None, _reading("What a pair without a line means: zero or missing.")] = None
-    missing: Annotated[float | None, _reading("The number that stands for no value.")] = None
+    missing: Missing = None
     scale: Annotated[tuple[float, float] | None, _reading("The lowest and highest rating.", metavar="LOW HIGH")] = None
     liked: Annotated[float | None, _reading("The least rating that is a liking.")] = None
     same_set: Annotated[bool | None, _reading("Users and items are one set.", "--same-set")] = None
     min_user_items: Annotated[int | None, _reading("Leave out users with fewer items.")] = None
     min_item_users: Annotated[int | None, _reading("Leave out items with fewer users.")] = None
     max_user_items: Annotated[int | None, _reading("Leave out users with more items, such as bots.")] = None
-    header: Annotated[bool | None, _reading("Whether the first line names the columns.", "--header/--no-header")] = None
-    header_lines: Annotated[int | None, _reading("How many lines the header takes, if several.")] = None
-    skip: Annotated[int | None, _reading("How many lines to pass over at the top.")] = None
+    header: Header = None
+    header_lines: HeaderLines = None
+    skip: Skip = None
     comment: Annotated[str | None, _reading("Pass over the lines that start with this.")] = None
-    delimiter: Annotated[str | None, _reading("What separates the columns.")] = None
-    encoding: Annotated[str | None, _reading("If not UTF-8, UTF-16 or Windows-1252.")] = None
-    decimal: Annotated[str | None, _reading("The decimal mark, where a number could be read two ways.")] = None
+    delimiter: Delimiter = None
+    encoding: Encoding = None
+    decimal: Decimal = None
     time_format: Annotated[str | None, _reading("Such as %d/%m/%Y; for numbers, days, s, ms, us or ns.")] = None
-    sheet: Annotated[str | None, _reading("A workbook's sheet: a name, or a position from 0.")] = None
+    sheet: Sheet = None
     table: Annotated[str | None, _reading("A database's table. Any URL may also end in #table.")] = None
     query: Annotated[str | None, _reading("A SELECT to read from a database.")] = None
 

@@ -38,7 +38,7 @@ PANEL_SIZE = 80  # bytes of memory for each byte of the targets' text
 
 def _spans(records: Records, size: int, rows: slice = slice(None)) -> list[slice]:
     """Return blocks of some records that hold about this many bytes of text."""
-    start, stop, _ = rows.indices(len(records.views[0]))
+    start, stop, _ = rows.indices(records.count)
     ends = 4 * np.arange(stop - start + 1) + sum(text_buffers(view)[1][start : stop + 1] for view in records.views)
     return [slice(start + span.start, start + span.stop) for span in row_spans(ends - ends[0], size)]
 
@@ -58,7 +58,7 @@ class Vocabulary:
         tasks = [(records, rows) for records in tables for rows in _spans(records, 4 * BLOCK_BYTES)]
         context.quiet().each(tasks, count)
         frequencies = pd.concat(parts).groupby(level=0).sum().sort_values(kind="stable")
-        documents = sum(len(records.views[0]) for records in tables)
+        documents = sum(records.count for records in tables)
         self.keys = frequencies.index
         self.keys.get_indexer(self.keys[:1])  # builds its table before threads share it
         self.idf = (np.log((1 + documents) / (1 + frequencies.to_numpy())) + 1).astype(np.float32)

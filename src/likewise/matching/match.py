@@ -87,12 +87,10 @@ def match(
 def _paired(a: Records, b: Records, one_to_one: bool, min_score: float | None, context: ExecutionContext) -> Pairs:
     """Return a pair of records for each pair of rows, best first."""
     scores, ids = nearest(a, b, CANDIDATES, context)
-    # Where many may share a target, the others that list it are no rivals.
-    rivals = _rivals(scores, ids, b.count) if one_to_one else None
     own_share = DISCOUNT / 2 if one_to_one else DISCOUNT
     margins = scores - own_share * scores[:, 1 : 1 + RIVALS].mean(axis=1, keepdims=True)
-    if rivals is not None:
-        margins -= DISCOUNT / 2 * rivals[ids]
+    if one_to_one:  # where many may share a target, the others that list it are no rivals
+        margins -= DISCOUNT / 2 * _rivals(scores, ids, b.count)[ids]
     margins[(ids < 0) | (scores < np.float32(min_score or 0))] = -np.inf
     free = b.copies if one_to_one else np.full(b.count, len(a.codes), np.int32)
     rows, places, copies = _assigned(np.where(scores >= SAME, np.float32(2), margins), ids, a.copies, free)

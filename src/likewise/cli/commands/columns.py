@@ -8,7 +8,23 @@ lazy import pyarrow as pa
 
 import likewise as lw
 from likewise.cli import inputs
-from likewise.cli.flags import Data, Group, LocalResources, Output, Reading, Resources, flag
+from likewise.cli.flags import (
+    Data,
+    Decimal,
+    Delimiter,
+    Encoding,
+    Group,
+    Header,
+    HeaderLines,
+    LocalResources,
+    Missing,
+    Output,
+    Reading,
+    Resources,
+    Sheet,
+    Skip,
+    flag,
+)
 from likewise.cli.output import check_table_output, emit, say
 
 
@@ -16,14 +32,14 @@ from likewise.cli.output import check_table_output, emit, say
 class Variables(Group):
     columns: Annotated[str | None, flag("The columns to take from the first file.", metavar="A,B,...")] = None
     layout: Annotated[str | None, flag("wide (default), or edges for a long table of measurements.")] = None
-    missing: Annotated[float | None, flag("The number that stands for no value.")] = None
-    header: Annotated[bool | None, flag("Whether the first line names the columns.", "--header/--no-header")] = None
-    header_lines: Annotated[int | None, flag("How many lines the header takes, if several.")] = None
-    skip: Annotated[int | None, flag("How many lines to pass over at the top.")] = None
-    delimiter: Annotated[str | None, flag("What separates the columns.")] = None
-    encoding: Annotated[str | None, flag("If not UTF-8, UTF-16 or Windows-1252.")] = None
-    decimal: Annotated[str | None, flag("The decimal mark, where a number could be read two ways.")] = None
-    sheet: Annotated[str | None, flag("A workbook's sheet: a name, or a position from 0.")] = None
+    missing: Missing = None
+    header: Header = None
+    header_lines: HeaderLines = None
+    skip: Skip = None
+    delimiter: Delimiter = None
+    encoding: Encoding = None
+    decimal: Decimal = None
+    sheet: Sheet = None
 
     def rows(self, path: str, resources: LocalResources) -> lw.Relation | str:
         """Return the table in a file."""

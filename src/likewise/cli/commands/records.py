@@ -8,7 +8,7 @@ lazy import pyarrow as pa
 
 import likewise as lw
 from likewise.aliases import Frame
-from likewise.cli.flags import Data, Group, LocalResources, Output, flag
+from likewise.cli.flags import Data, Delimiter, Encoding, Group, Header, LocalResources, Output, Sheet, Skip, flag
 from likewise.cli.output import check_table_output, emit, say
 from likewise.errors import LikewiseError, listing
 
@@ -24,11 +24,11 @@ class Comparing(Group):
 @dataclass
 class TableReading(Group):
     id_col: Annotated[str | None, flag("The column that names rows. Default: id, or else the position from 0.")] = None
-    header: Annotated[bool | None, flag("Whether the first line names the columns.", "--header/--no-header")] = None
-    skip: Annotated[int | None, flag("How many lines to pass over at the top.")] = None
-    delimiter: Annotated[str | None, flag("What separates the columns.")] = None
-    encoding: Annotated[str | None, flag("If not UTF-8, UTF-16 or Windows-1252.")] = None
-    sheet: Annotated[str | None, flag("A workbook's sheet: a name, or a position from 0.")] = None
+    header: Header = None
+    skip: Skip = None
+    delimiter: Delimiter = None
+    encoding: Encoding = None
+    sheet: Sheet = None
 
 
 def match(
