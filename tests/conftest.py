@@ -44,8 +44,8 @@ def every_method(request, monkeypatch):
         is_possible = dense.can_shortlist(formula) if method == dense.SHORTLIST else 3 * k < len(targets)
         return method if is_possible else dense.PAIRS
 
-    for module in (dense, multiplying):
-        monkeypatch.setattr(module, "TILES", [tile] if tile else [])
+    monkeypatch.setattr(dense, "TILES", [tile] if tile else [])
+    monkeypatch.setattr(multiplying, "BEATS_BLAS", tile is not None)
     monkeypatch.setattr(dense, "cheapest_method", forced)
     monkeypatch.setattr(dense, "SMALL_WORK", 0)
 

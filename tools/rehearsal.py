@@ -88,7 +88,6 @@ def main():
     matching()
     for dtype in (np.float32, np.float64):
         comparing(dtype)
-    multiplying.TILES = [cpu.FLOAT_TILE]  # its code runs anywhere, though only AVX-512 would choose it
     lw.similarity(random.random((400, 40), np.float32))
     lw.neighbors(random.random((900, 8), np.float32))
     if "--check" in sys.argv:

@@ -13,7 +13,7 @@ from likewise.runtime.context import ExecutionContext
 
 @pytest.mark.parametrize("width", [5, 70])
 def test_packed_products_equal_numpys(monkeypatch, width):
-    monkeypatch.setattr(multiplying, "TILES", [multiplying.FLOAT_TILE])
+    monkeypatch.setattr(multiplying, "BEATS_BLAS", True)
     random = np.random.default_rng(width)
     a = random.standard_normal((20, width), np.float32)
     b = random.standard_normal((150, width), np.float32)

@@ -233,7 +233,7 @@ def test_affinities(rank):
     )
 
 
-@pytest.mark.skipif(cpu.FLOAT_TILE not in cpu.LEVEL.tiles, reason="BLAS rounds by the block's shape")
+@pytest.mark.skipif(not cpu.BEATS_BLAS, reason="BLAS rounds by the block's shape")
 def test_a_spectral_score_is_the_same_alone_and_in_a_batch(shop):
     model = lw.Spectral().fit(shop)
     alone = np.concatenate([model.recommend(user).scores for user in range(20)])

@@ -5,13 +5,14 @@ from functools import singledispatch
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.kernels.cpu import FLOAT_TILE, LEVEL
+from likewise.kernels.cpu import BEATS_BLAS, LEVEL
 from likewise.kernels.dense import matrices
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned
 
 TILES = LEVEL.tiles
+FLOAT_TILE = LEVEL.float_tile
 WIDEST_PACKED = 2048
 
 
@@ -46,14 +47,14 @@ def gemm_for(context: ExecutionContext) -> Gemm:
 class Multiplier:
     """a @ targets.T for many blocks a.
 
-    With AVX-512 the targets are packed into panels once, where BLAS would pack them on every call. The layout is that
+    On x86 the targets are packed into panels once, where BLAS would pack them on every call. The layout is that
     of Goto and van de Geijn, "Anatomy of High-Performance Matrix Multiplication", 2008.
     """
 
     def __init__(self, targets: Array, context: ExecutionContext, reused: bool = True) -> None:
         self.targets = frozen(targets)
         self.gemm = gemm_for(context)
-        can_pack = FLOAT_TILE in TILES and targets.dtype == np.float32 and targets.shape[1] <= WIDEST_PACKED
+        can_pack = BEATS_BLAS and targets.dtype == np.float32 and targets.shape[1] <= WIDEST_PACKED
         self.panels = self._pack(context) if reused and can_pack and self.gemm.is_on_cpu else None
 
     def _pack(self, context: ExecutionContext) -> Array:

@@ -11,7 +11,7 @@ from likewise.engine.driver import RankBlock, TopKSpec
 from likewise.engine.multiplying import Multiplier
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.kernels import selection
-from likewise.kernels.cpu import FLOAT_TILE, LEVEL
+from likewise.kernels.cpu import LEVEL
 from likewise.kernels.dense import shortlists
 from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.formulas import Formula
@@ -20,7 +20,7 @@ from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import LONGEST_BLOCK, SHORTEST_BLOCK, ExecutionContext, slices
 from likewise.runtime.memory import aligned
 
-TILE_ROWS = FLOAT_TILE.rows
+TILE_ROWS = LEVEL.float_tile.rows
 
 
 def repays_packing(rows: int, targets: Array) -> bool:

@@ -46,7 +46,6 @@ ALL_TILES = (
     _COARSE,
     Tile("neon-dot", ("dotprod",), 6, 2, 8, query_levels=127, query_bias=0, speed=110),
 )
-FLOAT_TILE = ALL_TILES[0]  # only the widest has a float32 version
 
 
 class Level(NamedTuple):
@@ -66,6 +65,11 @@ class Level(NamedTuple):
         """The tiles that it can run, fastest first."""
         return [tile for tile in ALL_TILES if set(tile.features) <= set(self.features) and not tile.is_coarse]
 
+    @property
+    def float_tile(self) -> Tile:
+        """The tile whose shape suits float32 products."""
+        return ALL_TILES[0] if "avx512f" in self.features else ALL_TILES[1]
+
 
 _V3 = ("avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
@@ -77,16 +81,22 @@ LEVELS = (  # the speeds were measured for avx512-vnni and avx2, and the others 
 )
 
 
-def _host_level() -> Level:
-    """Return the best level that Numba's target reaches, or else one for that target alone."""
+def _host_features() -> tuple[str, ...]:
     flags = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    features = tuple(flag[1:] for flag in flags.split(",") if flag.startswith("+"))
+    return tuple(flag[1:] for flag in flags.split(",") if flag.startswith("+"))
+
+
+def _host_level(features: tuple[str, ...]) -> Level:
+    """Return the best level that Numba's target reaches, or else one for that target alone."""
     reached = (level for level in LEVELS if set(level.features) <= set(features))
     name = config.CPU_NAME or llvm.get_host_cpu_name()
     return next(reached, Level(name, name, features, sums=4, float_speed=20, pair_speed=6, packing=1))
 
 
-LEVEL = _host_level()
+_HOST = _host_features()
+LEVEL = _host_level(_HOST)
+# The float tile beats BLAS on x86, unless BLAS has wider vectors than the level does.
+BEATS_BLAS = "fma" in LEVEL.features and ("avx512f" in LEVEL.features) == ("avx512f" in _HOST)
 
 
 def coarsened(tile: Tile, width: int) -> Tile:

@@ -36,6 +36,10 @@ def _safe_scale(peak: float) -> float:
     return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
 
 
+def _stored_count(rows: Matrix) -> int:
+    return stored_values(rows).size
+
+
 def _divided(rows: Matrix, scale: float) -> Matrix:
     values = (stored_values(rows) / np.float64(scale)).astype(rows.dtype)
     return rows.with_data(values) if isinstance(rows, CsrMatrix) else values
@@ -59,6 +63,7 @@ class GramOperator:
         self.backward: AnyMatrix = matrix if self.is_flipped else matrix.T
         self.rows: int = max(matrix.shape)
         self.columns: int = min(matrix.shape)
+        self.nnz = sum(each_block(matrix, _stored_count))
 
     def times(self, block: Array) -> Array:
         """Return X @ block."""

@@ -19,7 +19,7 @@ from likewise.kernels.dense.matrices import mirror_tile
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext, slices
 
-PIVOT = 384
+PIVOT = 192  # wider blocks waste more on the pivots themselves, and narrower ones wait for memory
 UNSTABLE = t"The penalty is too small for this data: the matrix has no stable inverse. Raise {Option('l2')}."
 
 

@@ -5,21 +5,25 @@ References
 Golub and Underwood, "The Block Lanczos Method for Computing Eigenvalues", 1977.
 Wu and Simon, "Thick-Restart Lanczos Method for Large Symmetric Eigenvalue Problems", 2000.
 Stathopoulos and Wu, "A Block Orthogonalization Procedure with Constant Synchronization Requirements", 2002.
+Lin, Saad and Yang, "Approximating Spectral Densities of Large Matrices", 2016.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from likewise.aliases import Array
 from likewise.errors import LikewiseError, Option
+from likewise.linalg.chebyshev import Operator, steepest
 from likewise.linalg.vectors import tall_algebra
 from likewise.runtime.context import ExecutionContext
 
 MOST_RESTARTS = 300
+PROBES = 8
+PROBE_STEPS = 7
 
-type Operator = Callable[[Array], Array]
 type Float = type[np.float32 | np.float64]
 
 
@@ -122,36 +126,78 @@ def basis_size(rank: int, block: int) -> int:
     return -(-max(3 * rank, rank + 8 * block) // block) * block + block
 
 
-def leading_eigenpairs(
-    apply: Operator,
-    size: int,
-    rank: int,
-    context: ExecutionContext,
-    *,
-    block: int,
-    dtype: Float,
-    tolerance: float,
-    seed: int,
-    deflated: float = 0.0,
-) -> tuple[Array, Array]:
-    """Return eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value.
+class Lanczos(NamedTuple):
+    """The search for the leading `rank` eigenpairs of an operator on vectors of this size."""
 
-    `deflated` is the largest eigenvalue that `apply` has projected away. Its rounding remains.
-    """
-    capacity = basis_size(rank, block)
-    kept = rank + max(rank // 4, 2 * block)
-    basis = _KrylovBasis(size, capacity, block, dtype, seed, context.quiet())
-    for _ in range(MOST_RESTARTS):
-        while basis.count + block <= capacity:
+    size: int
+    rank: int
+    block: int
+    dtype: Float
+    tolerance: float
+    seed: int
+    context: ExecutionContext
+
+    def eigenpairs(self, apply: Operator, most_degree: int = 1, deflated: float = 0.0) -> tuple[Array, Array]:
+        """Return eigenvalues, largest first, and their vectors, each with a residual under `tolerance` times its value.
+
+        `most_degree` is how many applications one step can afford. `deflated` is the largest eigenvalue that `apply`
+        has projected away. Its rounding remains.
+        """
+        if most_degree > 1 and (found := self._filtered(apply, most_degree)):
+            return found
+        for basis, values, coordinates in self._approximations(apply):
+            rounding = 8 * basis.precision * max(values[0], abs(values[0] * deflated) ** 0.5)
+            if self._have_converged(basis.residuals(coordinates) <= self.tolerance * values + rounding):
+                return values, basis.ritz_vectors(coordinates)
+        raise LikewiseError(
+            t"The SVD did not converge to a tolerance of {self.tolerance:g}. Pass a larger {Option('tolerance')}."
+        )
+
+    def _filtered(self, apply: Operator, most_degree: int) -> tuple[Array, Array] | None:
+        """Return the eigenpairs by way of a polynomial of the operator, or None if the spectrum suits none."""
+        most_spread = self.tolerance / (4 * float(np.finfo(self.dtype).eps))
+        polynomial = steepest(*self._rough_ends(apply), most_degree, most_spread)
+        if polynomial is None:
+            return None
+        for basis, values, coordinates in self._approximations(polynomial.of(apply)):
+            margins = values - polynomial.ripple
+            if not margins[-1] > max(values[0] / most_spread, polynomial.ripple / 4):  # the estimate was too high
+                return None
+            # The polynomial is convex beyond the cut, so this bounds the operator's own residuals.
+            if self._have_converged(basis.residuals(coordinates) <= self.tolerance * margins):
+                return polynomial.inverse(values), basis.ritz_vectors(coordinates)
+        return None
+
+    def _rough_ends(self, apply: Operator) -> tuple[float, float]:
+        """Return estimates of the first eigenvalue and of one a little past the last that is wanted.
+
+        A Ritz value stands for as great a share of all eigenvalues as its vector has of the random start.
+        """
+        basis = _KrylovBasis(self.size, PROBES * (PROBE_STEPS + 1), PROBES, self.dtype, self.seed, self.context.quiet())
+        for _ in range(PROBE_STEPS):
             basis.extend(apply)
-            context.meter.report(0.6 * (basis.count - block) / capacity)
-        values, coordinates = basis.ritz_pairs(kept)
-        rounding = 8 * basis.precision * max(values[0], abs(values[0] * deflated) ** 0.5)
-        has_converged = basis.residuals(coordinates[:, :rank]) <= tolerance * values[:rank] + rounding
-        context.meter.report(0.6 + 0.4 * has_converged.mean())
-        if has_converged.all():
-            return values[:rank], basis.ritz_vectors(coordinates[:, :rank])
-        basis.restart(values, coordinates)
-    raise LikewiseError(
-        t"The SVD did not converge to a tolerance of {tolerance:g}. Pass a larger {Option('tolerance')}."
-    )
+        values, coordinates = basis.ritz_pairs(PROBES * PROBE_STEPS)
+        counts = np.cumsum((coordinates[:PROBES] ** 2).mean(axis=0)) * self.size
+        return float(values[0]), float(values[np.searchsorted(counts, 1.5 * self.rank)])
+
+    def _approximations(self, apply: Operator) -> Iterator[tuple[_KrylovBasis, Array, Array]]:
+        """Yield the basis with ever better leading Ritz values and their coordinates."""
+        rank = self.rank
+        block = self.block
+        capacity = basis_size(rank, block)
+        kept = rank + max(rank // 4, 2 * block)
+        basis = _KrylovBasis(self.size, capacity, block, self.dtype, self.seed, self.context.quiet())
+        # Beside long vectors, an early look costs little.
+        stops = (capacity * 4 // 5, capacity * 9 // 10, capacity) if self.size > 16 * capacity else (capacity,)
+        for _ in range(MOST_RESTARTS):
+            for stop in stops:
+                while basis.count + block <= stop:
+                    basis.extend(apply)
+                    self.context.meter.report(0.6 * (basis.count - block) / capacity)
+                values, coordinates = basis.ritz_pairs(kept)
+                yield basis, values[:rank], coordinates[:, :rank]
+            basis.restart(values, coordinates)
+
+    def _have_converged(self, each: Array) -> bool:
+        self.context.meter.report(0.6 + 0.4 * each.mean())
+        return bool(each.all())

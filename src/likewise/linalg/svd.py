@@ -14,7 +14,7 @@ from likewise.aliases import Array
 from likewise.arrays.blocks import AnyMatrix
 from likewise.errors import Option
 from likewise.linalg.gram import CenteredGram, DeflatedGram, GramOperator, gram_operator
-from likewise.linalg.lanczos import Float, basis_size, leading_eigenpairs
+from likewise.linalg.lanczos import Float, Lanczos, basis_size
 from likewise.runtime.blas import lapack, serial_blas
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import require_memory
@@ -121,23 +121,21 @@ def _eigenpairs(
         if size <= 2 * basis or (not operator.is_sparse and size <= min(12 * basis, 2048)):
             return _eigenpairs_by_lapack(operator, rank, dtype, context)
         with serial_blas():
-            squares, right = leading_eigenpairs(
-                operator.gram_times,
-                size,
-                rank,
-                context,
-                block=block,
-                dtype=dtype,
-                tolerance=tolerance,
-                seed=seed,
-                deflated=deflated,
-            )
+            search = Lanczos(size, rank, block, dtype, tolerance, seed, context)
+            squares, right = search.eigenpairs(operator.gram_times, _most_degree(operator, rank), deflated)
         if _may_lack_copies(squares, block, tolerance):
             block *= 2
         elif dtype == np.float32 and squares[-1] < 1e-4 * squares[0]:  # squaring has cost the small values their digits
             dtype = np.float64
         else:
             return squares, right
+
+
+def _most_degree(operator: GramOperator | DeflatedGram, rank: int) -> int:
+    """Return how many products with the operator take about as long as orthogonalizing their result."""
+    if isinstance(operator, DeflatedGram) or operator.columns * rank < 500_000:
+        return 1
+    return min(1 + int(operator.columns * rank / (2.5 * max(operator.nnz, 1))), 4)
 
 
 def _block_size(rank: int) -> int:

@@ -30,7 +30,7 @@ def multiply_panels(
     `edge` is one tile of scratch.
     """
     height, width = edge.shape
-    group = width * (1 + 1500 // a.shape[1])  # targets that stay in the second cache while every row passes
+    group = width * (1 + 200_000 // panels[0].nbytes)  # targets that stay in the second cache while every row passes
     for first in range(left, right, group):
         for row in range(top, bottom, height):
             for column in range(first, min(first + group, right), width):

@@ -15,6 +15,7 @@ from numba.core.types import Type
 from numba.core.typing import Context
 from numba.extending import intrinsic
 
+from likewise.kernels import cpu
 from likewise.kernels.codegen import (
     I8,
     I16,
@@ -33,7 +34,7 @@ from likewise.kernels.codegen import (
     store_vector,
     unpacked,
 )
-from likewise.kernels.cpu import ALL_TILES, FLOAT_TILE, Tile
+from likewise.kernels.cpu import ALL_TILES, Tile
 
 SPAN = 64  # the targets that one test of a BLAS block covers
 _PAIRS = ir.VectorType(I16, 16)
@@ -98,11 +99,11 @@ def _sum_columns(
 def multiply_tile(
     typing: Context, queries: Type, row: Type, panel: Type, limit: Type, out: Type, top: Type, left: Type, adding: Type
 ) -> Definition:
-    """Multiply the queries from `row` by a float32 panel, with the widest tile, for `out` at (top, left).
+    """Multiply the queries from `row` by a float32 panel, for `out` at (top, left).
 
     The products are added to what is there, or replace it, kept within the limit.
     """
-    tile = FLOAT_TILE
+    tile = cpu.LEVEL.float_tile
 
     def emit(
         builder: IRBuilder,
