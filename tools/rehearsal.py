@@ -13,8 +13,6 @@ import pandas as pd
 from scipy import sparse
 
 import likewise as lw
-from likewise.engine import multiplying
-from likewise.kernels import cpu
 from tools import signatures
 
 random = np.random.default_rng(0)

@@ -13,6 +13,12 @@ from threadpoolctl import threadpool_info
 import likewise as lw
 from likewise.arrays.topk import concatenate_lists
 from likewise.engine import driver
+from likewise.engine.dense import TILES, DenseTargets
+from likewise.engine.pairwise import PairwiseProduct
+from likewise.engine.prefilters import packing_order
+from likewise.engine.sums import SumProduct, SumTargets
+from likewise.kernels.formulas import Formula
+from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 
 ROWS = np.random.default_rng(0).standard_normal((6000, 48), np.float32)
@@ -38,7 +44,8 @@ def test_users_who_all_share_one_item_need_little_memory():
 def test_a_file_larger_than_the_budget(tmp_path):
     np.save(tmp_path / "rows.npy", rows := np.tile(ROWS, (8, 1)) + np.arange(48_000, dtype=np.float32)[:, None] / 1e5)
     mapped, expected = np.load(tmp_path / "rows.npy", mmap_mode="r"), lw.neighbors(ROWS[:150], rows, k=5)
-    lw.similarity(ROWS[:150], mapped[:999])  # loading kernels takes memory too
+    for count in (8, 999):  # loading kernels takes memory too
+        lw.similarity(ROWS[:150], mapped[:count])
     lw.neighbors(ROWS[:150], mapped[:9999], memory="1MB")
     found, peak = peak_bytes(lambda: lw.neighbors(ROWS[:150], mapped, k=5, memory="3MB", threads=2))
     assert naive.same(found, expected)
@@ -84,3 +91,45 @@ def test_lists_that_fill_their_first_length_are_ranked_again(memory):
     assert np.diff(found.indptr).tolist() == kept.tolist()
     assert found.scores.tolist() == np.repeat(np.arange(60), kept).tolist()
     assert found.ids.tolist() == [rank for length in kept for rank in range(length)]
+
+
+def rows_of_many_lengths(dtype):
+    """Whole numbers, so that rows of different lengths tie exactly, and some rows of zeros."""
+    random = np.random.default_rng(0)
+    rows = random.integers(-2, 3, (5000, 6)) * random.choice([0, 1, 2, 3, 6], (5000, 1), p=[0.1, 0.6, 0.2, 0.09, 0.01])
+    return rows.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize("k", [1, 40])
+def test_targets_that_are_searched_longest_first(every_method, dtype, absolute, k):
+    rows = rows_of_many_lengths(dtype)
+    formula = Formula(absolute=absolute)
+    assert len(packing_order(rows, formula)) == len(rows)
+    allowed = frozen(np.arange(len(rows)) % 5 > 0)
+    spec = driver.TopKSpec(k, driver.one_exclusion_each(np.arange(300), len(rows)), allowed=allowed)
+    product = DenseTargets(frozen(rows), formula).against(frozen(rows[:300]), formula, dtype)
+    found = product.best(spec, ExecutionContext())
+    expected = PairwiseProduct.best(product, spec, ExecutionContext())
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.skipif(not TILES, reason="there is no tile for bytes")
+@pytest.mark.parametrize(("count", "k", "floor"), [(1, 5, -np.inf), (70, 5, -np.inf), (70, 400, -np.inf), (70, 50, 30)])
+def test_sums_of_products_and_other_scores(count, k, floor):
+    random = np.random.default_rng(k)
+    targets = rows_of_many_lengths(np.float32)[:700]
+    queries = random.integers(-2, 3, (count, 6)).astype(np.float32)
+    queries[3:5] = 0
+    addends = (random.integers(-20, 9, (count, 700)) * (random.random((count, 700)) < 0.2)).astype(np.float32)
+    allowed = frozen(np.arange(700) % 5 > 0)
+    spec = driver.TopKSpec(k, driver.one_exclusion_each(np.arange(count), 700), float(floor), allowed)
+    prepared = SumTargets(frozen(targets), TILES[0], ExecutionContext())
+    product = SumProduct(frozen(queries), prepared, lambda rows, out: np.add(out, addends[rows], out=out), 0)
+    scores, ids = product.best(spec, ExecutionContext())
+    for row, sums in enumerate(addends + queries @ targets.T):
+        order = [at for at in np.argsort(-sums, kind="stable") if allowed[at] and at != row and 0 != sums[at] >= floor]
+        assert ids[row][ids[row] >= 0].tolist() == order[:k]
+        assert scores[row][ids[row] >= 0].tolist() == sums[order[:k]].tolist()

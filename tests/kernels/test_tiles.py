@@ -18,7 +18,7 @@ def test_packed_products_equal_numpys(monkeypatch, width):
     a = random.standard_normal((20, width), np.float32)
     b = random.standard_normal((150, width), np.float32)
     multiplier = multiplying.Multiplier(b, ExecutionContext())
-    assert multiplier.panels is not None
+    assert multiplier.panels.size == 192 * width  # whole spans, which shortlisting reads
     out = np.empty((20, 150), np.float32)
     multiplier.write(a, out, slice(0, 20), slice(0, 150), clipped=True)
     expected = np.clip(a @ b.T, -1, 1)

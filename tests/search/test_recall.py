@@ -141,3 +141,16 @@ def test_rows_of_odd_lengths_do_no_harm(measure, factor):
     rows[::50] *= factor
     found = lw.Index(rows, measure).neighbors(queries, recall=0.9)
     assert recall_of(found, lw.neighbors(queries, rows, measure=measure), measure == "euclidean") >= 0.89
+
+
+def test_dot_products_of_rows_of_many_lengths_before_and_after_saving(tmp_path):
+    queries, rows = np.split(draw("clustered"), [QUERIES])
+    rows = rows * np.random.default_rng(0).uniform(0.4, 1.4, (COUNT, 1)).astype(np.float32)
+    index = lw.Index(rows, "dot", recall=0.9)
+    index.save(tmp_path / "index.likewise")
+    exact = np.sort(queries @ rows.T, axis=1)[:, :-11:-1]
+    for each in (index, lw.Index.load(tmp_path / "index.likewise")):
+        assert each.summary["cells"]
+        found = each.neighbors(queries, recall=1)
+        np.testing.assert_allclose(found.scores, exact.ravel(), rtol=1e-5)
+        assert recall_of(each.neighbors(queries), found) >= 0.89

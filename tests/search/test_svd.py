@@ -3,6 +3,8 @@ import pytest
 from scipy import sparse
 
 import likewise as lw
+from likewise.linalg import lanczos, svd
+from likewise.linalg.chebyshev import Chebyshev
 
 RANDOM = np.random.default_rng(0)
 
@@ -43,8 +45,26 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float32, 1e-4), (np.float64, 1e-7)])
-def test_the_solver_equals_lapack(name, dtype, slack):
+@pytest.mark.parametrize("most_degree", [1, 4])
+def test_the_solver_equals_lapack(monkeypatch, name, dtype, slack, most_degree):
+    monkeypatch.setattr(svd, "_most_degree", lambda *_: most_degree)
     check(CASES[name]().astype(dtype), 22, slack)
+
+
+@pytest.mark.parametrize(("share", "is_filtered"), [(0.8, True), (1.02, False)])
+def test_residuals_keep_their_tolerance_wherever_the_filter_cuts(monkeypatch, share, is_filtered):
+    matrix = CASES["sparse"]().astype(np.float32)
+    squares = np.linalg.svd(matrix.toarray(), compute_uv=False) ** 2
+    inverted = []
+    inverse = Chebyshev.inverse
+    monkeypatch.setattr(svd, "_most_degree", lambda *_: 3)
+    monkeypatch.setattr(lanczos, "steepest", lambda *_: Chebyshev(3, float(share * squares[21]), float(squares[0])))
+    monkeypatch.setattr(Chebyshev, "inverse", lambda *args: inverted.append(inverse(*args)) or inverted[-1])
+    low = lw.svd(matrix, 22)
+    residuals = np.linalg.norm(matrix @ (matrix.T @ low.U) - low.U * low.s**2, axis=0)
+    assert (residuals <= 4e-3 * low.s**2).all()
+    assert bool(inverted) == is_filtered
+    np.testing.assert_allclose(inverted[0] if is_filtered else low.s**2, squares[:22], rtol=1e-4)
 
 
 @pytest.mark.parametrize("values", [np.linspace(2, 1, 90), 0.9 ** np.arange(90), 0.5 ** np.arange(90), [3, 2]])

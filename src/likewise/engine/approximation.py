@@ -70,7 +70,7 @@ class Approximation:
         exact = targets.prefilters(context)[0]
         if not isinstance(exact, BytePrefilter):
             return None
-        stats = exact.row_stats
+        stats = exact.stats_by_id()
         if stats[:, LENGTH].max() > WIDEST_RANGE * exact.centering.length:
             return None
         # Rounding errors are a fingerprint: equal rows have equal ones, and others seldom do.

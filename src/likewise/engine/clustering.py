@@ -41,18 +41,14 @@ class Centers:
 
     def rated(self, queries: EncodedQueries) -> Iterator[tuple[slice, Array]]:
         """Yield some of the queries at a time, and how close each center is. The padding after the last is lowest."""
-        own = self.prefilter
         count = len(queries.codes)
-        height = own.tile.rows if count > 1 else 1
         factors = queries.row_stats[:, SCALE]
         if self._is_distance:
             factors = factors * queries.row_stats[:, LENGTH] / self._unit
         factors = factors.astype(np.float32)
         closeness = np.empty((min(count, RATED_TOGETHER), len(self._biases)), np.float32)
-        scratch = (np.empty((height, own.tile.width), np.float32), np.zeros(height, np.int64))
-        operands = (own.panels, own.offsets, own.terms, self._biases, *scratch, closeness)
         for rows in slices(count, RATED_TOGETHER):
-            cells.rate_cells(own.tile.tag(height), queries.codes[rows], queries.terms, factors[rows], *operands)
+            self.prefilter.estimate(queries, rows, factors, self._biases, closeness)
             yield rows, closeness[: rows.stop - rows.start]
 
     def each(self, rows: Array, action: Callable[[slice, Array], None], context: ExecutionContext) -> None:
@@ -113,5 +109,5 @@ def cluster(
     if formula.kind != DOT:
         return centers, homes
     longest = np.zeros(count, rows.dtype)  # a cell's best product is that of its longest rows
-    np.maximum.at(longest, homes[:, 0], like.row_stats[:, LENGTH].astype(rows.dtype))
+    np.maximum.at(longest, homes[:, 0], like.stats_by_id()[:, LENGTH].astype(rows.dtype))
     return centers * longest[:, None], homes

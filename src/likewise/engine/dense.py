@@ -16,7 +16,7 @@ from likewise.engine.filling import fill_by_tiles
 from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.prefiltering import PrefilteredProduct
-from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, PackedRows, Prefilter, pack_rows
+from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, PackedRows, Prefilter, pack_rows, packing_order
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels.cpu import LEVEL
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
@@ -101,8 +101,11 @@ class DenseTargets:
         floats = [FloatPrefilter(self.rows, self.formula, centering, dtype) for dtype in (np.float32, np.float64)]
         if not TILES or self.rows.shape[1] > WIDEST_FOR_BYTES:
             return [*floats]
-        packed = self.packed or pack_rows(self.rows, self.formula, centering, TILES[0], context.quiet())
-        return [BytePrefilter(packed, self.formula, TILES[0]), *floats]
+        if self.packed is not None:
+            return [BytePrefilter(self.packed, self.formula, TILES[0]), *floats]
+        order = packing_order(self.rows, self.formula)
+        packed = pack_rows(self.rows, self.formula, centering, TILES[0], context.quiet(), order if len(order) else None)
+        return [BytePrefilter(packed, self.formula, TILES[0], order), *floats]
 
     def against(self, queries: Array, formula: Formula, dtype: DTypeLike) -> DenseProduct:
         """Return the product of some queries with these targets."""

@@ -70,7 +70,7 @@ class Product(ABC):
     """The scores of some queries against some targets, not yet computed.
 
     A subclass says what a query costs and how to score a block. One that can rank without holding whole rows of scores
-    overrides `block_ranker` too.
+    overrides `block_ranker`, and needs no `block_scorer` if it is only ever ranked.
     """
 
     shape: tuple[int, int]
@@ -81,9 +81,9 @@ class Product(ABC):
     def work(self) -> float | Array:
         """Return the rough nanoseconds that each query takes."""
 
-    @abstractmethod
     def block_scorer(self) -> ScoreBlock:
         """Return a function that scores blocks, with scratch space for one thread."""
+        raise NotImplementedError
 
     def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
         """Return the blocks of queries and the parts of the targets. A k of 0 means that every score is wanted."""

@@ -7,6 +7,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.kernels.cpu import BEATS_BLAS, LEVEL
 from likewise.kernels.dense import matrices
+from likewise.kernels.dense.tiles import SPAN
 from likewise.kernels.jit import frozen
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned
@@ -59,7 +60,8 @@ class Multiplier:
 
     def _pack(self, context: ExecutionContext) -> Array:
         count, width = self.targets.shape
-        panels = aligned((-(-count // FLOAT_TILE.width), width, FLOAT_TILE.width), np.float32)
+        padded = -(-count // SPAN) * SPAN  # callers may ask for whole spans
+        panels = aligned((padded // FLOAT_TILE.width, width, FLOAT_TILE.width), np.float32)
 
         def pack(block: slice) -> None:
             matrices.pack_panels(self.targets[block.start * FLOAT_TILE.width :], panels[block])

@@ -51,6 +51,7 @@ class PrefilteredProduct(PairwiseProduct):
             formula=self.formula,
             centering=prefilter.centering,
             floor=spec.floor,
+            lead=0 if len(prefilter.order) else 1,
             pools=pools(len(encoded.row_stats), spec.k, self.dtype),
             best_scores=scores[rows],
             best_ids=ids[rows],

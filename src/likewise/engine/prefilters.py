@@ -13,15 +13,18 @@ from likewise.engine.driver import ALLOW_ALL
 from likewise.kernels.cpu import Tile
 from likewise.kernels.dense import bounds
 from likewise.kernels.dense.bounds import ERROR, SIZE, Centering
+from likewise.kernels.dense.estimates import estimate_all
 from likewise.kernels.dense.prefilter import QueryBlock, prefilter_bytes, prefilter_floats
 from likewise.kernels.dense.tiles import LONGEST_COARSE, SPAN
-from likewise.kernels.formulas import Formula
+from likewise.kernels.formulas import DOT, Formula
 from likewise.kernels.jit import frozen
 from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import aligned
 
 BLOCK_TARGETS = 2048
+BY_ID = frozen(np.empty(0, np.int32))
+_NO_REACHES = frozen(np.empty(0, np.float32))
 
 type Prefilter = BytePrefilter | FloatPrefilter
 
@@ -49,6 +52,8 @@ def _rule_out(terms: Array, allowed: Array) -> None:
 
 class FloatPrefilter:
     """Blocked BLAS. Targets are encoded block by block, which costs little beside the product and no memory."""
+
+    order = BY_ID
 
     def __init__(
         self, targets: Array, formula: Formula, centering: Centering, dtype: DTypeLike, allowed: Array = ALLOW_ALL
@@ -146,23 +151,47 @@ def pack_rows(
     return PackedRows(tile.name, centering, frozen(panels), frozen(offsets), frozen(row_stats))
 
 
-class BytePrefilter:
-    """Packed targets, and their half of the test."""
+def packing_order(targets: Array, formula: Formula) -> Array:
+    """Return the targets' ids from the longest to the shortest if a search could then stop early, or else `BY_ID`."""
+    if formula.kind != DOT or len(targets) < 2048:
+        return BY_ID
+    sample = targets[:: len(targets) // 256]
+    with np.errstate(over="ignore"):
+        squares = np.sort(np.einsum("ij,ij->i", sample, sample))
+        if not squares[-8] > 3 * squares[len(squares) // 4]:
+            return BY_ID
+        return frozen(np.argsort(-np.einsum("ij,ij->i", targets, targets)), np.int32)
 
-    def __init__(self, packed: PackedRows, formula: Formula, tile: Tile) -> None:
+
+def _least_reaches(terms: Array, width: int) -> Array:
+    """Return for each panel the least reach from there on, which is that of the longest row."""
+    reaches = np.where(terms[1] >= 0, terms[3], np.inf).reshape(-1, width).min(axis=1)
+    return frozen(np.minimum.accumulate(reaches[::-1])[::-1])
+
+
+class BytePrefilter:
+    """Packed targets, and their half of the test. `order` is that in which they were packed."""
+
+    def __init__(self, packed: PackedRows, formula: Formula, tile: Tile, order: Array = BY_ID) -> None:
         self.packed = packed
+        self.order = order
         self.formula = formula
         self.tile = tile
         _, self.centering, self.panels, self.offsets, self.row_stats = packed
         self.pair_work = 4 * self.panels.shape[1] / tile.speed + 0.05
         self.terms = _target_terms(self.row_stats, formula, self.centering, np.float32)
         self.worst_error = float(self.row_stats[:, ERROR].max())
+        self.reaches = _least_reaches(self.terms, tile.width) if len(order) else _NO_REACHES
+
+    def stats_by_id(self) -> Array:
+        """Return the targets' stats in the order of their ids, however they were packed."""
+        return self.row_stats[np.argsort(self.order)] if len(self.order) else self.row_stats
 
     def allowing(self, allowed: Array) -> BytePrefilter:
         """Return a prefilter that passes only these targets, and shares the packed bytes."""
         narrowed = object.__new__(BytePrefilter)
         vars(narrowed).update(vars(self), terms=self.terms.copy())
-        _rule_out(narrowed.terms, allowed)
+        _rule_out(narrowed.terms, allowed[self.order] if len(self.order) else allowed)
         return narrowed
 
     def encode(self, queries: Array, apart: bool = False) -> EncodedQueries:
@@ -179,19 +208,27 @@ class BytePrefilter:
         terms[count:, 3] = np.inf  # a limit that nothing reaches, for the padding
         return EncodedQueries(codes, row_stats, terms)
 
+    def estimate(self, queries: EncodedQueries, rows: slice, factors: Array, biases: Array, out: Array) -> None:
+        """Write the estimates of some queries that were encoded apart, each times its factor, plus the biases."""
+        height = self.tile.rows if len(queries.codes) > 1 else 1
+        scratch = (np.empty((height, self.tile.width), np.float32), np.zeros(height, np.int64))
+        operands = (self.panels, self.offsets, self.terms, biases, *scratch, out)
+        estimate_all(self.tile.tag(height), queries.codes[rows], queries.terms, factors[rows], *operands)
+
     def sweep(self, block: QueryBlock, codes: Array, part: slice) -> Iterator[int]:
         """Test the targets in `part` against the block, yielding now and then how many have been tested."""
         tile = self.tile
         height = codes.shape[2]
         scratch = (np.empty((height, tile.width), np.float32), np.zeros(height, np.int64))
         operands = (tile.tag(height), codes, self.panels, self.offsets, self.terms, self.row_stats)
+        by_length = (self.order, self.reaches)
         begin = part.start // tile.width
         end = -(-part.stop // tile.width)
         step = max(BLOCK_TARGETS, 2**18 // len(block.queries)) // tile.width
         first = begin
         while first < end:
             last = min(first + step, end)
-            prefilter_bytes(block, *operands, first, last, first == begin, last == end, *scratch)
+            prefilter_bytes(block, *operands, *by_length, first, last, first == begin, last == end, *scratch)
             yield (last - begin) * tile.width
             first = last
             step *= 2

@@ -1,5 +1,8 @@
 """Portable vector operations that the compiler would not find by itself. None of them tests its arrays' bounds."""
 
+import itertools
+from collections.abc import Sequence
+
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
@@ -16,6 +19,7 @@ from likewise.kernels.codegen import (
     ArrayStruct,
     Definition,
     call,
+    clamped_index,
     extent,
     flat_index,
     flip_negatives,
@@ -137,6 +141,40 @@ def add_strip(
         store_vector(builder, builder.load(strip), total.data, start)
 
     return types.void(columns, values, dense, types.int64, total, lanes), unpacked(emit)
+
+
+@intrinsic
+def four_products(typing: Context, rows: Type, start: Type, dense: Type, vector: Type, out: Type) -> Definition:
+    """Set out[start + i] to dense[rows[start + i]] @ vector, for i up to 4. Past the end, the last row repeats.
+
+    The width must be a multiple of 16.
+    """
+
+    def emit(
+        builder: IRBuilder, rows: ArrayStruct, start: Value, dense: ArrayStruct, vector: ArrayStruct, out: ArrayStruct
+    ) -> None:
+        width = extent(builder, dense, 1)
+        numbers = (load_element(builder, rows.data, clamped_index(builder, start, i, rows.nitems)) for i in range(4))
+        lines = [builder.gep(dense.data, [builder.mul(builder.zext(number, I64), width)]) for number in numbers]
+        sums = [cgutils.alloca_once_value(builder, ir.VectorType(out.data.type.pointee, 16)(None)) for _ in lines]
+        with cgutils.for_range_slice(builder, I64(0), width, I64(16)) as (at, _):
+            shared = load_vector(builder, vector.data, at, 16)
+            for total, line in zip(sums, lines, strict=True):
+                builder.store(
+                    multiply_add(builder, builder.load(total), shared, load_vector(builder, line, at, 16)), total
+                )
+
+        def folded(a: Value, b: Value, *orders: Sequence[int]) -> Value:
+            return builder.fadd(*(builder.shuffle_vector(a, b, ir.VectorType(I32, len(o))(list(o))) for o in orders))
+
+        totals = [builder.load(total) for total in sums]
+        for lanes in (8, 4):
+            totals = [folded(total, total, range(lanes), range(lanes, 2 * lanes)) for total in totals]
+        while len(totals) > 1:
+            totals = [folded(a, b, (0, 2, 4, 6), (1, 3, 5, 7)) for a, b in itertools.batched(totals, 2, strict=True)]
+        store_vector(builder, totals[0], out.data, start)
+
+    return types.void(rows, types.int64, dense, vector, out), unpacked(emit)
 
 
 @intrinsic

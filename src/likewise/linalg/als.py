@@ -92,7 +92,7 @@ def solve(
     pulls = frozen(pulls)
 
     def worker(blocks: Iterator[slice]) -> None:
-        scratch = (np.empty(min(weights.width, len(wanted)), np.float32), aligned((5, rank), np.float32))
+        scratch = (np.empty(min(weights.width, len(wanted)) + 3, np.float32), aligned((5, rank), np.float32))
         for block in blocks:
             solve_rows(weights, wanted, block.start, *system, steps, TOLERANCE, pulls, *scratch, solutions[block])
 

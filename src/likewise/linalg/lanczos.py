@@ -159,7 +159,7 @@ class Lanczos(NamedTuple):
         polynomial = steepest(*self._rough_ends(apply), most_degree, most_spread)
         if polynomial is None:
             return None
-        for basis, values, coordinates in self._approximations(polynomial.of(apply)):
+        for basis, values, coordinates in self._approximations(polynomial.of(apply), polynomial.degree):
             margins = values - polynomial.ripple
             if not margins[-1] > max(values[0] / most_spread, polynomial.ripple / 4):  # the estimate was too high
                 return None
@@ -180,15 +180,18 @@ class Lanczos(NamedTuple):
         counts = np.cumsum((coordinates[:PROBES] ** 2).mean(axis=0)) * self.size
         return float(values[0]), float(values[np.searchsorted(counts, 1.5 * self.rank)])
 
-    def _approximations(self, apply: Operator) -> Iterator[tuple[_KrylovBasis, Array, Array]]:
+    def _approximations(self, apply: Operator, degree: int = 1) -> Iterator[tuple[_KrylovBasis, Array, Array]]:
         """Yield the basis with ever better leading Ritz values and their coordinates."""
         rank = self.rank
         block = self.block
         capacity = basis_size(rank, block)
         kept = rank + max(rank // 4, 2 * block)
         basis = _KrylovBasis(self.size, capacity, block, self.dtype, self.seed, self.context.quiet())
-        # Beside long vectors, an early look costs little.
-        stops = (capacity * 4 // 5, capacity * 9 // 10, capacity) if self.size > 16 * capacity else (capacity,)
+        # A steep polynomial converges before the basis is full, and beside long vectors a look costs little.
+        may_look = degree > 1 and self.size > 8 * capacity
+        earliest = kept + 2 * block  # after a restart, residuals are only known once a step is taken
+        first_look = max(int(rank * (1.3 + 4 / degree)), earliest) if may_look else capacity
+        stops = [*range(first_look, capacity - block, max(2 * block, rank // 4)), capacity]
         for _ in range(MOST_RESTARTS):
             for stop in stops:
                 while basis.count + block <= stop:

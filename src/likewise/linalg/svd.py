@@ -52,7 +52,7 @@ def decompose(
     rows, columns = operator.forward.shape
     dtype = operator.dtype
     rank = min(rank, columns)
-    floats = 3 * rows * rank + columns * min(basis_size(rank, 32), 3 * columns)
+    floats = 3 * rows * rank + columns * min(basis_size(rank, 64), 3 * columns)
     require_memory(floats * dtype.itemsize, f"An SVD of rank {rank:,}", _REMEDY)
 
     is_slender = rows > 4 * columns and columns <= 2048  # its Gram matrix is cheap and small
@@ -135,12 +135,12 @@ def _most_degree(operator: GramOperator | DeflatedGram, rank: int) -> int:
     """Return how many products with the operator take about as long as orthogonalizing their result."""
     if isinstance(operator, DeflatedGram) or operator.columns * rank < 500_000:
         return 1
-    return min(1 + int(operator.columns * rank / (2.5 * max(operator.nnz, 1))), 4)
+    return min(1 + int(operator.columns * rank / (2.5 * max(operator.nnz, 1))), 6)
 
 
 def _block_size(rank: int) -> int:
     if rank > 96:
-        return 32
+        return 64 if rank > 512 else 32
     return 16 if rank > 16 else 8
 
 

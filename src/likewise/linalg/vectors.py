@@ -6,16 +6,26 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from likewise.aliases import Array
+from likewise.engine.multiplying import Multiplier
 from likewise.runtime.context import ExecutionContext, slices
 from likewise.runtime.memory import aligned_copy
+
+CACHED_ROWS = 480
 
 
 def tall_product(tall: Array, small: Array, context: ExecutionContext, out: Array | None = None) -> Array:
     """Return tall @ small. `out` may overlap `tall`."""
     result = np.empty((len(tall), small.shape[1]), tall.dtype) if out is None else out
+    repays_packing = len(tall) > 4096 and small.shape[1] >= 64 and result.flags.c_contiguous
+    panels = Multiplier(small.T, ExecutionContext(threads=1)) if repays_packing and small.dtype == tall.dtype else None
 
     def multiply(rows: slice) -> None:
-        result[rows] = tall[rows] @ small
+        if panels is None:
+            result[rows] = tall[rows] @ small
+            return
+        for part in slices(rows.stop - rows.start, CACHED_ROWS):
+            own = tall[rows][part].copy()
+            panels.write(own, result[rows][part], slice(0, len(own)), slice(0, small.shape[1]))
 
     context.each(_row_blocks(tall, small.shape[1]), multiply)
     return result

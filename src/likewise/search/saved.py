@@ -70,7 +70,7 @@ class SavedIndex:
         )
         dense = targets.searcher.dense_targets(context)
         if dense is not None and isinstance(prefilter := dense.prefilters(context)[0], BytePrefilter):
-            saved.packed = prefilter.packed
+            saved.packed = None if len(prefilter.order) else prefilter.packed  # a file holds rows by id
         if approximation := targets.searcher.approximation:
             saved.cells = approximation.cells
             saved.packed_cells = approximation.targets.prefilter.packed
@@ -102,8 +102,8 @@ class SavedIndex:
         rows = Operand(values, self.ids, self.columns, **self.traits)
         targets = LabeledTargets(rows, Comparison(**self.comparison), InputRules.of(self.rules), keep=True)  # type: ignore[arg-type]
         dense = targets.searcher.dense_targets(context)
-        if dense is not None and self.packed is not None and TILES:
-            dense.packed = _usable(self.packed, count, width, TILES[0])
+        if dense is not None and TILES:
+            dense.packed = self.packed and _usable(self.packed, count, width, TILES[0])
             if self.cells is not None:
                 _require_sound(self.cells, dense.rows)
                 slots = lay_out(self.cells.homes, len(self.cells.centers), TILES[0].width)[1]

@@ -10,45 +10,11 @@ from likewise.aliases import Array
 from likewise.kernels.cpu import TileTag
 from likewise.kernels.dense.prefilter import COUNT, QueryBlock, add_to_pool, tighten_all
 from likewise.kernels.dense.tiles import prefilter_tile
-from likewise.kernels.intrinsics import add_product, indices_of, like, lowest_bit, on_stack, to_key
+from likewise.kernels.intrinsics import add_product, indices_of, like, lowest_bit, to_key
 from likewise.kernels.jit import inline, kernel
 from likewise.kernels.selection import CandidateBuffer, estimate_threshold, find_cutoff, list_reaching, no_key
 
-TALLEST = 8  # no tile has more rows
 CONTENDERS = 16  # the nearest cells, among which a row's second is chosen
-
-
-@kernel
-def rate_cells(
-    tag: TileTag,
-    codes: Array,
-    query_terms: Array,
-    factors: Array,
-    panels: Array,
-    offsets: Array,
-    terms: Array,
-    biases: Array,
-    estimates: Array,
-    masks: Array,
-    closeness: Array,
-) -> None:
-    """Write for each query and center the tile's estimate, times the query's factor, plus the center's bias."""
-    height, width = estimates.shape
-    chosen = on_stack(0, (TALLEST,))
-    for panel in range(len(panels)):
-        start = panel * width
-        own_biases = biases[start:]
-        for top in range(0, len(codes), height):
-            for row in range(height):
-                chosen[row] = min(top + row, len(codes) - 1)
-            prefilter_tile(
-                tag, codes, panels[panel], offsets, terms, query_terms, chosen, start, False, estimates, masks
-            )
-            for row in range(min(height, len(codes) - top)):
-                line = closeness[top + row, start:]
-                factor = factors[top + row]
-                for lane in range(width):
-                    line[lane] = estimates[row, lane] * factor + own_biases[lane]
 
 
 @kernel

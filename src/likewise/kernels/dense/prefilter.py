@@ -1,7 +1,10 @@
 """Exact dense top-k: prefilter every pair cheaply, pool those that may belong, and rescore as few as possible.
 
-Targets arrive in order. A query's pool holds a lower and an upper bound for each candidate, and the k-th best lower
-bound is the threshold that later targets must beat. Rescoring waits until the pool is crowded or the search ends.
+A query's pool holds a lower and an upper bound for each candidate, and the k-th best lower bound is the threshold that
+later targets must reach. Rescoring waits until the pool is crowded or the search ends.
+
+Targets arrive by id or, for a dot product, longest first. A query then stops where the rest are too short to reach its
+threshold, as in Teflioudi, Gemulla and Mykytiuk, "LEMP: Fast Retrieval of Large Entries in a Matrix Product", 2015.
 """
 
 from typing import NamedTuple
@@ -19,9 +22,10 @@ from likewise.kernels.formulas import Formula
 from likewise.kernels.intrinsics import from_key, like, lowest_bit, on_stack, to_key
 from likewise.kernels.jit import Csr, helper, inline, kernel
 from likewise.kernels.selection import CandidateBuffer, candidates, find_cutoff, keep_best, no_key
+from likewise.kernels.sparse.products import find_entry
 
-# A pool's state: its size, the size at which to prune, the next exclusion, and the threshold as a key.
-COUNT, LIMIT, CURSOR, NEEDED = range(4)
+# A pool's state: its size, the size at which to prune, and the threshold as a key.
+COUNT, LIMIT, NEEDED = range(3)
 
 
 class Pools(NamedTuple):
@@ -46,6 +50,7 @@ class QueryBlock(NamedTuple):
     formula: Formula
     centering: Centering
     floor: float
+    lead: int  # by how many keys a later target must win: 1 where they arrive by id, since it then loses ties
     pools: Pools
     best_scores: Array
     best_ids: Array
@@ -61,12 +66,12 @@ def pools(rows: int, k: int, dtype: DTypeLike) -> Pools:
     found = candidates(pool_capacity(k), dtype)
     bounds = np.empty((2, rows, pool_capacity(k)), found.keys.dtype)
     ids = np.empty(bounds.shape[1:], np.int32)
-    state = np.empty((rows, 4), np.int64)
+    state = np.empty((rows, 3), np.int64)
     return Pools(bounds[0], bounds[1], ids, state, found, np.zeros(1, np.int64))
 
 
 @helper
-def _prune(pools: Pools, row: int, k: int, floor: int) -> int:
+def _prune(pools: Pools, row: int, k: int, floor: int, lead: int) -> int:
     """Drop the candidates that k others surely beat, and return the bound that says so."""
     lows = pools.lows[row]
     highs = pools.highs[row]
@@ -83,8 +88,8 @@ def _prune(pools: Pools, row: int, k: int, floor: int) -> int:
         lows[kept], highs[kept], ids[kept] = lows[at], high, ids[at]
         kept += np.uint64(high >= cutoff)
     state[COUNT] = kept
-    if cutoff > floor:  # later targets lose ties, so they must do better
-        state[NEEDED] = max(state[NEEDED], cutoff + 1)
+    if cutoff > floor:
+        state[NEEDED] = max(state[NEEDED], cutoff + lead)
     return cutoff
 
 
@@ -120,10 +125,10 @@ def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
     state = pools.state[row]
     capacity = pools.ids.shape[1]
     floor = to_key(like(best_scores, block.floor))
-    cutoff = _prune(pools, row, k, floor)
+    cutoff = _prune(pools, row, k, floor, block.lead)
     if finish or state[COUNT] > capacity * 2 // 3:
         _rescore(block, row, cutoff)  # the likeliest first: their exact scores rule out most of the rest
-        _prune(pools, row, k, floor)
+        _prune(pools, row, k, floor, block.lead)
         _rescore(block, row, no_key(pools.lows))
         for at in range(state[COUNT]):
             pools.found.keys[at], pools.found.ids[at] = pools.lows[row, at], pools.ids[row, at]
@@ -132,7 +137,7 @@ def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
             pools.lows[row, at] = pools.highs[row, at] = to_key(best_scores[at])
             pools.ids[row, at] = best_ids[at]
         if state[COUNT] == k:
-            state[NEEDED] = max(state[NEEDED], to_key(best_scores[k - 1]) + 1)
+            state[NEEDED] = max(state[NEEDED], to_key(best_scores[k - 1]) + block.lead)
     state[LIMIT] = min(state[COUNT] + state[COUNT] // 2 + k // 2 + 32, capacity)
     # The least real score that rounds to the needed key.
     below = from_key(like(pools.lows, state[NEEDED] - 1))
@@ -145,13 +150,8 @@ def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
 @inline
 def _offer(block: QueryBlock, row: int, target: int, target_stats: Array, estimate: float) -> None:
     """Pool a target that passed the test, unless it is excluded."""
-    excluded = block.excluded
-    state = block.pools.state[row]
-    while state[CURSOR] < excluded.indptr[row + 1] and excluded.indices[state[CURSOR]] <= target:
-        state[CURSOR] += 1
-        if excluded.indices[state[CURSOR] - 1] == target:
-            return
-    add_to_pool(block, row, target, target_stats, estimate)
+    if find_entry(block.excluded, row, target) < 0:
+        add_to_pool(block, row, target, target_stats, estimate)
 
 
 @inline
@@ -177,10 +177,18 @@ def tighten_all(block: QueryBlock, finish: bool) -> None:
     for row in range(len(block.queries)):
         if not finish:
             state = block.pools.state[row]
-            state[CURSOR] = block.excluded.indptr[row]
             state[COUNT] = 0
             state[NEEDED] = to_key(like(block.best_scores, block.floor))
         _tighten(block, row, finish)
+
+
+@inline
+def _are_settled(query_terms: Array, reach: float) -> bool:
+    """Return whether no target of at least this reach can pass for any of these queries, even at a cosine of 1."""
+    are_settled = True
+    for row in range(len(query_terms)):
+        are_settled &= (query_terms[row, 2] * reach < -1.001) | (query_terms[row, 3] == np.inf)
+    return are_settled
 
 
 @kernel
@@ -192,6 +200,8 @@ def prefilter_bytes(
     offsets: Array,
     target_terms: Array,
     target_stats: Array,
+    order: Array,
+    reaches: Array,
     first: int,
     last: int,
     is_first: bool,
@@ -202,15 +212,23 @@ def prefilter_bytes(
     """Test the panels from `first` to `last` against every query, and pool the pairs that pass.
 
     A panel stays in the nearest cache meanwhile. `estimates` and `masks` are scratch for one tile. The first call of a
-    search starts the pools, and the last writes the rankings.
+    search starts the pools, and the last writes the rankings. Targets that are packed by length have their ids in
+    `order`, and in `reaches` the least reach from each panel on. Otherwise both are empty.
     """
     tile_rows, width = estimates.shape
     if is_first:
         tighten_all(block, not is_first)
     for panel in range(first, last):
         start = panel * width
+        if len(reaches) and panel % 16 == 0 and _are_settled(block.query_terms, reaches[panel]):
+            break
+        if len(reaches) and start >= 256 and panel & (panel - 1) == 0:  # few pass, so thresholds would grow stale
+            for row in range(len(block.queries)):
+                _tighten(block, row, np.bool_(False))
         for tile in range(len(codes)):
             top = tile * tile_rows
+            if len(reaches) and _are_settled(block.query_terms[top : top + tile_rows], reaches[panel]):
+                continue
             any_passed = prefilter_tile(
                 tag,
                 codes[tile],
@@ -230,8 +248,10 @@ def prefilter_bytes(
                     while mask:
                         lane = lowest_bit(mask)
                         mask &= mask - 1
-                        if target_terms[1, start + lane] >= 0:
-                            _offer(block, top + row, start + lane, target_stats[start + lane], estimates[row, lane])
+                        slot = start + lane
+                        if target_terms[1, slot] >= 0:
+                            target = np.int64(order[slot]) if len(order) else slot
+                            _offer(block, top + row, target, target_stats[slot], estimates[row, lane])
     if is_last:
         tighten_all(block, is_last)
 

@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from likewise.aliases import Array
-from likewise.kernels.intrinsics import indices_of, values_of
+from likewise.kernels.intrinsics import indices_of, on_stack, values_of
 from likewise.kernels.jit import Csr, helper, kernel
+from likewise.kernels.simd import four_products
 from likewise.kernels.sparse.least_squares import add_weighted_rows, dot
 
 
@@ -24,6 +27,7 @@ def affinities(histories: Csr, candidates: Csr, start: int, stop: int, vectors: 
     They are its largest and its mean cosine with the history's items, a soft count of the close ones, and its cosines
     with the history's centroid and with the candidates' own. `sums` is scratch for two vectors.
     """
+    cosines = on_stack(np.float32(0), (4,))
     for row in range(start, stop):
         items = indices_of(histories, row)
         weights = values_of(histories, row)
@@ -36,12 +40,13 @@ def affinities(histories: Csr, candidates: Csr, start: int, stop: int, vectors: 
             vector = vectors[candidates.indices[at]]
             nearest = 0.0
             close = 0.0
-            for entry in range(len(items)):
-                cosine = dot(vector, vectors[items[entry]])
-                if cosine > 0:
+            for first in range(0, len(items), 4):
+                four_products(items[first:], 0, vectors, vector, cosines)
+                for entry in range(min(4, len(items) - first)):
+                    cosine = cosines[entry] if cosines[entry] > 0 else np.float32(0)
                     fourth = cosine * cosine * cosine * cosine
-                    nearest = cosine if cosine > nearest else nearest
-                    close += weights[entry] * fourth * fourth
+                    nearest = max(nearest, float(cosine))
+                    close += weights[first + entry] * fourth * fourth
             along = dot(vector, sums[0])
             out[0, at] = nearest
             out[1, at] = along / weight

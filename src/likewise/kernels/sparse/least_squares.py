@@ -10,7 +10,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.kernels.intrinsics import add_product, indices_of, prefetch, values_of
 from likewise.kernels.jit import Csr, helper, inline, kernel
-from likewise.kernels.simd import add_strip
+from likewise.kernels.simd import add_strip, four_products
 
 LANES = 32  # factors are padded with zeros to a multiple of this
 
@@ -53,7 +53,8 @@ def solve_rows(
         (diag(eigenvalues) + penalty + sum of weight * y y') x = sum of target * y + prior
 
     Here y runs over the row's `factors`. The diagonal is the preconditioner, and holds all that is common to the rows,
-    so a step costs only a pass over the row's own entries. `priors` may be empty.
+    so a step costs only a pass over the row's own entries. `priors` may be empty. `coefficients` is scratch for
+    the longest row and three more.
     """
     residual = scratch[0]
     direction = scratch[1]
@@ -69,10 +70,14 @@ def solve_rows(
             diagonal[at] = eigenvalues[at] + penalties[start + row]
             residual[at] = (priors[start + row, at] if len(priors) else 0) - diagonal[at] * x[at]
         first = weights.indptr[start + row]
+        for entry in range(0, len(columns), 4):
+            for ahead in range(first + entry + 8, min(first + entry + 12, len(weights.indices))):
+                for at in range(0, rank, 16):
+                    prefetch(factors, weights.indices[ahead] * rank + at)
+            four_products(columns, entry, factors, x, coefficients)
+        wanted = targets[first:]
         for entry in range(len(columns)):
-            for at in range(0, rank, 16):
-                prefetch(factors, weights.indices[min(first + entry + 6, len(weights.indices) - 1)] * rank + at)
-            coefficients[entry] = targets[first + entry] - values[entry] * dot(factors[columns[entry]], x)
+            coefficients[entry] = wanted[entry] - values[entry] * coefficients[entry]
         add_weighted_rows(columns, coefficients, factors, residual)
         rho = small_enough = np.float32(0)
         for step in range(steps):
@@ -87,8 +92,10 @@ def solve_rows(
             for at in range(rank):
                 direction[at] = preconditioned[at] + beta * direction[at]
                 image[at] = diagonal[at] * direction[at]
+            for entry in range(0, len(columns), 4):
+                four_products(columns, entry, factors, direction, coefficients)
             for entry in range(len(columns)):
-                coefficients[entry] = values[entry] * dot(factors[columns[entry]], direction)
+                coefficients[entry] *= values[entry]
             add_weighted_rows(columns, coefficients, factors, image)
             alpha = rho / dot(direction, image)
             for at in range(rank):

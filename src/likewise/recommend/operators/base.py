@@ -79,6 +79,12 @@ class Operator(Stored, ABC):
         with serial_blas():
             return _BlockProduct(rows, self).best(spec, context)
 
+    def top_k_plus(
+        self, rest: Operator, rows: CsrMatrix, spec: TopKSpec, context: ExecutionContext
+    ) -> tuple[Array, Array] | None:
+        """Return the padded ranking of rows @ (W + rest), if W has a faster way than to write all its scores."""
+        return None
+
     def signals(self, histories: CsrMatrix, rows: Array, items: Array, context: ExecutionContext) -> Signals:
         """Return (histories @ W)[rows, items] for ascending rows, and any parts of it that tell more than their sum."""
         scores = np.empty(len(rows), np.float32)

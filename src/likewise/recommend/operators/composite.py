@@ -8,6 +8,7 @@ import numpy as np
 from likewise.aliases import Array
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix, as_dense
+from likewise.engine.driver import TopKSpec
 from likewise.persist.validation import require
 from likewise.recommend.operators.base import Operator, Signals, accumulate
 from likewise.runtime.context import ExecutionContext
@@ -76,6 +77,10 @@ class Sum(Operator):
         self.terms[0].write(rows, out)
         for term in self.terms[1:]:
             term.add(rows, out)
+
+    def top_k(self, rows: CsrMatrix, spec: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
+        ranking = self.terms[0].top_k_plus(self.terms[1], rows, spec, context) if len(self.terms) == 2 else None
+        return ranking or super().top_k(rows, spec, context)
 
     def signals(self, histories: CsrMatrix, rows: Array, items: Array, context: ExecutionContext) -> Signals:
         parts = [term.signals(histories, rows, items, context) for term in self.terms]

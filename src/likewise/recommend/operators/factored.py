@@ -11,13 +11,15 @@ from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix
 from likewise.engine.dense import DenseTargets
 from likewise.engine.driver import Product, TopKSpec
-from likewise.engine.multiplying import Multiplier
+from likewise.engine.multiplying import TILES, Multiplier
+from likewise.engine.sums import SumProduct, SumTargets
 from likewise.kernels.formulas import Formula
 from likewise.kernels.jit import frozen
 from likewise.kernels.sparse import products
 from likewise.persist.validation import require, require_array
 from likewise.recommend.operators.base import SERIAL, Operator, Signals
 from likewise.recommend.operators.dense import Dense
+from likewise.runtime.blas import serial_blas
 from likewise.runtime.context import ExecutionContext
 from likewise.runtime.memory import aligned_copy
 
@@ -70,6 +72,10 @@ class Factored(Operator):
         return DenseTargets(frozen(self.sources), _DOT, reused=True)
 
     @cached_property
+    def _bytes(self) -> SumTargets:
+        return SumTargets(frozen(self.targets), TILES[0], SERIAL)
+
+    @cached_property
     def _multiplier(self) -> Multiplier:
         return Multiplier(self.targets, SERIAL)
 
@@ -82,6 +88,19 @@ class Factored(Operator):
 
     def top_k(self, rows: CsrMatrix, spec: TopKSpec, context: ExecutionContext) -> tuple[Array, Array]:
         return self.scores_of(rows.dot(self.sources, context)).best(spec, context)
+
+    def top_k_plus(
+        self, rest: Operator, rows: CsrMatrix, spec: TopKSpec, context: ExecutionContext
+    ) -> tuple[Array, Array] | None:
+        if not TILES:
+            return None
+
+        def add(block: slice, out: Array) -> None:
+            rest.add(rows.take_rows(block), out)
+
+        vectors = frozen(rows.dot(self.sources, context.quiet()))
+        with serial_blas():
+            return SumProduct(vectors, self._bytes, add, rest.work).best(spec, context)
 
     def scores_of(self, vectors: Array) -> Product:
         """Return vectors @ targets.T."""
