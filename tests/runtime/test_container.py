@@ -35,6 +35,7 @@ NESTED = {f"pod/{name}": text for name, text in VERSION_2.items()} | {
 def groups(tmp_path, monkeypatch):
     monkeypatch.setattr(container, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(container, "MOUNT", tmp_path)
+    monkeypatch.setattr(container, "memory_limit", container.memory_limit.__wrapped__)  # without its cache
     monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 

@@ -97,7 +97,7 @@ def grow_trees(train: Examples, validation: Examples, most: int, seed: int, cont
         "max_depth": 8,
         "min_data_in_leaf": 200,
         "lambda_l2": 20.0,
-        "learning_rate": 0.055 if train.n_lists > 10_000 else 0.04,
+        "learning_rate": float(np.clip(22 / most, 0.055, 0.11)) if train.n_lists > 10_000 else 0.04,
         "feature_fraction": 0.3,
         "seed": seed,
         "verbosity": -1,

@@ -1,7 +1,8 @@
 """A table on its way in, and the conversion of its columns to ids and numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,8 +35,9 @@ class Table:
     escapes_formulas: bool = True  # whether, in written text, an apostrophe may only keep a spreadsheet from running it
     header_lines: int = 0  # of a text file: how many lines were taken for its header
     date_order: str | None = None  # once times have been read, their form if day and month come before the year
+    _columns: dict[int, pd.Series] = field(default_factory=dict, init=False, repr=False)  # pandas is slow to take one
 
-    @property
+    @cached_property
     def names(self) -> list[Id]:
         """The names of the columns; without a header, their positions."""
         return self.frame.columns.tolist()
@@ -54,6 +56,7 @@ class Table:
     def release(self) -> None:
         """Let go of the cells: the longest logs need their room."""
         self.frame = None
+        self._columns.clear()
 
     def locate(self, column: object, asker: Text | Option) -> int:
         """Return the position of a column that is given by name, whatever its case and spacing, or by position."""
@@ -65,7 +68,9 @@ class Table:
 
     def column(self, at: int) -> pd.Series:
         """Return a column as it is stored, which for long text is as a dictionary."""
-        return self.frame.iloc[:, at]
+        if at not in self._columns:
+            self._columns[at] = self.frame.iloc[:, at]
+        return self._columns[at]
 
     def texts(self, at: int) -> pd.Series:
         """Return a column, with a dictionary spelled out."""

@@ -155,10 +155,12 @@ def _column_labels(table: Table, chosen: list[int]) -> Labels:
 
 
 def _values(table: Table, chosen: list[int]) -> Array:
-    features = table.frame.iloc[:, chosen]
-    if not all(dtype.kind in "fiub" for dtype in features.dtypes):
+    is_whole = chosen == list(range(len(table.names)))
+    features = table.frame if is_whole else table.frame.iloc[:, chosen]
+    dtypes = set(features.dtypes.to_numpy())
+    if not all(dtype.kind in "fiub" for dtype in dtypes):
         return table.matrix(chosen, t"Correct it, or pick the features with {Option('columns')}.")
-    is_single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in features.dtypes)
+    is_single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
     return features.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
 
 

@@ -7,6 +7,7 @@ the process's own group and all those above it.
 import math
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -70,6 +71,7 @@ def _memory_limits() -> Iterator[tuple[Path, int]]:
             yield group, limit
 
 
+@cache
 def memory_limit() -> float:
     """Return the bytes that the container may hold in all, or infinity."""
     return min((limit for _, limit in _memory_limits()), default=math.inf)

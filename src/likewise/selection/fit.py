@@ -212,6 +212,8 @@ def _blend_of(best: list[Model], winner: Model, budget: Budget, by: str) -> Blen
     members += [ItemKNN(neighbors=model.neighbors) for model in best if isinstance(model, ItemKNN)]
     blend = Blend(members, by=by, seed=budget.seed, weighting=winner.weighting, half_life=winner.half_life)
     if budget.is_thorough:
+        if budget.n_users > 20_000:  # with this many lists, fewer trees that take longer steps do as well
+            blend = blend.clone(trees=240)
         return blend.clone(folds=3 if budget.n_users > 10_000 or by != "random" else 8)
     # The neighbors stand in for a filter's graph, which is the costly half of it.
     for at, model in enumerate(members):
