@@ -73,6 +73,15 @@ class DaskRowBlocks:
             return rows
         return cls(cluster, [cluster.hold(fetch_rows(rows, span)) for span in even_spans(cluster, row_sizes(rows))])
 
+    def merged(self) -> DaskRowBlocks:
+        """Return the same rows as one block for each slot if a copy is small, since every task costs milliseconds."""
+        slots = self.cluster.slots
+        if len(self.parts) < 4 * slots or row_sizes(self).sum() > slots * self.cluster.room / 2:
+            return self
+        groups = np.array_split(np.arange(len(self.parts)), slots)
+        parts = [self.cluster.submit(joined, *(self.parts[at] for at in group)) for group in groups]
+        return DaskRowBlocks(self.cluster, parts)
+
     def map(self, function: Callable[..., object], *futures: Future, **constants: object) -> DaskRowBlocks:
         """Return the blocks that a function makes of these, and of the futures' results."""
         parts = [self.cluster.submit(function, part, *futures, **constants) for part in self.parts]

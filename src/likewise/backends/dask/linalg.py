@@ -24,6 +24,8 @@ class DaskGramOperator(GramOperator):
     def __init__(self, matrix: AnyMatrix, context: DaskContext) -> None:
         super().__init__(DaskRowBlocks.of(matrix, context.cluster), context)
         self.cluster = self.forward.cluster
+        self.forward = self.forward.merged()
+        self.backward = self.backward.merged()
 
     def _bands(self, block: Array) -> list[slice]:
         """Return groups of the block's columns whose image fits a task's memory."""
