@@ -1,5 +1,6 @@
 """On a real scheduler, with worker processes on loopback, results are the local ones."""
 
+import itertools
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ from pyarrow import parquet
 from scipy import sparse
 
 import likewise as lw
+from likewise.backends.dask.cluster import Cluster
 
 distributed = pytest.importorskip("distributed")
 dd, da = pytest.importorskip("dask.dataframe"), pytest.importorskip("dask.array")
@@ -252,6 +254,26 @@ def test_a_killed_worker_changes_nothing(client, log, tmp_path):
         assert not victims
         client.wait_for_workers(2, 60)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "lists"), expected)
+
+
+@pytest.mark.parametrize("model", [lw.EASE(5), lw.Transitions()], ids=repr)
+def test_a_worker_that_is_killed_late_in_a_fit_changes_nothing(client, log, tmp_path, monkeypatch, model):
+    folder = in_parts(log, tmp_path / "log")
+    submit = Cluster.submit
+    tasks = itertools.count()
+    victims = {}  # by the number of the task before which each dies
+
+    def counting(*args, **options):
+        if victim := victims.pop(next(tasks), None):
+            victim.kill()
+        return submit(*args, **options)
+
+    monkeypatch.setattr(Cluster, "submit", counting)
+    expected = model.clone().fit(folder, client=client).recommend().to_pandas()
+    victims[int(1.9 * next(tasks))] = psutil.Process(next(iter(client.run(os.getpid).values())))
+    pd.testing.assert_frame_equal(model.fit(folder, client=client).recommend().to_pandas(), expected)
+    assert not victims
+    client.wait_for_workers(2, 60)
 
 
 def test_a_log_larger_than_a_workers_memory(tmp_path):

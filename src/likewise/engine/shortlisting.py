@@ -25,7 +25,8 @@ TILE_ROWS = LEVEL.float_tile.rows
 
 def repays_packing(rows: int, targets: Array) -> bool:
     """Return whether to pack the targets. If not, the queries are few enough for all their products to be held."""
-    return rows > min(400, targets.shape[1] - 64)
+    width = targets.shape[1]
+    return rows > max(min(400, width - 64), min(width, 32))
 
 
 def working_size(rows: int, targets: Array) -> int:

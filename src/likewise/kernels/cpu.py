@@ -75,8 +75,10 @@ _V3 = ("avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
 LEVELS = (  # the speeds were measured for avx512-vnni and avx2, and the others follow from their instructions
     Level("avx512-vnni", "x86-64-v3", (*_V4, "avx512vnni"), sums=24, float_speed=80, pair_speed=30, packing=0),
-    Level("avx-vnni", "x86-64-v3", (*_V3, "avxvnni"), sums=6, float_speed=45, pair_speed=12, packing=1, shares="avx2"),
-    Level("avx2", "x86-64-v3", _V3, sums=6, float_speed=45, pair_speed=12, packing=1),
+    Level(
+        "avx-vnni", "x86-64-v3", (*_V3, "avxvnni"), sums=6, float_speed=45, pair_speed=12, packing=1.3, shares="avx2"
+    ),
+    Level("avx2", "x86-64-v3", _V3, sums=6, float_speed=45, pair_speed=12, packing=1.3),
     Level("neon-dot", "generic", ("neon", "dotprod"), sums=6, float_speed=30, pair_speed=10, packing=1),
 )
 

@@ -110,13 +110,14 @@ def _quantize(
     """Write a row's bytes, scale and error, working in its own precision. Return the sum of its levels."""
     levels = min(limits[0], limits[1] * top * factor) if top > 0 else 1.0
     to_levels = like(row, levels / top if top > 0 else 0.0)
+    shift = like(row, bias)  # added as an integer, it would widen every lane to 64 bits
     total = np.int32(0)
     residual = like(row, 0)
     for at in range(len(row)):
         exact = row[at] * to_levels
         level = np.rint(exact)
         residual = add_product(residual, exact - level, exact - level)
-        codes[at] = np.int32(level) + bias
+        codes[at] = np.int32(level + shift)
         total = np.int32(total + np.int32(level))
     row_stats[SCALE] = top * factor / levels
     # The margins are for float32's rounding, here and in the test.
