@@ -15,6 +15,7 @@ from likewise.arrays.topk import concatenate_lists
 from likewise.engine import driver
 from likewise.engine.dense import TILES, DenseTargets
 from likewise.engine.pairwise import PairwiseProduct
+from likewise.engine.prefiltering import PrefilteredProduct
 from likewise.engine.prefilters import packing_order
 from likewise.engine.sums import SumProduct, SumTargets
 from likewise.kernels.formulas import Formula
@@ -133,3 +134,17 @@ def test_sums_of_products_and_other_scores(count, k, floor):
         order = [at for at in np.argsort(-sums, kind="stable") if allowed[at] and at != row and 0 != sums[at] >= floor]
         assert ids[row][ids[row] >= 0].tolist() == order[:k]
         assert scores[row][ids[row] >= 0].tolist() == sums[order[:k]].tolist()
+
+
+@pytest.mark.skipif(not TILES, reason="there is no tile for bytes")
+def test_every_prefilter_means_the_same_targets_by_a_part():
+    rows = frozen(rows_of_many_lengths(np.float32))
+    context = ExecutionContext()
+    spec = driver.TopKSpec(9, driver.no_exclusions(20, len(rows)))
+    found = []
+    for prefilter in DenseTargets(rows, Formula()).prefilters(context):
+        product = PrefilteredProduct(rows[:20], rows, Formula(), np.float32, [prefilter])
+        scores, ids = np.empty((20, 9), np.float32), np.empty((20, 9), np.int32)
+        product.block_ranker(spec)(slice(0, 20), slice(1024, 4096), scores, ids)
+        found.append(ids.tolist())
+    assert found[0] == found[1] == found[2]

@@ -71,3 +71,12 @@ def test_an_index_of_texts_answers_texts(tmp_path):
         assert texts.post("/similar", json={"text": "toy storie"}).json()["items"][0]["item"] == "a"
         assert len(texts.post("/similar", json={"texts": ["heat", ""]}).json()["results"]) == 2
         assert "text" in texts.post("/similar", json={"vector": [1, 2]}).json()["detail"]
+
+
+def test_a_table_of_titles_is_not_indexed_as_a_log(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    ITEMS[["id", "title"]].to_csv("titles.csv", index=False)
+    assert "--text COLUMN" in command("index", "titles.csv", "-o", "a.likewise", status=2).err
+    command("index", "titles.csv", "--text", "title", "-o", "a.likewise")
+    assert lw.load("a.likewise").neighbors(["page 17"], k=1).to_pandas().neighbor.tolist() == ["d17"]
+    command("index", "titles.csv", "--user-col", "id", "--item-col", "title", "-o", "log.likewise")

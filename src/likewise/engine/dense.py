@@ -16,7 +16,15 @@ from likewise.engine.filling import fill_by_tiles
 from likewise.engine.multiplying import TILES
 from likewise.engine.pairwise import PairwiseProduct
 from likewise.engine.prefiltering import PrefilteredProduct
-from likewise.engine.prefilters import BytePrefilter, FloatPrefilter, PackedRows, Prefilter, pack_rows, packing_order
+from likewise.engine.prefilters import (
+    BY_ID,
+    BytePrefilter,
+    FloatPrefilter,
+    PackedRows,
+    Prefilter,
+    pack_rows,
+    packing_order,
+)
 from likewise.engine.shortlisting import ShortlistProduct, working_size
 from likewise.kernels.cpu import LEVEL
 from likewise.kernels.formulas import CORRELATION, COSINE, DISTANCE, Formula
@@ -98,13 +106,13 @@ class DenseTargets:
 
     def _make_prefilters(self, context: ExecutionContext) -> list[Prefilter]:
         centering = choose_centering(self.rows, self.formula) if self.packed is None else self.packed.centering
-        floats = [FloatPrefilter(self.rows, self.formula, centering, dtype) for dtype in (np.float32, np.float64)]
-        if not TILES or self.rows.shape[1] > WIDEST_FOR_BYTES:
+        has_bytes = bool(TILES) and self.rows.shape[1] <= WIDEST_FOR_BYTES
+        order = packing_order(self.rows, self.formula) if has_bytes and self.packed is None else BY_ID
+        floats = [FloatPrefilter(self.rows, self.formula, centering, kind, order) for kind in (np.float32, np.float64)]
+        if not has_bytes:
             return [*floats]
-        if self.packed is not None:
-            return [BytePrefilter(self.packed, self.formula, TILES[0]), *floats]
-        order = packing_order(self.rows, self.formula)
-        packed = pack_rows(self.rows, self.formula, centering, TILES[0], context.quiet(), order if len(order) else None)
+        slots = order if len(order) else None
+        packed = self.packed or pack_rows(self.rows, self.formula, centering, TILES[0], context.quiet(), slots)
         return [BytePrefilter(packed, self.formula, TILES[0], order), *floats]
 
     def against(self, queries: Array, formula: Formula, dtype: DTypeLike) -> DenseProduct:
@@ -134,7 +142,9 @@ class DenseProduct(PairwiseProduct):
             return super().best(spec, context)
         prefilters = self.prepared.prefilters(context)
         if len(spec.allowed):
-            prefilters = [each.allowing(spec.allowed) for each in prefilters]
+            order = prefilters[0].order
+            allowed = spec.allowed.take(order) if len(order) else spec.allowed
+            prefilters = [each.allowing(allowed) for each in prefilters]
         return PrefilteredProduct(*operands, prefilters).best(spec, context)
 
     def fill(self, out: Array, context: ExecutionContext) -> None:

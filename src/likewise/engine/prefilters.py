@@ -1,5 +1,9 @@
-"""The prefilters of a dense search, from the cheapest and coarsest to the finest: bytes, float32, float64."""
+"""The prefilters of a dense search, from the cheapest and coarsest to the finest: bytes, float32, float64.
 
+All those of one search take the targets in the same `order`, so that any of them can stand in for a part of it.
+"""
+
+import copy
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -53,21 +57,22 @@ def _rule_out(terms: Array, allowed: Array) -> None:
 class FloatPrefilter:
     """Blocked BLAS. Targets are encoded block by block, which costs little beside the product and no memory."""
 
-    order = BY_ID
-
     def __init__(
-        self, targets: Array, formula: Formula, centering: Centering, dtype: DTypeLike, allowed: Array = ALLOW_ALL
+        self, targets: Array, formula: Formula, centering: Centering, dtype: DTypeLike, order: Array = BY_ID
     ) -> None:
         self.targets = targets
         self.formula = formula
         self.centering = centering
         self.dtype = dtype
-        self.allowed = allowed
+        self.order = order
+        self.allowed = ALLOW_ALL
         self.pair_work = targets.shape[1] * np.dtype(dtype).itemsize / 400 + 0.3
 
     def allowing(self, allowed: Array) -> FloatPrefilter:
-        """Return a prefilter that passes only these targets."""
-        return FloatPrefilter(self.targets, self.formula, self.centering, self.dtype, allowed)
+        """Return a prefilter that passes only the targets that a mask marks, in their `order`."""
+        narrowed = copy.copy(self)
+        narrowed.allowed = allowed
+        return narrowed
 
     def encode(self, queries: Array) -> EncodedQueries:
         """Return the queries as unit vectors."""
@@ -84,12 +89,13 @@ class FloatPrefilter:
         with serial_blas():
             for span in slices(count, step):
                 chosen = slice(part.start + span.start, part.start + span.stop)
-                targets = self.targets[chosen]
+                targets = frozen(self.targets[self.order[chosen] if len(self.order) else chosen])
                 row_stats = write_directions(targets, self.formula, self.centering, self.formula.beta, directions)
                 terms = _target_terms(row_stats, self.formula, self.centering, self.dtype)
                 _rule_out(terms, self.allowed[chosen])
                 np.matmul(vectors, directions[: len(targets)].T, out=cosines[:, : len(targets)])
-                prefilter_floats(block, cosines, terms, row_stats, chosen.start, span.start == 0, span.stop == count)
+                ends = (span.start == 0, span.stop == count)
+                prefilter_floats(block, cosines, terms, row_stats, self.order, chosen.start, *ends)
                 yield span.stop
 
 
@@ -170,7 +176,7 @@ def _least_reaches(terms: Array, width: int) -> Array:
 
 
 class BytePrefilter:
-    """Packed targets, and their half of the test. `order` is that in which they were packed."""
+    """Packed targets, and their half of the test."""
 
     def __init__(self, packed: PackedRows, formula: Formula, tile: Tile, order: Array = BY_ID) -> None:
         self.packed = packed
@@ -188,10 +194,10 @@ class BytePrefilter:
         return self.row_stats[np.argsort(self.order)] if len(self.order) else self.row_stats
 
     def allowing(self, allowed: Array) -> BytePrefilter:
-        """Return a prefilter that passes only these targets, and shares the packed bytes."""
-        narrowed = object.__new__(BytePrefilter)
-        vars(narrowed).update(vars(self), terms=self.terms.copy())
-        _rule_out(narrowed.terms, allowed[self.order] if len(self.order) else allowed)
+        """Return a prefilter that does as `FloatPrefilter.allowing` says, and shares the packed bytes."""
+        narrowed = copy.copy(self)
+        narrowed.terms = self.terms.copy()
+        _rule_out(narrowed.terms, allowed)
         return narrowed
 
     def encode(self, queries: Array, apart: bool = False) -> EncodedQueries:

@@ -21,6 +21,15 @@ BM25_K1 = 1.2  # how slowly a count saturates
 BM25_B = 0.75  # how much a long row's counts are discounted
 
 
+def smooth_idf(documents: int, frequencies: Array) -> Array:
+    """Return each term's inverse document frequency, smoothed as in scikit-learn."""
+    return np.log((1 + documents) / (1 + frequencies)) + 1
+
+
+def _bm25_idf(documents: int, frequencies: Array) -> Array:
+    return np.log((1 + documents) / (frequencies + 0.5))  # never negative, as in Lucene
+
+
 class Weighting(NamedTuple):
     """Weights for counts, with rows as documents and columns as terms. A negative count keeps its sign."""
 
@@ -41,10 +50,7 @@ class Weighting(NamedTuple):
             documents += rows.shape[0]
             total_length += sizes.sum(dtype=np.float64)
             frequencies = frequencies + column_sums(rows, sizes > 0)
-        if name == "tfidf":
-            idf = np.log((1 + documents) / (1 + frequencies)) + 1  # smoothed as in scikit-learn
-        else:
-            idf = np.log((1 + documents) / (frequencies + 0.5))  # never negative, as in Lucene
+        idf = (smooth_idf if name == "tfidf" else _bm25_idf)(documents, frequencies)
         return cls(name, idf, total_length / documents or 1.0)
 
     def __call__[Rows: Matrix](self, rows: Rows) -> Rows:

@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from likewise.kernels import cpu
 from likewise.kernels.codegen import (
+    I8,
     I16,
     I32,
     I64,
@@ -64,6 +65,30 @@ def column_maxima(typing: Context, values: Type, start: Type, step: Type, keys: 
     return types.void(values, types.int64, types.int64, keys), unpacked(emit)
 
 
+def _compress_by_table(
+    builder: IRBuilder, mask: Value, vectors: list[Value], bases: list[Value], place: Value
+) -> Value:
+    """Store the marked lanes of vectors of sixteen 32-bit integers from `place` on, and return the next position.
+
+    AVX2 permutes eight lanes at a time, in an order that is looked up by their mask.
+    """
+    eight = ir.VectorType(I32, 8)
+    orders = [sorted(range(8), key=lambda lane: -(bits >> lane & 1)) for bits in range(256)]
+    constant = ir.ArrayType(I8, 8 * 256)(list(itertools.chain(*orders)))
+    table = builder.bitcast(
+        cgutils.global_constant(builder, builder.module.get_unique_name("orders"), constant), I8.as_pointer()
+    )
+    for first in (0, 8):
+        half = eight(list(range(first, first + 8)))
+        bits = builder.zext(builder.bitcast(builder.shuffle_vector(mask, mask, half), I8), I64)
+        order = builder.zext(load_vector(builder, table, builder.mul(bits, I64(8)), 8), eight)
+        for base, vector in zip(bases, vectors, strict=True):
+            packed = call(builder, "llvm.x86.avx2.permd", eight, builder.shuffle_vector(vector, vector, half), order)
+            store_vector(builder, packed, base, place)
+        place = builder.add(place, builder.ctpop(bits))
+    return place
+
+
 @intrinsic
 def keep_reaching(typing: Context, keys: Type, ids: Type, start: Type, kept: Type, cutoff: Type) -> Definition:
     """Move those of 16 keys from `start` that reach the cutoff, and their ids, to `kept`. Return the next position."""
@@ -80,6 +105,8 @@ def keep_reaching(typing: Context, keys: Type, ids: Type, start: Type, kept: Typ
                 name = f"llvm.masked.compressstore.v16i{vector.type.element.width}"
                 call(builder, name, ir.VoidType(), vector, builder.gep(base, [kept]), mask)
             return builder.add(kept, moved)
+        if "avx2" in cpu.LEVEL.features and keys.data.type.pointee == I32:
+            return _compress_by_table(builder, mask, vectors, bases, kept)
         # Elsewhere that would be a branch for each lane. So every lane is stored, and the next overwrites a reject.
         with builder.if_then(builder.icmp_signed(">", moved, I64(0))):
             place = kept

@@ -19,6 +19,7 @@ from likewise.data.labels import text_buffers
 from likewise.data.text import counted, listed_terms, term_counts
 from likewise.engine.driver import TopKSpec, no_exclusions
 from likewise.engine.sparse import SparseTargets
+from likewise.features.weighting import smooth_idf
 from likewise.kernels import matching as kernels
 from likewise.kernels.formulas import DOT, Formula
 from likewise.kernels.jit import frozen
@@ -61,7 +62,7 @@ class Vocabulary:
         documents = sum(records.count for records in tables)
         self.keys = frequencies.index
         self.keys.get_indexer(self.keys[:1])  # builds its table before threads share it
-        self.idf = (np.log((1 + documents) / (1 + frequencies.to_numpy())) + 1).astype(np.float32)
+        self.idf = smooth_idf(documents, frequencies.to_numpy()).astype(np.float32)
 
     def encode(self, records: Records, rows: slice) -> CsrMatrix:
         """Return rows of unit length, in which each view weighs the same."""

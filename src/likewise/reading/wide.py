@@ -106,7 +106,7 @@ def _which_features(table: Table, features: list[int], odd: int) -> LikewiseErro
     row = int(parse_numbers(table.column(odd).iloc[:SAMPLE_ROWS], table.decimal)[1].argmax())
     return LikewiseError(
         t"On {table.place(row)}, {table.title(odd)} holds {'ids' if odd in ids else 'text'} ({examples(table, odd)}), "
-        t"which cannot be compared. Pick the features with {choice}. If this is a log, name its "
+        t"which cannot be compared. Pick the features with {choice}. If this is a log, read it with its "
         t"{Option('item_col')} and its {Option('user_col')}, or for one person's pass {Option('user_col', False)}."
     )
 

@@ -61,10 +61,22 @@ def index(
     elif add or remove:
         raise LikewiseError(f"--add and --remove change a saved index, and {source} is not one.")
     else:
+        if isinstance(rows, lw.Relation) and not reading.given():
+            _refuse_texts(rows, source)
         options = measuring.given() | resources.given()
         made = lw.Index(rows or source, **named, recall=recall, **options)
     made.save(output)
     say(f"Saved {output}, with {len(made):,} rows.")
+
+
+def _refuse_texts(rows: lw.Relation, source: str) -> None:
+    """Raise if a table of ids and texts has been read as a log, in which hardly any row would have a neighbor."""
+    count, width = rows.shape
+    if rows.columns.is_text and 1 < count < 1.25 * width and rows.matrix.nnz == count:
+        raise LikewiseError(
+            f"In {source}, each row has one text, such as {rows.columns[0]!r}, and few share theirs. To index those "
+            "texts, pass --text COLUMN. If it is a log, name its --user-col and --item-col."
+        )
 
 
 def search(

@@ -148,8 +148,9 @@ def _tighten(block: QueryBlock, row: int, finish: bool) -> None:
 
 
 @inline
-def _offer(block: QueryBlock, row: int, target: int, target_stats: Array, estimate: float) -> None:
+def _offer(block: QueryBlock, row: int, order: Array, slot: int, target_stats: Array, estimate: float) -> None:
     """Pool a target that passed the test, unless it is excluded."""
+    target = np.int64(order[slot]) if len(order) else slot
     if find_entry(block.excluded, row, target) < 0:
         add_to_pool(block, row, target, target_stats, estimate)
 
@@ -250,8 +251,7 @@ def prefilter_bytes(
                         mask &= mask - 1
                         slot = start + lane
                         if target_terms[1, slot] >= 0:
-                            target = np.int64(order[slot]) if len(order) else slot
-                            _offer(block, top + row, target, target_stats[slot], estimates[row, lane])
+                            _offer(block, top + row, order, slot, target_stats[slot], estimates[row, lane])
     if is_last:
         tighten_all(block, is_last)
 
@@ -262,6 +262,7 @@ def prefilter_floats(
     cosines: Array,
     target_terms: Array,
     target_stats: Array,
+    order: Array,
     first: int,
     is_first: bool,
     is_last: bool,
@@ -276,6 +277,6 @@ def prefilter_floats(
                 at = start + lowest_bit(mask)
                 mask &= mask - 1
                 if target_terms[1, at] >= 0:
-                    _offer(block, row, first + at, target_stats[at], cosines[row, at])
+                    _offer(block, row, order, first + at, target_stats[at], cosines[row, at])
     if is_last:
         tighten_all(block, is_last)
