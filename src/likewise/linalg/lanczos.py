@@ -48,7 +48,7 @@ class _KrylovBasis:
     def extend(self, apply: Operator) -> None:
         """Take one Lanczos step: add the newest block's image, less what the basis spans already."""
         newest = slice(self.count - self.block, self.count)
-        image = apply(self.algebra.contiguous(self.vectors[:, newest]))
+        image = apply(self.newest)
         # The recurrence removes nearly all. A second pass, over the whole basis, removes what rounding left.
         near = self._orthogonalize(image, self.first_coupled)
         far = self._orthogonalize(image, 0)
@@ -117,6 +117,7 @@ class _KrylovBasis:
                 block[:, lost] = self._random_block(len(lost)) / len(block) ** 0.5
             removed = float(np.linalg.norm(self._orthogonalize(block, 0))) if self.count else 0.0
         self.vectors[:, self.count : self.count + width] = block
+        self.newest = block  # in memory of its own
         self.count += width
         return coupling
 

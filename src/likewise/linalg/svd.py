@@ -75,8 +75,9 @@ def decompose(
 def _signs_of_largest(vectors: Array) -> Array:
     """Return the sign of each column's largest entry. Among nearly equal ones the first decides, not rounding."""
     large = np.maximum(vectors.max(axis=0), -vectors.min(axis=0)) * (1 - 1e-3)
-    first = ((vectors >= large) | (vectors <= -large)).argmax(axis=0)
-    return np.sign(vectors[first, np.arange(vectors.shape[1])])
+    is_large = (vectors >= large) | (vectors <= -large)
+    rows = np.flatnonzero(is_large.any(axis=1))  # few, and argmax down columns is slow
+    return np.sign(vectors[rows[is_large[rows].argmax(axis=0)], np.arange(vectors.shape[1])])
 
 
 def _by_lapack(matrix: Array, context: ExecutionContext) -> Factors:

@@ -8,14 +8,14 @@ from numpy.typing import DTypeLike
 from likewise.aliases import Array
 from likewise.engine.multiplying import Multiplier
 from likewise.runtime.context import ExecutionContext, slices
-from likewise.runtime.memory import aligned_copy
+from likewise.runtime.memory import aligned
 
 CACHED_ROWS = 480
 
 
 def tall_product(tall: Array, small: Array, context: ExecutionContext, out: Array | None = None) -> Array:
     """Return tall @ small. `out` may overlap `tall`."""
-    result = np.empty((len(tall), small.shape[1]), tall.dtype) if out is None else out
+    result = aligned((len(tall), small.shape[1]), tall.dtype, np.empty) if out is None else out
     repays_packing = len(tall) > 4096 and small.shape[1] >= 64 and result.flags.c_contiguous
     panels = Multiplier(small.T, ExecutionContext(threads=1)) if repays_packing and small.dtype == tall.dtype else None
 
@@ -74,10 +74,6 @@ class TallAlgebra:
     def fetch(self, tall: Array) -> Array:
         """Return a tall matrix as a NumPy array."""
         return tall
-
-    def contiguous(self, tall: Array) -> Array:
-        """Return some columns in memory of their own."""
-        return aligned_copy(tall)
 
     def inner(self, a: Array, b: Array) -> Array:
         """Return the small matrix a.T @ b, in float64."""

@@ -72,9 +72,6 @@ class CudaTallAlgebra(TallAlgebra):
     def fetch(self, tall: Tensor) -> Array:
         return self.device.fetch(tall)
 
-    def contiguous(self, tall: Tensor) -> Tensor:
-        return tall.contiguous()
-
     def inner(self, a: Tensor, b: Tensor) -> Array:
         return self.fetch(sum(self.device.product(a[rows].T, b[rows]).double() for rows in slices(len(a), 2**15)))
 
