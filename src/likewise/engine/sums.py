@@ -14,7 +14,7 @@ from likewise.kernels.dense.bounds import ERROR, LENGTH, SCALE, SIZE
 from likewise.kernels.dense.estimates import best_of_sums
 from likewise.kernels.formulas import Formula
 from likewise.kernels.jit import frozen
-from likewise.runtime.context import ExecutionContext, slices
+from likewise.runtime.context import LONGEST_BLOCK, ExecutionContext, slices
 
 BLOCK_ROWS = 32  # whose scores should stay in cache
 
@@ -55,7 +55,8 @@ class SumProduct(Product):
 
     def tasks(self, k: int, context: ExecutionContext) -> tuple[list[slice], list[slice]]:
         rows, count = self.shape
-        most = min(BLOCK_ROWS, context.rows_within(16 * count), max(-(-rows // context.threads), 8))
+        brief_share = min(-(-rows // context.threads), int(3 * LONGEST_BLOCK / self.work()))
+        most = min(BLOCK_ROWS, context.rows_within(16 * count), max(brief_share, 8))
         return slices(rows, most), [slice(0, count)]
 
     def block_ranker(self, spec: TopKSpec) -> RankBlock:
