@@ -83,7 +83,7 @@ class CellProduct(PrefilteredProduct):
                 cells.mark_cells(closeness, part.start, self.probes, found, marks)
             height = tile.rows if count * self.probes > 2 * own.centers.count else 1
             visitors = np.empty(count + height, np.int64)
-            scratch = (visitors, np.empty((height, tile.width), np.float32), np.zeros(height, np.int64))
+            scratch = (visitors, *prefilter.tile_scratch(height))
             block = self.query_block(rows, prefilter, encoded, spec, scores, ids)
             cells.search_cells(block, tile.tag(height), encoded.codes, marks, *layout, *packed, *scratch)
 

@@ -214,18 +214,21 @@ class BytePrefilter:
         terms[count:, 3] = np.inf  # a limit that nothing reaches, for the padding
         return EncodedQueries(codes, row_stats, terms)
 
+    def tile_scratch(self, height: int) -> tuple[Array, Array]:
+        """Return room for the estimates and the masks of one tile of this height."""
+        return np.empty((height, self.tile.width), np.float32), np.zeros(height, np.int64)
+
     def estimate(self, queries: EncodedQueries, rows: slice, factors: Array, biases: Array, out: Array) -> None:
         """Write the estimates of some queries that were encoded apart, each times its factor, plus the biases."""
         height = self.tile.rows if len(queries.codes) > 1 else 1
-        scratch = (np.empty((height, self.tile.width), np.float32), np.zeros(height, np.int64))
-        operands = (self.panels, self.offsets, self.terms, biases, *scratch, out)
+        operands = (self.panels, self.offsets, self.terms, biases, *self.tile_scratch(height), out)
         estimate_all(self.tile.tag(height), queries.codes[rows], queries.terms, factors[rows], *operands)
 
     def sweep(self, block: QueryBlock, codes: Array, part: slice) -> Iterator[int]:
         """Test the targets in `part` against the block, yielding now and then how many have been tested."""
         tile = self.tile
         height = codes.shape[2]
-        scratch = (np.empty((height, tile.width), np.float32), np.zeros(height, np.int64))
+        scratch = self.tile_scratch(height)
         operands = (tile.tag(height), codes, self.panels, self.offsets, self.terms, self.row_stats)
         by_length = (self.order, self.reaches)
         begin = part.start // tile.width
