@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from likewise.aliases import Array
-from likewise.arrays.blocks import AnyMatrix, each_block, fetch_rows, map_blocks
+from likewise.arrays.blocks import AnyMatrix, each_block, fetch_rows, indptr_if_sparse, map_blocks
 from likewise.arrays.csr import CsrMatrix
 from likewise.arrays.matrix import Matrix, as_dense, is_sparse, max_abs, stored_values
 from likewise.runtime.context import ExecutionContext, slices
@@ -36,10 +36,6 @@ def _safe_scale(peak: float) -> float:
     return 1.0 if peak == 0 or 1e-4 < peak < 1e4 else 2.0 ** np.frexp(peak)[1]
 
 
-def _stored_count(rows: Matrix) -> int:
-    return stored_values(rows).size
-
-
 def _divided(rows: Matrix, scale: float) -> Matrix:
     values = (stored_values(rows) / np.float64(scale)).astype(rows.dtype)
     return rows.with_data(values) if isinstance(rows, CsrMatrix) else values
@@ -63,7 +59,8 @@ class GramOperator:
         self.backward: AnyMatrix = matrix if self.is_flipped else matrix.T
         self.rows: int = max(matrix.shape)
         self.columns: int = min(matrix.shape)
-        self.nnz = sum(each_block(matrix, _stored_count))
+        indptr = indptr_if_sparse(matrix)
+        self.nnz = self.rows * self.columns if indptr is None else int(indptr[-1] - indptr[0])
 
     def times(self, block: Array) -> Array:
         """Return X @ block."""

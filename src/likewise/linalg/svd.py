@@ -52,7 +52,7 @@ def decompose(
     rows, columns = operator.forward.shape
     dtype = operator.dtype
     rank = min(rank, columns)
-    floats = 3 * rows * rank + columns * min(basis_size(rank, 64), 3 * columns)
+    floats = 3 * rows * rank + columns * min(basis_size(rank, max(_block_size(rank), 32)), 3 * columns)
     require_memory(floats * dtype.itemsize, f"An SVD of rank {rank:,}", _REMEDY)
 
     is_slender = rows > 4 * columns and columns <= 2048  # its Gram matrix is cheap and small
